@@ -1,0 +1,70 @@
+"""Guards for pages: everyone signs in, and each view states the right it needs."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+from urllib.parse import urlsplit
+
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import render
+
+from config.accounts.models import Account
+from config.accounts.roles import Actor, Right
+from config.errors import Refusal
+from config.routes import API_ROOT
+from config.web import go_to, is_htmx
+
+View = TypeVar("View", bound=Callable[..., HttpResponseBase])
+
+
+class SignInMiddleware(LoginRequiredMiddleware):
+    def process_view(
+        self, request: HttpRequest, view_func: Any, view_args: Any, view_kwargs: Any
+    ) -> HttpResponseBase | None:
+        if request.path_info.startswith(API_ROOT):
+            return None  # Each route asks for a token instead.
+        return super().process_view(request, view_func, view_args, view_kwargs)
+
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        return to_sign_in(request)
+
+
+def to_sign_in(request: HttpRequest) -> HttpResponse:
+    """Sign in, then come back to the page that was open rather than to a fragment of it."""
+    back = request.get_full_path()
+    if is_htmx(request):
+        shown = urlsplit(request.headers.get("HX-Current-URL", "/"))
+        back = shown._replace(scheme="", netloc="").geturl()
+    return go_to(request, redirect_to_login(back).url)
+
+
+def actor_of(request: HttpRequest) -> Actor:
+    return cast(Account, request.user).actor
+
+
+def requires(right: Right, *, to_post: Right | None = None) -> Callable[[View], View]:
+    """A page's rule. A refusal that the view does not show beside its cause gets a page."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            try:
+                actor_of(request).require(right)
+                if to_post and request.method == "POST":
+                    actor_of(request).require(to_post)
+                return view(request, *args, **kwargs)
+            except Refusal as refusal:
+                return problem(request, str(refusal), refusal.status)
+
+        guarded.right = right  # type: ignore[attr-defined]
+        return cast(View, guarded)
+
+    return decorate
+
+
+def problem(request: HttpRequest, message: str, status: int) -> HttpResponse:
+    if is_htmx(request):
+        return HttpResponse(message, status=status, content_type="text/plain; charset=utf-8")
+    return render(request, "problem.html", {"message": message, "status": status}, status=status)

@@ -1,0 +1,60 @@
+from typing import Any
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from config.accounts.roles import Actor, Right, Role, Via
+
+
+class Account(AbstractBaseUser):
+    """A member of staff who signs in."""
+
+    username = models.CharField(
+        _("name"), max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
+    )
+    role = models.CharField(
+        _("role"),
+        max_length=10,
+        choices=[choice for choice in Role.choices if choice[0] != Role.APP],
+        default=Role.VIEWER,
+    )
+    may_export = models.BooleanField(
+        _("may export"), default=False, help_text=_("For operators. Admins always may.")
+    )
+    is_active = models.BooleanField(_("active"), default=True)
+
+    objects = BaseUserManager["Account"]()
+    USERNAME_FIELD = "username"
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.username, self.role, Via.PAGE, self.may_export)
+
+    # Django's admin site asks these three. It is open to admins alone.
+    @property
+    def is_staff(self) -> bool:
+        return self.is_active and self.actor.can(Right.ADMIN)
+
+    def has_perm(self, perm: str, obj: Any = None) -> bool:
+        return self.is_staff
+
+    def has_module_perms(self, app_label: str) -> bool:
+        return self.is_staff
+
+
+class Token(models.Model):
+    """An API credential. Only its digest is kept, and a prefix to recognise it by."""
+
+    name = models.CharField(_("name"), max_length=150)
+    role = models.CharField(_("role"), max_length=10, choices=Role)
+    may_export = models.BooleanField(_("may export"), default=False)
+    prefix = models.CharField(_("starts with"), max_length=12)
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    last_used_at = models.DateTimeField(_("last used"), null=True)
+    revoked_at = models.DateTimeField(_("revoked"), null=True)
+
+    def __str__(self) -> str:
+        return self.name

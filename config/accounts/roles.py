@@ -1,0 +1,72 @@
+"""Who may do what."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from config.commands import system_user
+from config.errors import Forbidden
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer", gettext_lazy("Viewer")
+    OPERATOR = "operator", gettext_lazy("Operator")
+    ADMIN = "admin", gettext_lazy("Admin")
+    APP = "app", gettext_lazy("App")
+
+
+class Via(models.TextChoices):
+    PAGE = "page", gettext_lazy("Dashboard")
+    API = "api", gettext_lazy("API")
+    COMMAND = "command", gettext_lazy("Command line")
+
+
+class Right(Enum):
+    COUNT = auto()  # See counts, charts and the names of things.
+    BOARDS = auto()  # Read rooms.
+    CHECK = auto()  # Ask about users whose IDs one already has.
+    FEED = auto()  # Post users, tag members and events.
+    USERS = auto()  # See IDs and what is known about each user.
+    EDIT = auto()
+    EXPORT = auto()
+    ADMIN = auto()
+
+
+_RIGHTS: dict[str, set[Right]] = {
+    Role.VIEWER: {Right.COUNT, Right.BOARDS},
+    Role.APP: {Right.BOARDS, Right.CHECK, Right.FEED},
+    Role.OPERATOR: set(Right) - {Right.EXPORT, Right.ADMIN},
+    Role.ADMIN: set(Right),
+}
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Whoever is acting: an account on a page, a token in the API, or someone at a shell."""
+
+    name: str
+    role: str
+    via: str
+    may_export: bool = False
+
+    @classmethod
+    def at_shell(cls) -> "Actor":
+        return cls(system_user(), Role.ADMIN, Via.COMMAND)
+
+    def can(self, right: Right) -> bool:
+        granted = right is Right.EXPORT and self.may_export and self.role == Role.OPERATOR
+        return granted or right in _RIGHTS[self.role]
+
+    def require(self, right: Right) -> None:
+        if self.can(right):
+            return
+        if right is Right.EXPORT:
+            raise Forbidden(_("Only admins, and operators whom an admin has allowed, may export."))
+        roles = ", ".join(role for role, rights in _RIGHTS.items() if right in rights)
+        raise Forbidden(
+            _("The %(role)s role may not do this. Ask an admin for one of: %(roles)s.")
+            % {"role": self.role, "roles": roles}
+        )

@@ -1,0 +1,63 @@
+"""Issuing API tokens, and recognising them in requests."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.http import HttpRequest
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from ninja.security import HttpBearer
+
+from config.accounts.models import Token
+from config.accounts.roles import Actor, Right, Role, Via
+from config.database import execute
+from config.errors import Refusal
+
+_LAST_USED_PRECISION = timedelta(minutes=10)  # So that reads do not each cost a write.
+
+
+class ApiRequest(HttpRequest):
+    auth: Actor
+
+
+def issue(name: str, role: str, may_export: bool = False) -> str:
+    name = name.strip()
+    if not (0 < len(name) <= 150 and name.isprintable()):
+        raise Refusal(_("Give the token a name of 1 to 150 characters."))
+    if may_export and role not in (Role.OPERATOR, Role.ADMIN):
+        raise Refusal(_("Only an operator can be allowed to export."))
+    secret = f"bs_{secrets.token_urlsafe(32)}"
+    Token.objects.create(
+        name=name, role=role, may_export=may_export, prefix=secret[:9], digest=_digest(secret)
+    )
+    return secret
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+class Bearer(HttpBearer):
+    """A route's rule: `auth=Bearer(Right.COUNT)`."""
+
+    def __init__(self, right: Right) -> None:
+        super().__init__()
+        self.right = right
+
+    def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
+        now = timezone.now()
+        # Plain SQL: building this query in the ORM costs as much as a small count.
+        rows = execute(
+            "SELECT id, name, role, may_export, last_used_at > %s FROM accounts_token"
+            " WHERE digest = %s AND revoked_at IS NULL",
+            [now - _LAST_USED_PRECISION, _digest(token)],
+        )
+        if not rows:
+            return None
+        pk, name, role, may_export, used_lately = rows[0]
+        if not used_lately:
+            Token.objects.filter(pk=pk).update(last_used_at=now)
+        actor = Actor(name, role, Via.API, bool(may_export))
+        actor.require(self.right)
+        return actor

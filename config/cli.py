@@ -1,0 +1,17 @@
+"""The `bitsift` command, which is also `manage.py`."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+    try:
+        # Django postpones a fault in the settings until they are used, then shows a traceback.
+        import config.settings  # noqa: F401
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"Bitsift cannot start: {error}")
+    execute_from_command_line(["bitsift", *sys.argv[1:]])

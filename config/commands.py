@@ -1,0 +1,72 @@
+"""The base of every `bitsift` command."""
+
+import getpass
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.dispatch import Signal
+from django.utils.translation import gettext as _
+from filelock import FileLock
+
+from config.errors import Refusal
+
+starting = Signal()  # A command is about to run on an up-to-date database.
+
+
+def prepare_database() -> None:
+    with FileLock(settings.DATA_DIR / "migrate.lock"):
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+class BitsiftCommand(BaseCommand):
+    """Migrates when needed, and turns a refusal into a message and a non-zero exit."""
+
+    requires_system_checks: list[str] = []
+    suppressed_base_arguments = {
+        *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback"),
+        *("--no-color", "--force-color"),
+    }
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            prepare_database()
+            starting.send(sender=type(self))
+            return super().execute(*args, **options)
+        except BrokenPipeError:
+            # The reader, such as `head`, has had enough. Python would complain again at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+        except KeyboardInterrupt:
+            sys.exit(130)
+        except (Refusal, OSError) as error:
+            raise CommandError(error) from error
+        except OperationalError as error:
+            raise CommandError(_("The database cannot be used: %s") % error) from error
+
+    def note(self, text: str) -> None:
+        """Say something that is not the result."""
+        self.stderr.write(text, style_func=str)
+
+    def progress(self) -> Callable[[float], None]:
+        """Shows a share done, from 0 to 1, on a terminal."""
+
+        def show(share: float) -> None:
+            if self.stderr.isatty():
+                self.stderr.write(f"{share:4.0%}", style_func=str, ending="\r")
+
+        return show
+
+
+def system_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "command"

@@ -1,0 +1,59 @@
+"""Transactions and bulk SQL that behave alike on SQLite and PostgreSQL."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+from django.db import connection, transaction
+
+T = TypeVar("T")
+Row = tuple[Any, ...]
+_MAX_PARAMETERS = 20_000  # SQLite allows 32,766.
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """See one state of the database without blocking writers. Keep it short: it holds the WAL."""
+    if connection.in_atomic_block:
+        yield
+    elif connection.vendor == "postgresql":
+        with transaction.atomic():
+            execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+    else:
+        sqlite: Any = connection
+        sqlite.ensure_connection()  # Connecting resets the mode.
+        usual, sqlite.transaction_mode = sqlite.transaction_mode, "DEFERRED"
+        try:
+            with transaction.atomic():
+                yield
+        finally:
+            sqlite.transaction_mode = usual
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def execute(sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+    with connection.cursor() as cursor:
+        cursor.execute(sql, parameters)
+        return cursor.fetchall() if cursor.description else []
+
+
+def execute_in(sql: str, values: Iterable[Any], *leading: Any) -> list[Row]:
+    """Run `sql`, whose `IN ({})` takes `values`, as often as their number needs."""
+    rows = []
+    for batch in batches(values, _MAX_PARAMETERS):
+        rows += execute(sql.format(",".join(["%s"] * len(batch))), [*leading, *batch])
+    return rows
+
+
+def insert(sql: str, rows: Iterable[Row]) -> None:
+    """Run `sql`, whose `VALUES {}` takes `rows`, as often as their number needs."""
+    for batch in batches(rows, _MAX_PARAMETERS // 10):
+        places = f"({','.join(['%s'] * len(batch[0]))})"
+        execute(sql.format(",".join([places] * len(batch))), [v for row in batch for v in row])

@@ -1,0 +1,27 @@
+"""Refusals: what is wrong and what to do, worded for whoever asked. Nothing was changed."""
+
+
+class Refusal(Exception):
+    status = 400
+
+
+class Forbidden(Refusal):
+    status = 403
+
+
+class NotFound(Refusal):
+    status = 404
+
+
+class Conflict(Refusal):
+    status = 409
+
+
+class TooLarge(Refusal):
+    status = 413
+
+
+def quoted(text: str) -> str:
+    """Users' text as a message shows it: short, on one line, with hidden characters spelled out."""
+    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text[:80])
+    return f"“{shown}{'…' if len(text) > 80 else ''}”"

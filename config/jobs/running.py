@@ -1,0 +1,119 @@
+"""Starting jobs, running them, and taking over from a worker that died."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any
+
+from django.db import DatabaseError, connection, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+from django.utils.module_loading import import_string
+from django.utils.translation import gettext as _
+from django_tasks import task
+
+from config.errors import Refusal
+from config.jobs.models import Job
+
+logger = logging.getLogger(__name__)
+Progress = Callable[[float], None]
+
+BEAT_SECONDS = 0.5
+SILENCE = timedelta(seconds=30)
+MAX_ATTEMPTS = 3
+
+
+class Superseded(Exception):
+    """The job has been handed to another attempt, so this one must leave no trace."""
+
+
+class Attempt:
+    """One run of a job: the first argument of the job's function."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.finished = False
+
+    def progress(self, share: float) -> None:
+        self.job.progress = share  # The next heartbeat saves it.
+
+    def finish(self, result: dict[str, Any]) -> None:
+        """Call this inside the transaction that makes the job's effect, and it happens once."""
+        if not self.current().update(state=Job.State.DONE, progress=1, result=result):
+            raise Superseded
+        self.finished = True
+
+    def current(self) -> QuerySet[Job]:
+        return Job.objects.filter(
+            pk=self.job.pk, attempts=self.job.attempts, state=Job.State.RUNNING
+        )
+
+
+def start(function: Callable[..., None], **arguments: Any) -> Job:
+    """Have the worker call `function(attempt, **arguments)`. It must be safe to repeat."""
+    with transaction.atomic():
+        name = f"{function.__module__}.{function.__name__}"
+        job = Job.objects.create(function=name, arguments=arguments)
+        run_job.enqueue(job.pk)
+    return job
+
+
+@task()
+def run_job(job_id: int) -> None:
+    with transaction.atomic():
+        claimed = Job.objects.filter(pk=job_id, state=Job.State.WAITING).update(
+            state=Job.State.RUNNING, attempts=F("attempts") + 1, beat_at=timezone.now()
+        )
+        if not claimed:
+            return
+        attempt = Attempt(Job.objects.get(pk=job_id))
+    try:
+        with _heartbeat(attempt):
+            import_string(attempt.job.function)(attempt, **attempt.job.arguments)
+        if not attempt.finished:
+            attempt.finish({})
+    except Superseded:
+        pass
+    except Refusal as refusal:
+        attempt.current().update(state=Job.State.FAILED, error=str(refusal))
+    except Exception:
+        logger.exception("Job %s failed", job_id)
+        message = _("Something went wrong. The server's log has the details.")
+        attempt.current().update(state=Job.State.FAILED, error=message)
+
+
+@contextmanager
+def _heartbeat(attempt: Attempt) -> Iterator[None]:
+    stopped = threading.Event()
+
+    def beat() -> None:
+        while not stopped.wait(BEAT_SECONDS):
+            with suppress(DatabaseError):
+                attempt.current().update(beat_at=timezone.now(), progress=attempt.job.progress)
+        connection.close()
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopped.set()
+        thread.join()
+
+
+def requeue_abandoned() -> None:
+    """Run again the jobs whose worker went silent, unless they keep killing it."""
+    now = timezone.now()
+    with transaction.atomic():
+        silent = Job.objects.filter(state=Job.State.RUNNING, beat_at__lt=now - SILENCE)
+        silent.filter(attempts__gte=MAX_ATTEMPTS).update(
+            state=Job.State.FAILED,
+            error=_("The worker stopped each time it tried this. It may be short of memory."),
+        )
+        silent.update(state=Job.State.WAITING, progress=0)
+        # A worker can also die between taking a job off the queue and claiming it.
+        waiting = Job.objects.filter(state=Job.State.WAITING, created_at__lt=now - SILENCE)
+        for job_id in waiting.values_list("pk", flat=True):
+            run_job.enqueue(job_id)

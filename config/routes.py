@@ -1,0 +1,42 @@
+"""Lets any name or ID, even one with a slash, stand in an API path."""
+
+from collections.abc import Callable
+from urllib.parse import quote, unquote, urlsplit
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import register_converter
+
+API_ROOT = "/api/v1/"
+
+
+def keep_escapes(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Route API paths before they are decoded: WSGI has already turned `%2F` into `/`."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(API_ROOT):
+            raw = request.META.get("REQUEST_URI") or request.META.get("RAW_URI")
+            request.path_info = (
+                quote(urlsplit(raw).path.encode("latin-1"), safe="/%")
+                if raw
+                else quote(request.path_info)
+            )
+        return get_response(request)
+
+    return middleware
+
+
+class Escaped:
+    """One step of an API path, as in `/tags/{escaped:tag}`."""
+
+    regex = "[^/]+"
+
+    def to_python(self, value: str) -> str:
+        return unquote(value, errors="strict")
+
+    def to_url(self, value: str) -> str:
+        return value
+
+
+register_converter(Escaped, "escaped")

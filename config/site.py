@@ -1,0 +1,58 @@
+"""The frame around every page: its time zone, what its navigation needs, and error pages."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
+from django.utils.functional import SimpleLazyObject
+from django.utils.translation import gettext as _
+
+from config.accounts.access import actor_of, problem, to_sign_in
+from config.accounts.roles import Right
+from config.routes import API_ROOT
+from tags.engines import current_engine
+from tags.models import Installation
+
+
+def local_time(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Pages show times in the installation's zone. API routes that need it ask for it."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if request.path_info.startswith(API_ROOT):
+            return get_response(request)
+        with timezone.override(Installation.get().zone):
+            return get_response(request)
+
+    return middleware
+
+
+def page_frame(request: HttpRequest) -> dict[str, Any]:
+    signed_in = hasattr(request, "user") and request.user.is_authenticated
+    return {
+        "can": {right.name.lower(): signed_in and actor_of(request).can(right) for right in Right},
+        "installation": SimpleLazyObject(Installation.get),
+        "engine": current_engine().describe,
+    }
+
+
+@login_not_required
+def health(request: HttpRequest) -> HttpResponse:
+    Installation.get()
+    return HttpResponse("ok\n", content_type="text/plain")
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if not request.user.is_authenticated and request.resolver_match.url_name != "sign-in":  # type: ignore[union-attr]
+        return to_sign_in(request)
+    return problem(request, _("This page is out of date. Reload it and try again."), 403)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path_info.startswith(API_ROOT):
+        message = _("There is no such route. They are listed at %sdocs.") % API_ROOT
+        return JsonResponse({"error": message}, status=404)
+    return problem(request, _("There is nothing here. It may have been deleted."), 404)

@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+
+class TagsConfig(AppConfig):
+    name = "tags"
+    verbose_name = _("Audiences")
+
+    def ready(self) -> None:
+        from config.commands import starting
+        from config.jobs.worker import tidying
+
+        post_migrate.connect(_install, sender=self)
+        starting.connect(_use_time_zone)
+        tidying.connect(_tidy)
+
+
+def _install(**kwargs: Any) -> None:
+    from tags.models import Installation
+
+    Installation.objects.get_or_create(pk=1)
+
+
+def _use_time_zone(**kwargs: Any) -> None:
+    from tags.models import Installation
+
+    timezone.activate(Installation.get().zone)
+
+
+def _tidy(**kwargs: Any) -> None:
+    from tags.store.upkeep import tidy
+
+    tidy()

@@ -1,0 +1,71 @@
+"""A set of positions, cut into chunks."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tags.bitmaps.bits import NONE, SHIFT, SPAN, Bits, Integers
+
+
+class Bitmap:
+    """Immutable. `chunks` maps a chunk's number to its bits, and has no empty ones."""
+
+    __slots__ = ("chunks",)
+
+    def __init__(self, chunks: Mapping[int, Bits] | Iterable[tuple[int, Bits]] = ()) -> None:
+        self.chunks = {number: bits for number, bits in dict(chunks).items() if bits}
+
+    @classmethod
+    def of(cls, positions: ArrayLike) -> "Bitmap":
+        """From positions in any order, which may repeat."""
+        ordered = np.sort(np.asarray(positions, np.int64))
+        return cls(
+            (number, Bits.of(ordered[run] & (SPAN - 1))) for number, run in runs(ordered >> SHIFT)
+        )
+
+    def __len__(self) -> int:
+        return sum(map(len, self.chunks.values()))
+
+    def __bool__(self) -> bool:
+        return bool(self.chunks)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Bitmap) and self.chunks == other.chunks
+
+    def __repr__(self) -> str:
+        return f"Bitmap({len(self)} set)"
+
+    def chunk(self, number: int) -> Bits:
+        return self.chunks.get(number, NONE)
+
+    def positions(self) -> Integers:
+        """Ascending."""
+        parts = [positions_of(number, self.chunks[number]) for number in sorted(self.chunks)]
+        return np.concatenate(parts) if parts else np.empty(0, np.int64)
+
+    def __or__(self, other: "Bitmap") -> "Bitmap":
+        joined = {
+            number: (self.chunks[number] | bits).fastest() if number in self.chunks else bits
+            for number, bits in other.chunks.items()
+        }
+        return Bitmap(self.chunks | joined)
+
+    def __and__(self, other: "Bitmap") -> "Bitmap":
+        return Bitmap((number, bits & other.chunk(number)) for number, bits in self.chunks.items())
+
+    def __sub__(self, other: "Bitmap") -> "Bitmap":
+        return Bitmap((number, bits - other.chunk(number)) for number, bits in self.chunks.items())
+
+
+def positions_of(number: int, bits: Bits) -> Integers:
+    return bits.offsets() + (number << SHIFT)
+
+
+def runs(ordered: Integers) -> Iterator[tuple[int, slice]]:
+    """Each distinct value of a sorted array, with the slice that it fills."""
+    if len(ordered):
+        edges = [0, *(np.flatnonzero(ordered[1:] != ordered[:-1]) + 1).tolist(), len(ordered)]
+        for start, end in pairwise(edges):
+            yield int(ordered[start]), slice(start, end)

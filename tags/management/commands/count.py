@@ -1,0 +1,16 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from config.commands import BitsiftCommand
+from tags import audiences
+from tags.store.catalogue import parse
+
+
+class Command(BitsiftCommand):
+    help = "Print how many users match a query."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("query", help="for example: 'vip AND NOT churned'")
+
+    def handle(self, *, query: str, **options: Any) -> None:
+        self.stdout.write(str(audiences.count(parse(query))))

@@ -1,0 +1,117 @@
+"""Saved queries, and keeping them whole when what they use is renamed or deleted."""
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from config.accounts.roles import Actor
+from config.errors import Conflict, NotFound, quoted
+from tags.models import Segment, Target
+from tags.query import tree
+from tags.query.names import name_key
+from tags.query.printer import to_text
+from tags.store import changes, names
+from tags.store.catalogue import SqlCatalogue, parse, program_for
+from tags.store.lock import writing
+
+
+def named(name: str) -> Segment:
+    if segment := Segment.objects.filter(key=name_key(names.clean_name(name))).first():
+        return segment
+    raise NotFound(names.unknown("segment", name))
+
+
+def put(actor: Actor, name: str, text: str) -> Segment:
+    """Create the segment of this name, or give it a new query."""
+    with writing():
+        old = Segment.objects.filter(key=name_key(names.clean_name(name))).first()
+        return save(actor, old.name if old else name, text, pk=old.pk if old else None)
+
+
+def save(
+    actor: Actor, name: str, text: str, description: str | None = None, pk: int | None = None
+) -> Segment:
+    """Create a segment or, given its `pk`, change one."""
+    name, query = names.clean_name(name), parse(text)
+    with writing():
+        segment = _current(pk) if pk else Segment()
+        if Segment.objects.filter(key=name_key(name)).exclude(pk=pk or 0).exists():
+            raise Conflict(_("There is a segment %s already. Choose another name.") % quoted(name))
+        if pk and name != segment.name:
+            follow_rename(segment, name)
+            query = _renamed(query, "segment", segment.name, name)
+        segment.name, segment.key, segment.query = name, name_key(name), to_text(query)
+        parse(segment.query)  # Spelling it out can take a query past the length limit.
+        segment.updated_by, segment.updated_at = actor.name, timezone.now()
+        if description is not None:
+            segment.description = description
+        segment.save()
+        # Compiling finds unknown names and cycles, here and in what this change makes too large.
+        program_for([query])
+        for dependant in dependants(segment):
+            program_for([tree.InSegment(dependant.name)])
+        used = list(tree.named(query))
+        catalogue = SqlCatalogue()
+        segment.targets.set({catalogue.target(c) for c in used if c.refers_to != "segment"})
+        keys = [name_key(c.name) for c in used if c.refers_to == "segment"]
+        segment.uses.set(Segment.objects.filter(key__in=keys))
+        changes.record(actor, "segment_saved", name=name, query=segment.query)
+    return segment
+
+
+def duplicate(actor: Actor, segment: Segment) -> Segment:
+    with writing():
+        stem = segment.name[: names.MAX_LENGTH - 20]
+        name, copies = _("%s (copy)") % stem, 1
+        while Segment.objects.filter(key=name_key(name)).exists():
+            copies += 1
+            name = _("%(name)s (copy %(number)s)") % {"name": stem, "number": copies}
+        return save(actor, name, segment.query, segment.description)
+
+
+def delete(actor: Actor, segment: Segment) -> None:
+    with writing():
+        segment = _current(segment.pk)
+        refuse_if_used(segment)
+        changes.record(actor, "segment_deleted", name=segment.name, query=segment.query)
+        segment.delete()
+
+
+def dependants(segment: Segment) -> list[Segment]:
+    """The segments that use this one, directly or through others."""
+    found: list[Segment] = []
+    level = [segment]
+    while level := list(Segment.objects.filter(uses__in=level).distinct()):
+        level = [other for other in level if other not in found]
+        found += level
+    return found
+
+
+def refuse_if_used(thing: Target | Segment) -> None:
+    if users := list(thing.segments.values_list("name", flat=True)):
+        raise Conflict(
+            _("%(name)s is used by these segments: %(segments)s. Change or delete them first.")
+            % {"name": quoted(thing.name), "segments": ", ".join(map(quoted, users))}
+        )
+
+
+def follow_rename(thing: Target | Segment, new_name: str) -> None:
+    """Rewrite the segments that use `thing`. Call while `writing`, before it is renamed."""
+    kind = thing.kind if isinstance(thing, Target) else "segment"
+    for segment in thing.segments.all():
+        segment.query = to_text(_renamed(parse(segment.query), kind, thing.name, new_name))
+        parse(segment.query)  # A longer name must not take it past the length limit.
+        segment.save(update_fields=["query"])
+
+
+def _renamed(query: tree.Query, kind: str, old: str, new: str) -> tree.Query:
+    def name_for(condition: tree.Named) -> str:
+        meant = condition.refers_to == kind and name_key(condition.name) == name_key(old)
+        return new if meant else condition.name
+
+    return tree.renamed(query, name_for)
+
+
+def _current(pk: int) -> Segment:
+    if segment := Segment.objects.filter(pk=pk).first():
+        return segment
+    raise NotFound(_("This segment has been deleted. Save the query as a new one."))

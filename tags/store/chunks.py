@@ -1,0 +1,83 @@
+"""Reading which bytes make up which bitmaps, now or as pinned."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from config.database import batches, execute, execute_in
+from tags.bitmaps.bits import SHIFT, SPAN
+from tags.query.program import ALL_USERS, Source
+from tags.store import blobs
+from tags.store.blobs import Ref
+
+# For each chunk number that has users, each source's bytes, or None where it is empty.
+Manifest = dict[int, list[Ref | None]]
+
+
+def wanted(sources: Sequence[Source], table: str) -> tuple[str, str]:
+    """SQL for the rows of these sources: a WITH clause, and a FROM … WHERE clause."""
+    values = ",".join(f"({i},{int(s.target)},{int(s.part)})" for i, s in enumerate(sources))
+    return (
+        f"WITH wanted (i, t, p) AS (VALUES {values})",
+        # CROSS JOIN makes SQLite start from the short list.
+        f"FROM wanted CROSS JOIN {table} WHERE target = t AND part = p",
+    )
+
+
+def manifest(
+    sources: Sequence[Source], numbers: Collection[int] | None = None, hold: int | None = None
+) -> Manifest:
+    """`sources` starts with all users. Chunks come in ascending order."""
+    head, rows_of = wanted(sources, "tags_chunk" if hold is None else "tags_pin")
+    sql = f"{head} SELECT number, i, digest, size, span {rows_of}"
+    if hold is not None:
+        sql += f" AND hold_id = {int(hold)}"
+    rows = execute(sql) if numbers is None else execute_in(sql + " AND number IN ({})", numbers)
+    found: Manifest = defaultdict(lambda: [None] * len(sources))
+    for number, index, digest, size, span in rows:
+        found[number][index] = Ref(digest, size, span)
+    return {number: found[number] for number in sorted(found) if found[number][0]}
+
+
+def parts_by_chunk(
+    targets: Collection[int], numbers: Collection[int]
+) -> dict[tuple[int, int], dict[int, Ref]]:
+    """For each target and chunk number, every part that has users there."""
+    found: dict[tuple[int, int], dict[int, Ref]] = defaultdict(dict)
+    sql = (
+        "SELECT target, number, part, digest, size, span FROM tags_chunk"
+        f" WHERE number IN ({','.join(str(int(number)) for number in numbers)})"
+        " AND target IN ({})"
+    )
+    for target, number, part, *ref in execute_in(sql, targets if numbers else ()):
+        found[target, number][part] = Ref(*ref)
+    return found
+
+
+def numbers_of(target: int) -> list[int]:
+    rows = execute("SELECT number FROM tags_chunk WHERE target = %s AND part = 0", [target])
+    return [number for (number,) in rows]
+
+
+def part_sizes(target: int) -> dict[int, int]:
+    sql = "SELECT part, SUM(size) FROM tags_chunk WHERE target = %s GROUP BY part"
+    return dict(execute(sql, [target]))
+
+
+def total() -> int:
+    """How many users there are."""
+    return part_sizes(ALL_USERS.target).get(0, 0)
+
+
+def sources_holding(position: int) -> list[Source]:
+    """Every bitmap that has this user. Call while `reading`."""
+    offset = position & (SPAN - 1)
+    rows = execute(
+        "SELECT target, part, digest, size, span FROM tags_chunk WHERE number = %s AND span > %s",
+        [position >> SHIFT, offset],
+    )
+    return [
+        Source(*row[:2])
+        for batch in batches(rows, 500)
+        for row, bits in zip(batch, blobs.load([Ref(*row[2:]) for row in batch]), strict=True)
+        if offset in bits
+    ]

@@ -1,0 +1,69 @@
+"""A change before it is made: new values for some users, by name. It touches no database."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tags.bitmaps.bitmap import Bitmap
+from tags.models import Kind
+from tags.query.names import name_key
+from tags.store.names import clean_name
+
+NOBODY = Bitmap()
+
+# A part's number or, for a choice that may have none yet, its key.
+Label = int | str
+
+
+@dataclass
+class Assignment:
+    """Each of `users` leaves every part of one target, then joins those listed in `parts`."""
+
+    name: str
+    users: Bitmap = field(default_factory=Bitmap)
+    parts: dict[Label, Bitmap] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)  # Of the choices, by key.
+    everyone: bool = False  # Every other user is written too, and left with nothing.
+
+    def write(self, users: Bitmap, parts: Mapping[Label, Bitmap]) -> None:
+        if again := users & self.users:
+            self.parts = {label: held - again for label, held in self.parts.items()}
+        self.users |= users
+        for label, joining in parts.items():
+            self.parts[label] = self.parts.get(label, NOBODY) | joining
+
+
+class Draft:
+    """Where two calls write the same user, the later one wins."""
+
+    def __init__(self) -> None:
+        self.named = NOBODY
+        self.assignments: dict[tuple[str, str], Assignment] = {}
+
+    def name_users(self, users: Bitmap) -> None:
+        """Make these users exist. Everyone who is given a tag or a value must be named."""
+        self.named |= users
+
+    def assignment(self, kind: str, name: str) -> Assignment:
+        key = (kind, name_key(name))
+        if key not in self.assignments:
+            self.assignments[key] = Assignment(clean_name(name))
+        return self.assignments[key]
+
+    def tag(self, name: str, add: Bitmap = NOBODY, remove: Bitmap = NOBODY) -> None:
+        self.assignment(Kind.TAG, name).write(add | remove, {0: add})
+
+    def clear_others(self, kind: str, name: str) -> None:
+        """Take the tag or attribute from every user whom this draft does not give it."""
+        self.assignment(kind, name).everyone = True
+
+    def choose(self, name: str, values: Mapping[str, Bitmap], clear: Bitmap = NOBODY) -> None:
+        """Give users values of an attribute. No user may be under two different values."""
+        assignment = self.assignment(Kind.ATTRIBUTE, name)
+        parts: dict[Label, Bitmap] = {0: NOBODY}
+        for value, users in values.items():
+            key = name_key(value)
+            if key not in assignment.spellings:
+                assignment.spellings[key] = clean_name(value)
+            parts[key] = parts.get(key, NOBODY) | users
+            parts[0] |= users
+        assignment.write(parts[0] | clear, parts)

@@ -1,0 +1,90 @@
+"""IDs and their positions. Finding a position and assigning one are different calls."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from django.utils.translation import gettext as _
+
+from config.database import batches, execute, execute_in, insert
+from config.errors import Refusal, quoted
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import Integers
+from tags.models import FIRST_DICTIONARY_POSITION
+from tags.store.lock import writing
+
+MAX_LENGTH = 255
+UNKNOWN = -1
+NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_PLAIN = re.compile("0|[1-9][0-9]{0,9}")
+_PER_TRANSACTION = 20_000
+
+
+def clean_id(raw: str | int) -> str:
+    text = str(raw).strip()
+    if not text:
+        raise Refusal(_("An ID is empty. Fill it in or leave it out."))
+    if len(text) > MAX_LENGTH:
+        raise Refusal(
+            _("The ID %(id)s is longer than %(limit)s characters. Check that it is an ID.")
+            % {"id": quoted(text), "limit": MAX_LENGTH}
+        )
+    if NOT_TEXT.search(text):
+        raise Refusal(_("The ID %s holds a control character. Remove it.") % quoted(text))
+    return text
+
+
+def find(ids: Sequence[str]) -> Integers:
+    """The position of each clean ID, or UNKNOWN. Having a position does not make one a user."""
+    positions = [_own_position(text) for text in ids]
+    known = _look_up({text for text, at in zip(ids, positions, strict=True) if at == UNKNOWN})
+    return np.array([known.get(*pair) for pair in zip(ids, positions, strict=True)], np.int64)
+
+
+def assign(ids: Sequence[str]) -> Integers:
+    """The position of each clean ID, made where there is none, in short transactions."""
+    positions = find(ids)
+    missing = np.flatnonzero(positions == UNKNOWN).tolist()
+    made: dict[str, int] = {}
+    # In sorted order each transaction touches few pages of the index.
+    for batch in batches(sorted({ids[index] for index in missing}), _PER_TRANSACTION):
+        with writing():
+            raced = _look_up(batch)
+            new = [text for text in batch if text not in raced]
+            [(end,)] = execute(
+                "UPDATE tags_installation SET next_position = next_position + %s"
+                " RETURNING next_position",
+                [len(new)],
+            )
+            rows = list(zip(new, range(end - len(new), end), strict=True))
+            insert("INSERT INTO tags_identifier (text, position) VALUES {}", rows)
+        made.update(raced)
+        made.update(rows)
+    positions[missing] = [made[ids[index]] for index in missing]
+    return positions
+
+
+def found(ids: Sequence[str]) -> Bitmap:
+    positions = find(ids)
+    return Bitmap.of(positions[positions != UNKNOWN])
+
+
+def assigned(ids: Sequence[str]) -> Bitmap:
+    return Bitmap.of(assign(ids))
+
+
+def ids_at(positions: Integers) -> list[str]:
+    wanted = positions[positions >= FIRST_DICTIONARY_POSITION].tolist()
+    sql = "SELECT position, text FROM tags_identifier WHERE position IN ({})"
+    texts = dict(execute_in(sql, wanted))
+    return [str(at) if at < FIRST_DICTIONARY_POSITION else texts[at] for at in positions.tolist()]
+
+
+def _own_position(text: str) -> int:
+    plain = _PLAIN.fullmatch(text) and int(text) < FIRST_DICTIONARY_POSITION
+    return int(text) if plain else UNKNOWN
+
+
+def _look_up(ids: Iterable[str]) -> dict[str, int]:
+    sql = "SELECT text, position FROM tags_identifier WHERE text IN ({})"
+    return dict(execute_in(sql, sorted(ids)))

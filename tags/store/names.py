@@ -1,0 +1,80 @@
+"""The catalogue: checking, finding and creating named things."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from rapidfuzz import fuzz, process
+
+from config.database import execute_in
+from config.errors import Refusal, quoted
+from tags.models import Choice, Kind, Segment, Target
+from tags.query.names import name_key
+from tags.query.printer import spelled
+from tags.store.ids import NOT_TEXT
+
+MAX_LENGTH = 255
+_MAX_KEY_BYTES = 2000  # Normalising can lengthen a name, and PostgreSQL indexes 2,700 bytes.
+
+
+def clean_name(raw: str) -> str:
+    name, key = raw.strip(), name_key(raw)
+    if not key:
+        raise Refusal(_("A name is empty. Fill it in."))
+    if NOT_TEXT.search(name):
+        raise Refusal(_("The name %s holds a control character. Remove it.") % quoted(name))
+    if len(name) > MAX_LENGTH or len(key.encode()) > _MAX_KEY_BYTES:
+        raise Refusal(
+            _("The name %(name)s is longer than %(limit)s characters. Shorten it.")
+            % {"name": quoted(name), "limit": MAX_LENGTH}
+        )
+    return name
+
+
+def find_targets(kind: str, keys: Iterable[str]) -> dict[str, int]:
+    sql = "SELECT key, id FROM tags_target WHERE kind = %s AND key IN ({})"
+    return dict(execute_in(sql, keys, str(kind)))
+
+
+def find_choices(attribute: int, keys: Iterable[str]) -> dict[str, int]:
+    sql = "SELECT key, id FROM tags_choice WHERE attribute_id = %s AND key IN ({})"
+    return dict(execute_in(sql, keys, attribute))
+
+
+def create_targets(kind: str, names: Mapping[str, str]) -> dict[str, int]:
+    """`names` has the spelling of each key."""
+    made = Target.objects.bulk_create(Target(kind=kind, key=k, name=n) for k, n in names.items())
+    return {key: target.pk for key, target in zip(names, made, strict=True)}
+
+
+def create_choices(attribute: int, names: Mapping[str, str]) -> dict[str, int]:
+    made = Choice.objects.bulk_create(
+        Choice(attribute_id=attribute, key=key, name=name) for key, name in names.items()
+    )
+    return {choice.key: choice.pk for choice in made}
+
+
+def unknown(kind: str, name: str) -> str:
+    """Says that there is no such tag, attribute or segment, and what may have been meant."""
+    key = name_key(name)
+    label = _("segment") if kind == "segment" else Kind(kind).label
+    said = [_("There is no %(kind)s %(name)s.") % {"kind": label, "name": quoted(name)}]
+    known = dict(_of_kind(kind).values_list("key", "name"))
+    if nearest := process.extractOne(key, list(known), scorer=fuzz.ratio):
+        said.append(_("The nearest name is %s.") % quoted(known[nearest[0]]))
+    usages = {
+        "tag": _("For the tag of that name, write %s alone."),
+        "attribute": _("For the attribute of that name, write %s = a value."),
+        "segment": _("For the segment of that name, write segment(%s)."),
+    }
+    for other, usage in usages.items():
+        if other != kind and _of_kind(other).filter(key=key).exists():
+            said.append(usage % spelled(name))
+    return " ".join(said)
+
+
+def _of_kind(kind: str) -> QuerySet[Any]:
+    if kind == "segment":
+        return Segment.objects.all()
+    return Target.objects.filter(kind=kind, key__isnull=False)

@@ -1,0 +1,46 @@
+"""Expiring what is kept for a time, and emptying the store."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import Exists, OuterRef
+from django.dispatch import Signal
+from django.utils import timezone
+
+from config.accounts.roles import Via
+from config.database import execute, execute_in
+from tags.models import Change, Hold, Installation, Segment, Target, Trace
+from tags.store import blobs, holds
+from tags.store.lock import writing
+
+emptying = Signal()  # Sent inside the transaction that removes every user.
+HOLD_LIFE = timedelta(days=2)
+
+
+def tidy() -> None:
+    now = timezone.now()
+    for hold in Hold.objects.filter(created_at__lt=now - HOLD_LIFE).values_list("pk", flat=True):
+        holds.release(hold)
+
+    old = Change.objects.filter(at__lt=now - timedelta(days=settings.BITSIFT_HISTORY_DAYS))
+    traced = old.filter(Exists(Trace.objects.filter(change=OuterRef("pk"))))
+    while batch := list(traced.values_list("pk", flat=True)[:200]):
+        with writing():
+            sql = "DELETE FROM tags_trace WHERE change_id IN ({}) RETURNING digest"
+            blobs.sweep(digest for (digest,) in execute_in(sql, batch))
+    # What people did stays in the history. Applications write too often for that.
+    while batch := list(old.filter(via=Via.API).values_list("pk", flat=True)[:5000]):
+        execute_in("DELETE FROM tags_change WHERE id IN ({})", batch)
+
+
+def empty() -> None:
+    """Remove all users and everything about them. Accounts, tokens and settings stay."""
+    with writing():
+        emptying.send(sender=None)
+        # The dictionary stays: an import or export may be using it, and no position is reused.
+        for table in ("trace", "chunk", "change"):
+            execute(f"DELETE FROM tags_{table}")
+        execute("DELETE FROM tags_blob WHERE digest NOT IN (SELECT digest FROM tags_pin)")
+        Segment.objects.all().delete()
+        Target.objects.all().delete()
+        Installation.objects.update(demo=False)

@@ -1,0 +1,95 @@
+"""Puts merged chunks, their bytes and their change record into SQL."""
+
+from collections import defaultdict
+
+from config.database import execute_in, insert
+from tags.bitmaps.bits import Bits
+from tags.models import Trace
+from tags.store import blobs, holds
+from tags.store.blobs import Ref
+from tags.store.lock import writing
+from tags.store.merging import MergedChunk, Merger, Write, discard
+
+_BYTES_PER_TRANSACTION = 4 << 20
+
+
+class Writer:
+    """`merge` and `commit` belong in one `writing` block. With a hold, `stage` may come first."""
+
+    def __init__(self, hold: int | None = None, *, traced: bool = True) -> None:
+        self.hold = hold
+        self._outbox = blobs.Outbox()
+        self._merger = Merger(self._keep, self._store if traced else discard)
+
+    def stage(self, writes: list[Write]) -> None:
+        """Merge and store ahead, in short transactions, so that the last one only swaps digests."""
+        for _ in self._merger.run(writes, racing=True):
+            pass
+        self._flush()
+
+    def merge(self, writes: list[Write]) -> list[MergedChunk]:
+        return list(self._merger.run(writes))
+
+    def commit(self, merged: list[MergedChunk], change: int | None = None) -> None:
+        self._flush()
+        changed = [
+            (chunk.target, part, chunk.number, merge)
+            for chunk in merged
+            for part, merge in chunk.parts.items()
+            if merge.new != merge.old
+        ]
+        insert(
+            "INSERT INTO tags_chunk (target, part, number, digest, size, span) VALUES {}"
+            " ON CONFLICT (target, part, number) DO UPDATE"
+            " SET digest = excluded.digest, size = excluded.size, span = excluded.span",
+            ((*place, *merge.new) for *place, merge in changed if merge.new),
+        )
+        emptied = defaultdict(list)
+        for target, part, number, merge in changed:
+            if not merge.new:
+                emptied[target, part].append(number)
+        for source, numbers in emptied.items():
+            sql = "DELETE FROM tags_chunk WHERE target = %s AND part = %s AND number IN ({})"
+            execute_in(sql, numbers, *source)
+        execute_in(
+            "UPDATE tags_target SET size = (SELECT COALESCE(SUM(size), 0) FROM tags_chunk"
+            " WHERE target = tags_target.id AND part = 0) WHERE id IN ({})",
+            {target for target, part, *_ in changed if part == 0 and target > 0},
+        )
+        if change is not None:
+            _save_traces(change, merged)
+        blobs.sweep(merge.old.digest for *_, merge in changed if merge.old)
+
+    def _keep(self, bits: Bits) -> Ref | None:
+        ref = self._store(bits)
+        if ref and self.hold is None:  # The next count will want it, unless this is a bulk load.
+            blobs.remember(ref.digest, bits)
+        return ref
+
+    def _store(self, bits: Bits) -> Ref | None:
+        ref = self._outbox.add(bits)
+        if self._outbox.nbytes > _BYTES_PER_TRANSACTION:
+            self._flush()
+        return ref
+
+    def _flush(self) -> None:
+        if self.hold is None:
+            self._outbox.flush()
+        else:
+            with writing():
+                holds.pin_staged(self.hold, self._outbox.flush())
+
+
+def _save_traces(change: int, merged: list[MergedChunk]) -> None:
+    insert(
+        "INSERT INTO tags_trace (change_id, target, number, part, digest) VALUES {}",
+        (
+            (change, chunk.target, chunk.number, part, ref.digest)
+            for chunk in merged
+            for part, ref in (
+                (Trace.WRITTEN, chunk.written),
+                *((part, merge.before) for part, merge in chunk.parts.items()),
+            )
+            if ref
+        ),
+    )

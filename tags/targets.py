@@ -1,0 +1,66 @@
+"""Finding, describing, renaming and deleting tags and attributes."""
+
+from django.utils.translation import gettext as _
+
+from config.accounts.roles import Actor
+from config.errors import Conflict, NotFound, quoted
+from tags import segments
+from tags.models import Target
+from tags.query.names import name_key
+from tags.store import changes, names
+from tags.store.drafts import Draft
+from tags.store.lock import writing
+
+
+def named(kind: str, name: str) -> Target:
+    if target := Target.objects.filter(kind=kind, key=name_key(names.clean_name(name))).first():
+        return target
+    raise NotFound(names.unknown(kind, name))
+
+
+def describe(actor: Actor, target: Target, name: str, group: str, description: str) -> None:
+    name = names.clean_name(name)
+    with writing():
+        target = _current(target)
+        if names.find_targets(target.kind, [name_key(name)]).get(name_key(name), target.pk) != (
+            target.pk
+        ):
+            raise Conflict(_("The name %s is taken. Choose another.") % quoted(name))
+        if name != target.name:
+            segments.follow_rename(target, name)
+            changes.record(actor, "renamed", name=target.name, to=name)
+        group = _group_spelling(group, target) if group.strip() else ""
+        if (group, description) != (target.group, target.description):
+            changes.record(actor, "described", name=name)
+        target.name, target.key = name, name_key(name)
+        target.group, target.description = group, description
+        target.save()
+
+
+def delete(actor: Actor, target: Target) -> changes.Outcome:
+    with writing():
+        target = _current(target)
+        segments.refuse_if_used(target)
+        draft = Draft()
+        draft.clear_others(target.kind, target.name)
+        outcome = changes.apply(draft, actor, f"{target.kind}_deleted", name=target.name)
+        Target.objects.filter(pk=target.pk).update(key=None)
+    return outcome
+
+
+def groups() -> list[str]:
+    grouped = Target.objects.exclude(key=None).exclude(group="")
+    return sorted(grouped.values_list("group", flat=True).distinct(), key=name_key)
+
+
+def _group_spelling(group: str, target: Target) -> str:
+    """A group is shown as first spelled, unless this is its only member."""
+    others = Target.objects.exclude(key=None).exclude(pk=target.pk).exclude(group="")
+    known = {name_key(name): name for name in others.values_list("group", flat=True).distinct()}
+    return known.get(name_key(group)) or names.clean_name(group)
+
+
+def _current(target: Target) -> Target:
+    if current := Target.objects.filter(pk=target.pk).exclude(key=None).first():
+        return current
+    raise NotFound(_("%s has been deleted.") % quoted(target.name))

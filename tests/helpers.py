@@ -1,0 +1,72 @@
+"""Short ways to put data in and read it back."""
+
+import io
+import json
+
+from django.core.management import call_command
+
+from config.accounts.roles import Actor
+from config.jobs.models import Job
+from config.jobs.running import run_job
+from tags import audiences, tagging, users
+from tags.store import ids
+from tags.store.catalogue import parse
+
+ADMIN = Actor("tester", "admin", "page")
+
+
+def tag(name, *user_ids):
+    return tagging.edit_members(ADMIN, name, add=list(map(str, user_ids)))
+
+
+def give(user_id, **attributes):
+    return users.edit(ADMIN, [users.Edit(str(user_id), attributes=attributes)])
+
+
+def who(query):
+    """The audience's IDs, in the product's order."""
+    return ids.ids_at(audiences.members(parse(query)).positions())
+
+
+def count(query):
+    return audiences.count(parse(query))
+
+
+def bitsift(*arguments):
+    """Run a command in this process, and return what it printed as its result."""
+    out = io.StringIO()
+    call_command(*map(str, arguments), stdout=out, stderr=io.StringIO())
+    return out.getvalue()
+
+
+def run_jobs():
+    """Do what the worker would."""
+    while job := Job.objects.filter(state=Job.State.WAITING).order_by("pk").first():
+        run_job.call(job.pk)
+
+
+class Api:
+    def __init__(self, client, token):
+        self.client, self.token = client, token
+
+    def __call__(self, method, route, body=None, **headers):
+        path = f"/api/v1{route}"
+        return self.client.generic(
+            method,
+            path,
+            "" if body is None else json.dumps(body),
+            "application/json",
+            headers={"Authorization": f"Bearer {self.token}", **headers},
+            REQUEST_URI=path,
+        )
+
+    def ok(self, method, route, body=None, **headers):
+        response = self(method, route, body, **headers)
+        assert response.status_code == 200, response.content
+        return response.json()
+
+    def refused(self, status, method, route, body=None, **headers):
+        """The error's text."""
+        response = self(method, route, body, **headers)
+        assert response.status_code == status, response.content
+        return response.json()["error"]

@@ -1,0 +1,72 @@
+"""A whole installation in real processes, driven as a user would drive it."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+from tests.programs import free_port, wait_for
+
+MANAGE = [sys.executable, str(Path(__file__).parent.parent / "manage.py")]
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Site:
+    def __init__(self, folder, command=MANAGE, **environment):
+        self.folder, self.command = Path(folder), command
+        ours = ("BITSIFT_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
+        self.environment |= {"BITSIFT_DATA": str(self.folder / "data"), **environment}
+        self.log = self.folder / "server.log"
+        self.token = None
+
+    def attempt(self, *arguments):
+        return subprocess.run(
+            [*self.command, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            capture_output=True,
+            encoding="utf-8",
+        )
+
+    def run(self, *arguments):
+        done = self.attempt(*arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    @contextlib.contextmanager
+    def serving(self):
+        """Sets `url`, `server` and, on a first start, `password`."""
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        command = [*self.command, "serve", "--port", str(port)]
+        with (
+            self.log.open("w") as log,
+            subprocess.Popen(command, cwd=self.folder, env=self.environment, stderr=log) as server,
+        ):
+            self.server = server
+            try:
+                wait_for(lambda: server.poll() is not None or self.get("/healthz"))
+                assert server.poll() is None, self.log.read_text()
+                if shown := re.search(r"Password: +(\S+)", self.log.read_text()):
+                    self.password = shown[1]
+                yield self
+            finally:
+                server.send_signal(signal.SIGTERM)
+
+    def get(self, path):
+        with DIRECT.open(self.url + path, timeout=30) as response:
+            return response.read()
+
+    def api(self, method, route, body=None):
+        self.token = self.token or self.run("token", "test", "--role", "admin")
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"{self.url}/api/v1{route}", data, headers, method=method)
+        with DIRECT.open(request, timeout=120) as response:
+            return json.load(response)
