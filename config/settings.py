@@ -63,6 +63,7 @@ TEMPLATES = [
                 "config.filters",
                 "django.templatetags.i18n",
                 "django.templatetags.static",
+                "django.templatetags.tz",
                 "template_partials.templatetags.partials",
             ],
             "context_processors": [

@@ -5,12 +5,15 @@ from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
 from django.utils.translation import gettext as _
+from django.views import defaults
 
 from config.accounts.access import actor_of, problem, to_sign_in
 from config.accounts.roles import Right
+from config.menu import menu
 from config.routes import API_ROOT
 from tags.engines import current_engine
 from tags.models import Installation
@@ -35,6 +38,7 @@ def page_frame(request: HttpRequest) -> dict[str, Any]:
     return {
         "can": {right.name.lower(): signed_in and actor_of(request).can(right) for right in Right},
         "installation": SimpleLazyObject(Installation.get),
+        "menu": lambda: menu(request),
         "engine": current_engine().describe,
     }
 
@@ -46,7 +50,7 @@ def health(request: HttpRequest) -> HttpResponse:
 
 
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
-    if not request.user.is_authenticated and request.resolver_match.url_name != "sign-in":  # type: ignore[union-attr]
+    if not request.user.is_authenticated and request.path != reverse("sign-in"):
         return to_sign_in(request)
     return problem(request, _("This page is out of date. Reload it and try again."), 403)
 
@@ -56,3 +60,10 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
         message = _("There is no such route. They are listed at %sdocs.") % API_ROOT
         return JsonResponse({"error": message}, status=404)
     return problem(request, _("There is nothing here. It may have been deleted."), 404)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if request.path_info.startswith(API_ROOT):
+        message = _("Something went wrong. The server's log has the details.")
+        return JsonResponse({"error": message}, status=500)
+    return defaults.server_error(request)

@@ -1,1 +1,33 @@
-urlpatterns = []
+from django.contrib import admin
+from django.contrib.auth import views as auth
+from django.urls import include, path
+from django.utils.translation import gettext_lazy as _
+from django_tasks_db.models import DBTaskResult
+
+from config import site, start
+from config.accounts.views import change_password
+from config.api import api
+
+admin.site.site_header = admin.site.site_title = _("Bitsift admin")
+admin.site.index_title = _("Accounts, tokens and exports")
+admin.site.unregister(DBTaskResult)  # The queue's own rows say nothing to staff.
+
+sign_in = auth.LoginView.as_view(template_name="accounts/sign_in.html")
+
+urlpatterns = [
+    path("", start.home, name="home"),
+    path("time-zone/", start.time_zone, name="time-zone"),
+    path("demo/", start.demo, name="demo"),
+    path("start-empty/", start.start_empty, name="start-empty"),
+    path("healthz", site.health),
+    path("sign-in/", sign_in, name="sign-in"),
+    path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
+    path("password/", change_password, name="password"),
+    path("admin/login/", sign_in),
+    path("admin/", admin.site.urls),
+    path("api/v1/", api.urls),
+    path("", include("tags.views.urls")),
+    path("", include("leaderboard.urls")),
+]
+handler404 = site.not_found
+handler500 = site.server_error

@@ -8,6 +8,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import render
 from django_htmx.http import HttpResponseClientRedirect
 
+from config.errors import Refusal
+
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none';"
     " form-action 'self'; frame-ancestors 'none'"
@@ -51,3 +53,20 @@ def paged(request: HttpRequest, items: Any, size: int = 50) -> Page:
 def typed(request: HttpRequest, name: str) -> str:
     """A search term or other free text from the URL. Databases take no NUL."""
     return request.GET.get(name, "").replace("\0", "").strip()
+
+
+def posted(request: HttpRequest, name: str) -> str:
+    return request.POST.get(name, "").replace("\0", "").strip()
+
+
+def form_page(
+    request: HttpRequest, template: str, context: dict[str, Any], act: Callable[[], str | None]
+) -> HttpResponse:
+    """Show a form. When it is posted, `act` and go to the URL it returns, or show its refusal."""
+    if request.method == "POST":
+        try:
+            if url := act():
+                return go_to(request, url)
+        except Refusal as refusal:
+            context["error"] = str(refusal)
+    return render(request, template, context)

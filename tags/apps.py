@@ -32,6 +32,10 @@ def _use_time_zone(**kwargs: Any) -> None:
 
 
 def _tidy(**kwargs: Any) -> None:
-    from tags.store.upkeep import tidy
+    from tags.exports import files
+    from tags.imports import uploads
+    from tags.store import upkeep
 
-    tidy()
+    upkeep.tidy()
+    files.tidy()
+    uploads.tidy()

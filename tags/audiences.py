@@ -1,11 +1,14 @@
 """Asking who matches a query. Each call, or each `reading` block around several, is one moment."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from django.utils.translation import gettext as _
 
 from config.database import reading
+from config.errors import Refusal
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import SHIFT, SPAN
 from tags.engines import current_engine
@@ -28,6 +31,10 @@ class IdPage:
     ids: list[str]
     previous: int | None
     next: int | None
+
+    @property
+    def longest(self) -> int:
+        return max(map(len, self.ids), default=0)
 
 
 def count_each(queries: Sequence[Query]) -> Counts:
@@ -63,6 +70,12 @@ def check(query: Query, user_ids: Sequence[str]) -> list[bool]:
 
 def exists(user_id: str) -> bool:
     return check(tree.Everyone(), [user_id])[0]
+
+
+def read_cursor(text: str | None) -> int | None:
+    if text and not re.fullmatch("[0-9]{1,18}", text):
+        raise Refusal(_("That is not a cursor. Use the one that came with the previous page."))
+    return int(text) if text else None
 
 
 def page(query: Query, limit: int, after: int | None = None, before: int | None = None) -> IdPage:

@@ -68,12 +68,13 @@ def duplicate(actor: Actor, segment: Segment) -> Segment:
         return save(actor, name, segment.query, segment.description)
 
 
-def delete(actor: Actor, segment: Segment) -> None:
+def delete(actor: Actor, segment: Segment) -> int:
+    """Returns the change's number."""
     with writing():
         segment = _current(segment.pk)
         refuse_if_used(segment)
-        changes.record(actor, "segment_deleted", name=segment.name, query=segment.query)
         segment.delete()
+        return changes.record(actor, "segment_deleted", name=segment.name, query=segment.query).pk
 
 
 def dependants(segment: Segment) -> list[Segment]:

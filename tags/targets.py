@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.errors import Conflict, NotFound, quoted
 from tags import segments
-from tags.models import Target
+from tags.models import Kind, Target
 from tags.query.names import name_key
 from tags.store import changes, names
 from tags.store.drafts import Draft
@@ -18,13 +18,19 @@ def named(kind: str, name: str) -> Target:
     raise NotFound(names.unknown(kind, name))
 
 
+def named_of_any_kind(name: str) -> Target:
+    """Where a tag and an attribute share the name, the attribute."""
+    found = Target.objects.filter(key=name_key(names.clean_name(name))).order_by("kind").first()
+    if found:
+        return found
+    raise NotFound(" ".join(names.unknown(kind, name) for kind in (Kind.TAG, Kind.ATTRIBUTE)))
+
+
 def describe(actor: Actor, target: Target, name: str, group: str, description: str) -> None:
     name = names.clean_name(name)
     with writing():
         target = _current(target)
-        if names.find_targets(target.kind, [name_key(name)]).get(name_key(name), target.pk) != (
-            target.pk
-        ):
+        if Target.objects.filter(kind=target.kind, key=name_key(name)).exclude(pk=target.pk):
             raise Conflict(_("The name %s is taken. Choose another.") % quoted(name))
         if name != target.name:
             segments.follow_rename(target, name)

@@ -51,11 +51,14 @@ class Attempt:
         )
 
 
+def name_of(function: Callable[..., None]) -> str:
+    return f"{function.__module__}.{function.__name__}"
+
+
 def start(function: Callable[..., None], **arguments: Any) -> Job:
     """Have the worker call `function(attempt, **arguments)`. It must be safe to repeat."""
     with transaction.atomic():
-        name = f"{function.__module__}.{function.__name__}"
-        job = Job.objects.create(function=name, arguments=arguments)
+        job = Job.objects.create(function=name_of(function), arguments=arguments)
         run_job.enqueue(job.pk)
     return job
 

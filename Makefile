@@ -1,0 +1,38 @@
+PYTHON ?= python3
+HOST ?= 127.0.0.1
+PORT ?= 8000
+BIN := .venv/bin
+SERVE := $(BIN)/python manage.py serve --host $(HOST) --port $(PORT)
+
+.PHONY: run run-redis password test lint bench
+
+run: .venv/installed-requirements
+	@exec $(SERVE)
+
+run-redis: .venv/installed-requirements
+	@exec $(SERVE) --local-redis
+
+password: .venv/installed-requirements
+	@$(BIN)/python manage.py reset-password
+
+test: .venv/installed-requirements-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed-requirements-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-requirements-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Bitsift needs Python 3.11 or later. Name one: make run PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv || { rm -rf .venv; exit 1; }
+
+.venv/installed-%: %.txt requirements.txt pyproject.toml | $(BIN)/python
+	@echo "Installing $< into .venv (a minute or two, the first time)"
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
+	@$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+	@touch $@

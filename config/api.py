@@ -1,0 +1,69 @@
+"""The HTTP API: every app's routes, and one shape for errors."""
+
+from django.conf import settings
+from django.contrib.auth.decorators import login_required
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+from ninja import NinjaAPI, Swagger
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from config.errors import Refusal
+from leaderboard import api as rooms
+from tags.api import audiences, catalogue, users
+
+api = NinjaAPI(
+    title="Bitsift API",
+    version="1",
+    urls_namespace="api",
+    description=(
+        "Make a token with `bitsift token NAME --role ROLE` and send it as"
+        ' `Authorization: Bearer TOKEN`. An error is `{"error": "what is wrong and what to do"}`'
+        " with status 400, 401, 403, 404, 409 or 413."
+    ),
+    docs=Swagger(settings={"validatorUrl": None}),
+    docs_decorator=login_required,
+)
+for router in (audiences.router, users.router, catalogue.router, rooms.router):
+    api.add_router("", router)
+
+
+def _error(request: HttpRequest, message: str, status: int) -> HttpResponse:
+    return api.create_response(request, {"error": message}, status=status)
+
+
+@api.exception_handler(Refusal)
+def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return _error(request, str(refusal), refusal.status)
+
+
+@api.exception_handler(AuthenticationError)
+def _unknown_token(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    message = _("Send a valid token as “Authorization: Bearer TOKEN”. `bitsift token` makes one.")
+    response = _error(request, message, 401)
+    response["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+@api.exception_handler(ValidationError)
+def _wrong_shape(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    first = error.errors[0]
+    steps = first["loc"][2:] if first["loc"][0] == "body" else first["loc"][1:]
+    place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
+    reason = first["msg"].removeprefix("Value error, ")
+    return _error(request, f"{place or _('The body')}: {reason}", 400)
+
+
+@api.exception_handler(RequestDataTooBig)
+def _too_large(request: HttpRequest, error: Exception) -> HttpResponse:
+    megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20
+    return _error(request, _("A request may have %s MB. Send it in parts.") % megabytes, 413)
+
+
+@api.exception_handler(HttpError)
+def _unreadable(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return _too_large(request, error)
+    if error.__cause__:
+        return _error(request, _("The body is not valid JSON: %s.") % error.__cause__, 400)
+    return _error(request, str(error), error.status_code)

@@ -1,0 +1,47 @@
+"""The main navigation."""
+
+from typing import NamedTuple
+
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from config.accounts.access import actor_of
+from config.accounts.roles import Right
+
+
+class Entry(NamedTuple):
+    label: str
+    url: str
+    current: bool
+
+
+def menu(request: HttpRequest) -> list[list[Entry]]:
+    sections = [
+        [
+            (_("Builder"), "builder", Right.COUNT),
+            (_("Segments"), "segments", Right.COUNT),
+            (_("Rooms"), "rooms", Right.BOARDS),
+        ],
+        [
+            (_("Tags"), "tags", Right.COUNT),
+            (_("Attributes"), "attributes", Right.COUNT),
+            (_("Users"), "user", Right.USERS),
+        ],
+        [
+            (_("Import"), "import", Right.EDIT),
+            (_("Exports"), "exports", Right.EXPORT),
+            (_("History"), "history", Right.USERS),
+        ],
+        [(_("Admin"), "admin:index", Right.ADMIN)],
+    ]
+    actor = actor_of(request)
+    allowed = [
+        [(label, reverse(name)) for label, name, right in section if actor.can(right)]
+        for section in sections
+    ]
+    return [
+        [Entry(label, url, request.path.startswith(url)) for label, url in section]
+        for section in allowed
+        if section
+    ]

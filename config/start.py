@@ -1,0 +1,74 @@
+"""The first minutes: confirming the time zone, the empty home page, and demo data."""
+
+import zoneinfo
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from config import demo as demo_data
+from config.accounts.access import actor_of, requires
+from config.accounts.roles import Right
+from config.jobs import running
+from config.jobs.models import Job
+from config.web import go_to
+from tags.models import Attribute, Installation, Segment, Tag
+from tags.store import chunks, upkeep
+
+
+@requires(Right.COUNT)
+def home(request: HttpRequest) -> HttpResponse:
+    unconfirmed = not (settings.BITSIFT_TIME_ZONE or Installation.get().time_zone)
+    if unconfirmed and actor_of(request).can(Right.ADMIN):
+        return redirect("time-zone")
+    return redirect("builder") if chunks.total() else render(request, "start/empty.html")
+
+
+class TimeZoneForm(forms.Form):
+    zone = forms.ChoiceField(
+        label=gettext_lazy("Time zone"),
+        choices=lambda: [(name, name) for name in sorted(zoneinfo.available_timezones())],
+        widget=forms.Select({"data-browser-zone": True}),
+    )
+
+
+@requires(Right.ADMIN)
+def time_zone(request: HttpRequest) -> HttpResponse:
+    form = TimeZoneForm(request.POST or None, initial={"zone": Installation.get().zone.key})
+    if form.is_valid():
+        Installation.objects.filter(time_zone="").update(time_zone=form.cleaned_data["zone"])
+        return redirect("home")
+    return render(request, "start/time_zone.html", {"form": form})
+
+
+@requires(Right.EDIT)
+def demo(request: HttpRequest) -> HttpResponse:
+    job = Job.objects.filter(function=running.name_of(demo_data.fill_as_job)).last()
+    if request.method == "POST":
+        if not (job and job.active):
+            running.start(demo_data.fill_as_job, actor=vars(actor_of(request)))
+        return redirect("demo")
+    if not job or job.state == Job.State.DONE:
+        return go_to(request, demo_data.first_page() if Installation.get().demo else "/")
+    return render(request, "start/demo.html", {"job": job})
+
+
+@requires(Right.ADMIN)
+def start_empty(request: HttpRequest) -> HttpResponse:
+    if not Installation.get().demo:
+        return redirect("home")
+    if request.method == "POST":
+        upkeep.empty()
+        messages.success(request, _("The demo data is gone."))
+        return redirect("home")
+    context = {
+        "users": chunks.total(),
+        "tags": Tag.objects.count(),
+        "attributes": Attribute.objects.count(),
+        "segments": Segment.objects.count(),
+    }
+    return render(request, "start/start_empty.html", context)

@@ -1,0 +1,91 @@
+// Behaviour that every page shares. Markup opts in with data attributes.
+"use strict";
+
+const toast = document.getElementById("toast");
+let toastTimer;
+
+function say(text, seconds) {
+  clearTimeout(toastTimer);
+  toast.textContent = text;
+  toast.hidden = false;
+  if (seconds) toastTimer = setTimeout(() => (toast.hidden = true), seconds * 1000);
+}
+
+document.addEventListener("htmx:sendError", () => say(toast.dataset.offline));
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const refusal = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  say(refusal ? xhr.responseText : toast.dataset.failed, 8);
+});
+document.addEventListener("htmx:beforeOnLoad", () => {
+  if (toast.textContent === toast.dataset.offline) toast.hidden = true;
+});
+
+// data-copy="selector" copies the text of each match, one a line.
+async function copy(button) {
+  const lines = [...document.querySelectorAll(button.dataset.copy)].map((e) => e.textContent);
+  if (navigator.clipboard) {
+    await navigator.clipboard.writeText(lines.join("\n"));
+  } else {
+    // The clipboard API needs HTTPS or localhost, and many installations have neither.
+    const area = Object.assign(document.createElement("textarea"), { value: lines.join("\n") });
+    button.after(area);
+    area.select();
+    document.execCommand("copy");
+    area.remove();
+  }
+  say(button.dataset.copied, 2);
+}
+
+document.addEventListener("click", ({ target }) => {
+  const copier = target.closest("[data-copy]");
+  if (copier) copy(copier);
+  if (target.closest("[data-close]")) target.closest("dialog").close();
+  for (const menu of document.querySelectorAll("details[data-menu][open]")) {
+    if (target.isConnected && !menu.contains(target)) menu.open = false;
+  }
+});
+
+// <details data-menu> is a drop-down. Its search box takes the focus, and arrows move through it.
+document.addEventListener(
+  "toggle",
+  ({ target }) => target.matches("details[data-menu][open]") && target.querySelector("input")?.focus(),
+  true,
+);
+document.addEventListener("keydown", (event) => {
+  const menu = event.target.closest("details[data-menu][open]");
+  if (!menu || event.isComposing) return;
+  const stops = [...menu.querySelectorAll("input:not([type=hidden]), button")];
+  const at = stops.indexOf(event.target);
+  if (event.key === "Escape") {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  } else if (event.key === "ArrowDown" || event.key === "ArrowUp") {
+    stops[at + (event.key === "ArrowDown" ? 1 : -1)]?.focus();
+  } else if (event.key === "Enter" && event.target.type === "search") {
+    // The list must answer what was typed, not what stood there a moment ago.
+    const list = menu.querySelector("[data-search]");
+    if (list?.dataset.search === event.target.value.trim()) list.querySelector("button")?.click();
+  } else {
+    return;
+  }
+  event.preventDefault();
+});
+
+htmx.onLoad((root) => {
+  // A URL ending in #start follows the data-start link once, as soon as there is one.
+  const start = location.hash === "#start" && root.querySelector("a[data-start]");
+  if (start) {
+    history.replaceState(history.state, "", location.pathname);
+    start.click();
+  }
+  // A <dialog data-show> opens as it arrives.
+  for (const dialog of [root, ...root.querySelectorAll("dialog")]) {
+    if (dialog.matches("dialog[data-show]:not([open])")) dialog.showModal();
+  }
+});
+
+// data-browser-zone preselects the browser's time zone in a <select>.
+for (const select of document.querySelectorAll("select[data-browser-zone]")) {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  if ([...select.options].some((option) => option.value === zone)) select.value = zone;
+}

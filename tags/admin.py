@@ -1,0 +1,86 @@
+"""Segments and the record of exports in Django's admin site. They are edited on our own pages."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect
+from django.urls import reverse
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
+
+from config.accounts.access import actor_of
+from config.errors import Refusal
+from tags import audiences
+from tags.exports import files
+from tags.exports.formats import FORMATS, Format
+from tags.models import Export, Segment
+from tags.query import tree
+from tags.query.printer import to_text
+from tags.store.catalogue import parse
+from tags.views.exports import file_response
+
+
+class ReadOnly(admin.ModelAdmin):
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+def _anyone_in(segments: QuerySet[Segment]) -> tree.Query:
+    """Spelled out, so that the record still says who was meant after a segment changes."""
+    return tree.joined(tree.Joiner.OR, [parse(segment.query) for segment in segments])
+
+
+def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
+    @admin.action(description=format_lazy(_("Export their users as {}"), format.label))
+    def action(
+        modeladmin: admin.ModelAdmin, request: HttpRequest, segments: QuerySet[Segment]
+    ) -> HttpResponseBase | None:
+        title = " + ".join(segment.name for segment in segments)[:255]
+        try:
+            export = files.start(actor_of(request), _anyone_in(segments), format, title=title)
+        except Refusal as refusal:
+            messages.error(request, str(refusal))
+            return None
+        if export.job:
+            return redirect(reverse("export", args=[export.pk]) + "#start")
+        return file_response(export)
+
+    action.__name__ = f"export_{format.extension}"
+    return action
+
+
+@admin.register(Segment)
+class SegmentAdmin(ReadOnly):
+    list_display = ["name", "users", "query", "updated_by", "updated_at"]
+    list_per_page = 25
+    fields = ["name", "users", "query", "description", "updated_by", "updated_at"]
+    search_fields = ["name"]
+    actions = [*map(_export_action, FORMATS.values()), "export_with_columns"]
+
+    @admin.display(description=_("users"))
+    def users(self, segment: Segment) -> str:
+        return f"{audiences.count(parse(segment.query)):,}"
+
+    @admin.action(description=_("Export their users with more columns…"))
+    def export_with_columns(
+        self, request: HttpRequest, segments: QuerySet[Segment]
+    ) -> HttpResponseBase:
+        return redirect(
+            f"{reverse('new-export')}?{urlencode({'q': to_text(_anyone_in(segments))})}"
+        )
+
+
+@admin.register(Export)
+class ExportAdmin(ReadOnly):
+    list_display = ["at", "actor", "via", "query", "format", "count"]
+    fields = [*list_display, "title", "columns"]

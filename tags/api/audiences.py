@@ -1,0 +1,82 @@
+"""Routes that ask who matches a query."""
+
+from typing import Annotated
+
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from config.accounts.roles import Right
+from config.accounts.tokens import ApiRequest, Bearer
+from tags import audiences
+from tags.api.shapes import Body, Ids
+from tags.exports import taking
+from tags.query import tree
+from tags.query.printer import to_text
+from tags.store.catalogue import parse
+
+router = Router(tags=["Audiences"])
+MAX_PAGE = 100_000
+
+
+class CountRequest(Body):
+    query: str = Field(examples=["vip AND NOT churned"])
+    clauses: bool = False
+
+
+class Clause(BaseModel):
+    query: str
+    count: int
+
+
+class Count(BaseModel):
+    count: int
+    total: int
+    clauses: list[Clause] | None = None
+
+
+@router.post("/count", auth=Bearer(Right.COUNT), response=Count, exclude_none=True)
+def count(request: ApiRequest, body: CountRequest) -> Count:
+    """How many users match, and how many there are. `clauses` counts each condition alone."""
+    query = parse(body.query)
+    conditions = list(tree.conditions(query)) if body.clauses else []
+    found = audiences.count_each([query, *conditions])
+    clauses = [
+        Clause(query=to_text(condition), count=size)
+        for condition, size in zip(conditions, found.counts[1:], strict=True)
+    ]
+    return Count(count=found.counts[0], total=found.total, clauses=clauses or None)
+
+
+class CheckRequest(Body):
+    query: str
+    ids: Ids
+
+
+class Check(BaseModel):
+    members: list[bool]
+
+
+@router.post("/check", auth=Bearer(Right.CHECK), response=Check)
+def check(request: ApiRequest, body: CheckRequest) -> Check:
+    """For each ID, whether it matches. An unknown ID does not."""
+    return Check(members=audiences.check(parse(body.query), body.ids))
+
+
+class MembersRequest(Body):
+    query: str
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = 1000
+    cursor: str | None = Field(None, description="The previous page's `next`.")
+
+
+class Members(BaseModel):
+    ids: list[str]
+    next: str | None
+
+
+@router.post("/members", auth=Bearer(Right.EXPORT), response=Members)
+def members(request: ApiRequest, body: MembersRequest) -> Members:
+    """One page of the matching IDs. Each page is its own moment, and is recorded as an export."""
+    query, after = parse(body.query), audiences.read_cursor(body.cursor)
+    page = audiences.page(query, body.limit, after)
+    taking.record_page(request.auth, query, len(page.ids), continued=after is not None)
+    return Members(ids=page.ids, next=None if page.next is None else str(page.next))

@@ -1,0 +1,75 @@
+"""Routes for tags and segments."""
+
+from ninja import Router
+from pydantic import BaseModel
+
+from config.accounts.roles import Right
+from config.accounts.tokens import ApiRequest, Bearer
+from tags import audiences, segments, tagging, targets
+from tags.api.shapes import Body, Ids
+from tags.models import Kind, Segment
+from tags.store.catalogue import parse
+
+router = Router(tags=["Tags and segments"])
+
+
+class MembersEdit(Body):
+    add: Ids = []
+    remove: Ids = []
+
+
+class MembersEdited(BaseModel):
+    added: int
+    removed: int
+    change: int | None
+
+
+@router.post("/tags/{escaped:tag}/members", auth=Bearer(Right.FEED), response=MembersEdited)
+def edit_members(request: ApiRequest, tag: str, body: MembersEdit) -> MembersEdited:
+    """Add users to a tag and remove others. The answer counts those who really changed."""
+    outcome = tagging.edit_members(request.auth, tag, body.add, body.remove)
+    [effect] = outcome.effects
+    return MembersEdited(added=effect.added, removed=effect.removed, change=outcome.change)
+
+
+class Deleted(BaseModel):
+    change: int | None
+
+
+@router.delete("/tags/{escaped:tag}", auth=Bearer(Right.EDIT), response=Deleted)
+def delete_tag(request: ApiRequest, tag: str) -> Deleted:
+    """Delete a tag. Refused with 409 while a segment uses it."""
+    return Deleted(change=targets.delete(request.auth, targets.named(Kind.TAG, tag)).change)
+
+
+class SegmentQuery(Body):
+    query: str
+
+
+class SavedSegment(BaseModel):
+    name: str
+    query: str
+    count: int
+
+
+def _counted(segment: Segment) -> SavedSegment:
+    size = audiences.count(parse(segment.query))
+    return SavedSegment(name=segment.name, query=segment.query, count=size)
+
+
+@router.put("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=SavedSegment)
+def put_segment(request: ApiRequest, name: str, body: SegmentQuery) -> SavedSegment:
+    """Save a query under a name."""
+    return _counted(segments.put(request.auth, name, body.query))
+
+
+@router.get("/segments/{escaped:name}", auth=Bearer(Right.COUNT), response=SavedSegment)
+def get_segment(request: ApiRequest, name: str) -> SavedSegment:
+    """A segment's query and its present count."""
+    return _counted(segments.named(name))
+
+
+@router.delete("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=Deleted)
+def delete_segment(request: ApiRequest, name: str) -> Deleted:
+    """Delete a segment. Refused with 409 while another uses it."""
+    return Deleted(change=segments.delete(request.auth, segments.named(name)))

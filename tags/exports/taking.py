@@ -1,0 +1,74 @@
+"""Taking an export: fixing its moment, checking that it fits the format, and recording it."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.db.models import F
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from config.accounts.roles import Actor, Right
+from config.errors import Refusal, quoted
+from tags.bitmaps.bitmap import positions_of
+from tags.exports.formats import FORMATS, Format
+from tags.exports.frozen import FIRST_TEXT_CHUNK, Frozen
+from tags.models import Export, Target
+from tags.query.printer import to_text
+from tags.query.tree import Query
+from tags.store import ids
+
+MAX_COLUMNS = 500
+API_PAGES = "members"  # The format recorded for pages of IDs read through the API.
+
+
+def take(
+    actor: Actor, query: Query, format: Format, columns: Sequence[Target] = (), title: str = ""
+) -> tuple[Export, Frozen]:
+    actor.require(Right.EXPORT)
+    if columns and not format.has_columns:
+        raise Refusal(_("The %s format holds IDs only. For columns use csv or xlsx.") % format.name)
+    if len(columns) > MAX_COLUMNS:
+        raise Refusal(_("An export may have %s columns. Choose fewer.") % MAX_COLUMNS)
+    frozen = Frozen.take(query, columns)
+    try:
+        if format.is_bitmap:
+            _refuse_text_ids(frozen, format)
+        names = [column.name for column in frozen.columns]
+        export = _record(actor, query, format.name, frozen.count, columns=names, title=title)
+    except BaseException:
+        frozen.release()
+        raise
+    return export, frozen
+
+
+def record_page(actor: Actor, query: Query, count: int, *, continued: bool) -> None:
+    """A run of pages read through the API is one export."""
+    run = Export.objects.filter(
+        actor=actor.name,
+        format=API_PAGES,
+        query=to_text(query),
+        at__gt=timezone.now() - timedelta(hours=1),
+    )
+    if continued and (latest := run.order_by("pk").last()):
+        run.filter(pk=latest.pk).update(count=F("count") + count)
+    else:
+        _record(actor, query, API_PAGES, count)
+
+
+def _record(actor: Actor, query: Query, format: str, count: int, **more: object) -> Export:
+    return Export.objects.create(
+        actor=actor.name, via=actor.via, query=to_text(query), format=format, count=count, **more
+    )
+
+
+def _refuse_text_ids(frozen: Frozen, format: Format) -> None:
+    for number, bits in frozen.audience(FIRST_TEXT_CHUNK):
+        [example] = ids.ids_at(positions_of(number, bits)[:1])
+        others = ", ".join(other.name for other in FORMATS.values() if not other.is_bitmap)
+        raise Refusal(
+            _(
+                "The %(format)s format holds only plain whole numbers below 4,294,967,296, and"
+                " this audience has the ID %(id)s. Use one of: %(others)s."
+            )
+            % {"format": format.name, "id": quoted(example), "others": others}
+        )

@@ -1,0 +1,63 @@
+import sys
+from argparse import ArgumentParser
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from django.utils.translation import gettext as _
+
+from config.accounts.roles import Actor
+from config.commands import BitsiftCommand
+from config.errors import Refusal, quoted
+from tags import targets
+from tags.exports import files, taking
+from tags.exports.formats import FORMATS
+from tags.store.catalogue import parse
+
+
+class Command(BitsiftCommand):
+    help = "Write the users who match a query."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("query")
+        parser.add_argument("--format", choices=FORMATS, help="default: by FILE's ending, or csv")
+        parser.add_argument("--output", type=Path, metavar="FILE", help="default: standard output")
+        parser.add_argument(
+            "--column",
+            action="append",
+            default=[],
+            metavar="NAME",
+            help="a tag or attribute to add as a column; may be repeated",
+        )
+
+    def handle(
+        self, *, query: str, format: str | None, output: Path | None, column: list[str], **rest: Any
+    ) -> None:
+        by_ending = {f".{each.extension}": name for name, each in FORMATS.items()}
+        chosen = FORMATS[format or by_ending.get(output.suffix.lower() if output else "", "csv")]
+        if chosen.name == "xlsx" and not output and sys.stdout.isatty():
+            raise Refusal(_("A workbook cannot be shown here. Add --output FILE."))
+        columns = [targets.named_of_any_kind(name) for name in column]
+        with _destination(output) as out:
+            export, frozen = taking.take(Actor.at_shell(), parse(query), chosen, columns)
+            try:
+                chosen.write(out, frozen, self.progress() if output else lambda share: None)
+                out.flush()
+            finally:
+                frozen.release()
+        if output:
+            done = {"count": f"{export.count:,}", "file": output}
+            self.note(_("Users written to %(file)s: %(count)s.") % done)
+
+
+def _destination(path: Path | None) -> AbstractContextManager[BinaryIO]:
+    if not path:
+        return nullcontext(sys.stdout.buffer)
+    if path.is_dir() or not path.parent.is_dir():
+        raise Refusal(
+            _("Cannot write %s. Name a file in a folder that exists.") % quoted(str(path))
+        )
+    # A pipe or a device must be written to, not replaced.
+    return (
+        path.open("wb") if path.exists() and not path.is_file() else files.replacing(path.resolve())
+    )

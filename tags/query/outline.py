@@ -1,0 +1,127 @@
+"""A query as the builder shows it. Unlike a tree, it can hold groups that are still empty."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from tags.query import tree
+from tags.query.names import name_key
+from tags.query.parser import parse
+from tags.query.printer import to_text
+from tags.query.tree import Joiner, Query
+
+
+class Mode(StrEnum):
+    ALL = "all"
+    ANY = "any"
+    NONE = "none"
+    ODD = "odd"
+
+
+_JOINERS = {Mode.ALL: Joiner.AND, Mode.ANY: Joiner.OR, Mode.NONE: Joiner.OR, Mode.ODD: Joiner.XOR}
+_MODES = {Joiner.AND: Mode.ALL, Joiner.OR: Mode.ANY, Joiner.XOR: Mode.ODD}
+
+
+@dataclass
+class Row:
+    condition: tree.Condition
+    negated: bool = False
+
+    def query(self) -> Query:
+        match self.condition:
+            case tree.HasValue(values=(_,)) | tree.IsSet() if self.negated:
+                return replace(self.condition, inverted=True)
+        return tree.Not(self.condition) if self.negated else self.condition
+
+
+@dataclass
+class Block:
+    mode: Mode = Mode.ALL
+    items: list["Row | Block"] = field(default_factory=list)
+    negated: bool = False
+
+    def query(self) -> Query | None:
+        """Empty groups are left out. None if nothing else is there."""
+        parts = [part for item in self.items if (part := item.query())]
+        if not parts:
+            return None
+        return tree.Not(self._join(parts)) if self.negated else self._join(parts)
+
+    def running(self) -> Iterator[Query | None]:
+        """For each item, the group as far as that item."""
+        parts = []
+        for item in self.items:
+            if part := item.query():
+                parts.append(part)
+            yield part and self._join(parts)
+
+    def at(self, path: Sequence[int]) -> Any:
+        node: Any = self
+        for index in path:
+            node = node.items[index]
+        return node
+
+    def _join(self, parts: list[Query]) -> Query:
+        query = tree.joined(_JOINERS[self.mode], parts)
+        return tree.Not(query) if self.mode is Mode.NONE else query
+
+
+def outline_of(query: Query) -> Block:
+    node = _node(query, False)
+    if isinstance(node, Block):
+        return node
+    return Block() if node == Row(tree.Everyone()) else Block(items=[node])
+
+
+def _node(query: Query, negated: bool) -> Row | Block:
+    match query:
+        case tree.Not(inner):
+            return _node(inner, not negated)
+        case tree.Group(Joiner.OR, parts) if negated:
+            return Block(Mode.NONE, [_node(part, False) for part in parts])
+        case tree.Group(joiner, parts):
+            return Block(_MODES[joiner], [_node(part, False) for part in parts], negated)
+        case tree.HasValue(inverted=True) | tree.IsSet(inverted=True):
+            return Row(replace(query, inverted=False), not negated)
+        case tree.Condition():
+            return Row(query, negated)
+    raise TypeError(query)
+
+
+def to_json(node: Row | Block) -> Any:
+    if isinstance(node, Row):
+        return to_text(node.query())
+    return [node.mode, node.negated, *map(to_json, node.items)]
+
+
+def from_json(stored: Any) -> Row | Block:
+    if isinstance(stored, str):
+        return _node(parse(stored), False)
+    mode, negated, *items = stored
+    return Block(Mode(mode), list(map(from_json, items)), bool(negated))
+
+
+def edit(root: Block, verb: str, path: Sequence[int], argument: str = "") -> None:
+    """Do what a click in the builder asks of the row or group at `path`."""
+    node = root.at(path)
+    siblings = root.at(path[:-1]).items
+    match verb:
+        case "add":
+            node.items.append(_node(parse(argument), False))
+        case "add-group":
+            node.items.append(Block(Mode.ANY if node.mode is Mode.ALL else Mode.ALL))
+        case "remove":
+            del siblings[path[-1]]
+        case "raise":
+            siblings.insert(max(path[-1] - 1, 0), siblings.pop(path[-1]))
+        case "negate":
+            node.negated = not node.negated
+        case "mode":
+            node.mode = Mode(argument)
+        case "add-value" | "remove-value":
+            values = [v for v in node.condition.values if name_key(v) != name_key(argument)]
+            values += [argument] if verb == "add-value" or not values else []
+            node.condition = replace(node.condition, values=tuple(values))
+        case _:
+            raise ValueError(verb)

@@ -1,0 +1,54 @@
+"""An outline as the builder's template draws it, with the counts beside each line."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tags.query.outline import Block, Mode, Row
+from tags.query.tree import Query
+
+
+@dataclass
+class Line:
+    node: Row | Block
+    path: str  # Such as "0-2". The outermost group's is "".
+    alone: Query | None
+    running: Query | None = None  # Its group as far as this line.
+    narrows: bool = True  # In "all of" and "none of" groups, the running count can only fall.
+    children: list["Line"] = field(default_factory=list)
+    count: int | None = None
+    remaining: int | None = None
+    empties: bool = False
+
+    @property
+    def template(self) -> str:
+        """A partial for each class of condition says it in words."""
+        if isinstance(self.node, Block):
+            return "tags/conditions.html#group"
+        return f"tags/conditions.html#{type(self.node.condition).__name__}"
+
+    def walk(self) -> Iterator["Line"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def queries(self) -> list[Query]:
+        return [query for line in self.walk() for query in (line.alone, line.running) if query]
+
+    def fill(self, counts: Iterator[int]) -> None:
+        """`counts` follows the order of `queries`."""
+        for line in self.walk():
+            line.count = next(counts) if line.alone else None
+            line.remaining = next(counts) if line.running else None
+        for line in self.walk():
+            if last := next((c for c in line.children if c.narrows and c.remaining == 0), None):
+                last.empties = True
+
+
+def lines_of(node: Row | Block, path: str = "") -> Line:
+    line = Line(node, path, node.query())
+    if isinstance(node, Block):
+        for index, (item, running) in enumerate(zip(node.items, node.running(), strict=True)):
+            child = lines_of(item, f"{path}-{index}".lstrip("-"))
+            child.running, child.narrows = running, node.mode in (Mode.ALL, Mode.NONE)
+            line.children.append(child)
+    return line

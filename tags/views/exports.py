@@ -1,0 +1,84 @@
+"""Taking an export from a page, following it, and downloading it."""
+
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from config.accounts.access import actor_of, requires
+from config.accounts.roles import Right
+from config.errors import NotFound
+from config.web import form_page, paged, posted, typed
+from tags import audiences, search
+from tags.exports import files
+from tags.exports.formats import FORMATS
+from tags.models import Export, Target
+from tags.store.catalogue import parse
+from tags.views.builder import segment_being_edited
+
+_COLUMNS_OFFERED = 40
+
+
+@requires(Right.EXPORT)
+def new_export(request: HttpRequest) -> HttpResponse:
+    segment = segment_being_edited(request.GET)
+    query = parse(segment.query if segment else request.GET.get("q", ""))
+    format = FORMATS.get(posted(request, "format"), FORMATS["csv"])
+    chosen = _chosen_columns(request.POST.getlist("column"))
+    context = {"count": audiences.count(query), "formats": FORMATS.values(), "format": format}
+    context |= {"chosen": chosen, "offered": _offered_columns(chosen, "")}
+
+    def act() -> str:
+        columns = chosen if format.has_columns else []  # The form hides them.
+        export = files.start(actor_of(request), query, format, columns, str(segment or ""))
+        return reverse("export", args=[export.pk]) + "#start"
+
+    return form_page(request, "tags/new_export.html", context, act)
+
+
+@requires(Right.EXPORT)
+def columns(request: HttpRequest) -> HttpResponse:
+    chosen = _chosen_columns(request.GET.getlist("column"))
+    context = {"chosen": chosen, "offered": _offered_columns(chosen, typed(request, "search"))}
+    return render(request, "tags/new_export.html#columns", context)
+
+
+def _chosen_columns(values: list[str]) -> list[Target]:
+    pks = list(dict.fromkeys(int(v) for v in values if v.isdecimal() and len(v) < 19))
+    found = Target.objects.exclude(key=None).in_bulk(pks)
+    return [found[pk] for pk in pks if pk in found]
+
+
+def _offered_columns(chosen: list[Target], term: str) -> list[Target]:
+    others = Target.objects.exclude(key=None).exclude(pk__in=[target.pk for target in chosen])
+    return list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
+
+
+@requires(Right.EXPORT)
+def export_list(request: HttpRequest) -> HttpResponse:
+    return render(
+        request, "tags/exports.html", {"page": paged(request, Export.objects.order_by("-pk"))}
+    )
+
+
+@requires(Right.EXPORT)
+def export_page(request: HttpRequest, pk: int) -> HttpResponse:
+    export = get_object_or_404(Export.objects.select_related("job"), pk=pk)
+    path = files.path_of(export)
+    context = {"export": export, "job": export.job, "days": files.KEEP.days}
+    if path.exists():
+        context |= {"name": files.download_name(export), "bytes": path.stat().st_size}
+    return render(request, "tags/export.html", context)
+
+
+@requires(Right.EXPORT)
+def download(request: HttpRequest, pk: int) -> FileResponse:
+    return file_response(get_object_or_404(Export, pk=pk))
+
+
+def file_response(export: Export) -> FileResponse:
+    try:
+        file = files.path_of(export).open("rb")
+    except FileNotFoundError:
+        raise NotFound(_("This export has no file. Take it again.")) from None
+    return FileResponse(file, as_attachment=True, filename=files.download_name(export))

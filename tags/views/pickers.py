@@ -1,0 +1,88 @@
+"""Search-as-you-type lists. Each is short, however many names there are."""
+
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+
+from config.accounts.access import requires
+from config.accounts.roles import Right
+from config.web import typed
+from tags import search, targets
+from tags.models import Attribute, Kind, Segment, Tag, Target
+from tags.query import tree
+from tags.query.names import name_key
+from tags.query.printer import to_text
+
+SHOWN = 30
+
+
+class Option(NamedTuple):
+    label: str
+    edit: str = ""  # What choosing it asks of the builder. Without one, it opens an attribute.
+    size: int | None = None
+    owner: str = ""
+
+
+@requires(Right.COUNT)
+def pick(request: HttpRequest) -> HttpResponse:
+    """Conditions to add to the group at `path` or, with `extend`, values for the row there."""
+    term, path, name = (typed(request, field) for field in ("search", "path", "attribute"))
+    extend = "extend" in request.GET
+    if name:
+        attribute = targets.named(Kind.ATTRIBUTE, name)
+        sections = {attribute.name: _values_of(attribute, term, path, extend)}
+    else:
+        sections = _everything(term, path)
+    shown = [(title, found[:SHOWN], found[SHOWN:]) for title, found in sections.items() if found]
+    context = {"sections": shown, "search": term, "path": path, "attribute": name, "extend": extend}
+    return render(request, "tags/picker.html#options", context)
+
+
+def _everything(term: str, path: str) -> dict[str, list[Option]]:
+    tags = _first(Tag.objects.all(), term, "-size")
+    values = _first(search.choices(), term) if term else []
+    segments = _first(Segment.objects.all(), term)
+    return {
+        _("Tags"): [Option(t.name, _adding(path, tree.HasTag(t.name)), t.size) for t in tags],
+        _("Attributes"): [Option(a.name) for a in _first(Attribute.objects.all(), term)],
+        _("Values"): [_value(c, path)._replace(owner=c.attribute.name) for c in values],
+        _("Segments"): [Option(s.name, _adding(path, tree.InSegment(s.name))) for s in segments],
+    }
+
+
+def _values_of(attribute: Target, term: str, path: str, extend: bool) -> list[Option]:
+    values = _first(search.choices().filter(attribute=attribute), term, "-size")
+    if extend:
+        return [Option(c.name, f"add-value:{path}:{c.name}", c.size) for c in values]
+    anything = Option(_("Any value"), _adding(path, tree.IsSet(attribute.name)), attribute.size)
+    return ([] if term else [anything]) + [_value(choice, path) for choice in values]
+
+
+def _value(choice: Any, path: str) -> Option:
+    condition = tree.HasValue(choice.attribute.name, (choice.name,))
+    return Option(choice.name, _adding(path, condition), choice.size)
+
+
+def _adding(path: str, condition: tree.Condition) -> str:
+    return f"add:{path}:{to_text(condition)}"
+
+
+def _first(things: QuerySet[Any], term: str, *order: str) -> list[Any]:
+    """One more than is shown, to know whether there are more."""
+    return list(search.matching(things, term, *order)[: SHOWN + 1])
+
+
+@requires(Right.COUNT)
+def suggest(request: HttpRequest) -> HttpResponse:
+    """A <datalist>'s options for the field that asks: `tag`, `attribute` or its `value`."""
+    if "value" in request.GET:
+        attribute = name_key(typed(request, "attribute"))
+        found = _first(search.choices().filter(attribute__key=attribute), typed(request, "value"))
+    elif "attribute" in request.GET:
+        found = _first(Attribute.objects.all(), typed(request, "attribute"))
+    else:
+        found = _first(Tag.objects.all(), typed(request, "tag"), "-size")
+    return render(request, "tags/picker.html#suggestions", {"found": found})

@@ -1,0 +1,79 @@
+"""The pages of segments."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from config.accounts.access import actor_of, requires
+from config.accounts.roles import Right
+from config.database import reading
+from config.errors import quoted
+from config.web import form_page, go_to, page, paged, posted, typed
+from tags import audiences, search, segments
+from tags.models import Segment
+from tags.store import chunks
+from tags.store.catalogue import parse
+from tags.views.builder import segment_being_edited
+from tags.views.links import builder_url
+from tags.views.panels import audience_panel
+
+
+@requires(Right.COUNT)
+def segment_list(request: HttpRequest) -> HttpResponse:
+    term = typed(request, "search")
+    with reading():
+        found = search.matching(Segment.objects.prefetch_related("segments"), term)
+        shown = paged(request, found, 25)
+        rows = [(segment, audiences.count(parse(segment.query))) for segment in shown]
+        context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}
+    return page(request, "tags/segments.html", context, "list")
+
+
+@requires(Right.COUNT)
+def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
+    segment = get_object_or_404(Segment, pk=pk)
+    context = audience_panel(request, parse(segment.query))
+    context |= {"segment": segment, "edit_url": builder_url(segment.query, pk)}
+    return render(request, "tags/segment.html", context)
+
+
+@requires(Right.EDIT)
+def save(request: HttpRequest) -> HttpResponse:
+    text, old = request.GET.get("q", ""), segment_being_edited(request.GET)
+    fields = request.POST or old
+    context = {"segment": old, "fields": fields, "count": audiences.count(parse(text))}
+    if old:
+        context["was"] = audiences.count(parse(old.query))
+        context["dependants"] = segments.dependants(old)
+
+    def act() -> str:
+        pk = old.pk if old and "as-new" not in request.POST else None
+        name, description = posted(request, "name"), posted(request, "description")
+        segment = segments.save(actor_of(request), name, text, description, pk)
+        messages.success(request, _("The segment is saved."))
+        return segment.get_absolute_url()
+
+    return form_page(request, "tags/save_segment.html", context, act)
+
+
+@requires(Right.EDIT)
+@require_POST
+def duplicate(request: HttpRequest, pk: int) -> HttpResponse:
+    copy = segments.duplicate(actor_of(request), get_object_or_404(Segment, pk=pk))
+    messages.success(request, _("This is the copy. Edit it to change its name or conditions."))
+    return go_to(request, copy.get_absolute_url())
+
+
+@requires(Right.EDIT)
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    segment = get_object_or_404(Segment, pk=pk)
+
+    def act() -> str:
+        segments.delete(actor_of(request), segment)
+        messages.success(request, _("%s is deleted.") % quoted(segment.name))
+        return reverse("segments")
+
+    return form_page(request, "tags/delete.html", {"thing": segment}, act)

@@ -1,0 +1,70 @@
+"""Tagging many users at once. Each form says what it will do before it does it."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext as _
+
+from config.accounts.access import actor_of, requires
+from config.accounts.roles import Right
+from config.web import form_page, posted, typed
+from tags import audiences, tagging, targets
+from tags.models import Kind
+from tags.query import tree
+from tags.store import ids
+from tags.store.catalogue import parse
+from tags.store.changes import Outcome
+
+
+@requires(Right.EDIT)
+def tag_audience(request: HttpRequest) -> HttpResponse:
+    query = parse(request.GET.get("q", ""))
+    context = _fields(request) | {"count": audiences.count(query)}
+    tag, remove = context["tag"], context["remove"]
+
+    def act() -> str | None:
+        if "confirm" in request.POST:
+            outcome = tagging.tag_audience(actor_of(request), tag, query, remove=remove)
+            return _done(request, outcome)
+        if "back" not in request.POST:
+            context["impact"] = tagging.impact(tag, query, remove=remove)
+        return None
+
+    return form_page(request, "tags/tagging.html", context, act)
+
+
+@requires(Right.EDIT)
+def paste(request: HttpRequest) -> HttpResponse:
+    context = _fields(request) | {"pasting": True, "ids": request.POST.get("ids", "")}
+    tag, remove = context["tag"], context["remove"]
+
+    def act() -> str | None:
+        if "back" in request.POST:
+            return None
+        pasted = tagging.pasted_ids(context["ids"])
+        if "confirm" in request.POST:
+            add, take = ([], pasted) if remove else (pasted, [])
+            return _done(request, tagging.edit_members(actor_of(request), tag, add, take))
+        impact = tagging.impact(tag, tree.Everyone(), remove=remove, among=ids.found(pasted))
+        known = audiences.check(tree.Everyone(), pasted)
+        strangers = [user for user, exists in zip(pasted, known, strict=True) if not exists]
+        changed = impact.changed + (0 if remove else len(strangers))
+        context.update(impact=impact._replace(changed=changed), strangers=strangers)
+        return None
+
+    return form_page(request, "tags/tagging.html", context, act)
+
+
+def _fields(request: HttpRequest) -> dict[str, Any]:
+    return {
+        "tag": posted(request, "tag") or typed(request, "tag"),
+        "remove": posted(request, "mode") == "remove",
+    }
+
+
+def _done(request: HttpRequest, outcome: Outcome) -> str:
+    [effect] = outcome.effects
+    counts = {"added": f"{effect.added:,}", "removed": f"{effect.removed:,}"}
+    messages.success(request, _("Users added: %(added)s. Removed: %(removed)s.") % counts)
+    return targets.named(Kind.TAG, effect.name).get_absolute_url()

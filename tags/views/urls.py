@@ -1,0 +1,41 @@
+from django.urls import path
+
+from tags.views import (
+    builder,
+    exports,
+    history,
+    imports,
+    pickers,
+    segments,
+    tagging,
+    targets,
+    users,
+)
+
+urlpatterns = [
+    path("builder/", builder.builder, name="builder"),
+    path("builder/pick/", pickers.pick, name="pick"),
+    path("builder/save/", segments.save, name="save-segment"),
+    path("builder/tag/", tagging.tag_audience, name="tag-audience"),
+    path("suggest/", pickers.suggest, name="suggest"),
+    path("segments/", segments.segment_list, name="segments"),
+    path("segments/<int:pk>/", segments.segment_page, name="segment"),
+    path("segments/<int:pk>/duplicate/", segments.duplicate, name="duplicate-segment"),
+    path("segments/<int:pk>/delete/", segments.delete, name="delete-segment"),
+    path("tags/", targets.tag_list, name="tags"),
+    path("tags/paste/", tagging.paste, name="paste"),
+    path("tags/<int:pk>/", targets.tag_page, name="tag"),
+    path("attributes/", targets.attribute_list, name="attributes"),
+    path("attributes/<int:pk>/", targets.attribute_page, name="attribute"),
+    path("catalogue/<int:pk>/describe/", targets.describe, name="describe"),
+    path("catalogue/<int:pk>/delete/", targets.delete, name="delete-target"),
+    path("users/", users.user_page, name="user"),
+    path("exports/", exports.export_list, name="exports"),
+    path("exports/new/", exports.new_export, name="new-export"),
+    path("exports/columns/", exports.columns, name="export-columns"),
+    path("exports/<int:pk>/", exports.export_page, name="export"),
+    path("exports/<int:pk>/download/", exports.download, name="download"),
+    path("history/", history.history_page, name="history"),
+    path("history/api/", history.api_traffic, name="api-traffic"),
+    *imports.urlpatterns,
+]
