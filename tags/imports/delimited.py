@@ -1,0 +1,159 @@
+"""CSV files, with any usual separator."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+from django.utils.translation import gettext as _
+
+from config.database import batches
+from config.errors import Refusal
+from tags.imports import headers, text
+from tags.imports.options import Options
+from tags.imports.report import Report
+from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
+
+SEPARATORS = ",;\t|"
+_DECLARED = re.compile(r'"?sep=([\t -~])"?[,;\t ]*\n?', re.IGNORECASE)
+
+
+def open_csv(path: Path, options: Options, report: Report) -> Table:
+    with text.opened(path, report.encoding) as file:
+        lines = list(islice(file.lines(), headers.HEAD_ROWS))
+        if declared := _DECLARED.fullmatch(lines[0] if lines else ""):
+            lines[0] = "\n"
+        separator = declared[1] if declared else _separator(lines, options)
+        reader = _Reader(path, separator, report)
+        head = list(islice(reader.rows(chain(lines, file.lines()), 1), headers.HEAD_ROWS))
+    names, headed, start = headers.find_layout(head, options, report, guarded=True)
+    sample = head[start:]
+    first_line = max(sample[0].line, 2 if declared else 1) if sample else None
+    return Table(
+        names,
+        headed,
+        sample,
+        lambda: reader.batches(first_line, len(names)) if first_line else iter(()),
+    )
+
+
+def header_separators(line: str, options: Options) -> list[str]:
+    """The separators that would make this line a header with an ID column."""
+    return [
+        separator
+        for separator in SEPARATORS
+        if separator in _outside_quotes(line)
+        and any(headers.heads_ids(cell.strip(' \n"'), options) for cell in line.split(separator))
+    ]
+
+
+def _separator(lines: list[str], options: Options) -> str:
+    """Only the header's separators are candidates: a cell such as `a;b;c` must not outvote them."""
+    for index, line in enumerate(lines):
+        if candidates := header_separators(line, options):
+            return _likeliest(candidates, lines[index:])
+        if headers.heads_ids(line.strip(' \n"'), options):
+            return ","
+    bare = [_outside_quotes(line) for line in lines if line.strip()]
+    usual = [s for s in SEPARATORS if 2 * sum(s in line for line in bare) > len(bare)]
+    return _likeliest(usual or [","], lines)
+
+
+def _likeliest(candidates: list[str], lines: list[str]) -> str:
+    if len(candidates) == 1:
+        return candidates[0]
+    import clevercsv  # Slow to load, and seldom needed.
+
+    dialect = clevercsv.Detector().detect("".join(lines)[:20_000], delimiters=candidates)
+    if dialect is None or not dialect.delimiter:
+        raise Refusal(
+            _("It is unclear what separates the columns. Add a first line such as: sep=;")
+        )
+    return dialect.delimiter
+
+
+def _outside_quotes(line: str) -> str:
+    return re.sub(r'"[^"]*"', "", line)
+
+
+class _Reader:
+    """Arrow reads the blocks in which every line is one full row, which is nearly all of them.
+
+    It cannot pad a short row, place a row after a multi-line cell, or notice a stray quote, so
+    the other blocks go to the `csv` module.
+    """
+
+    def __init__(self, path: Path, separator: str, report: Report) -> None:
+        self.path, self.separator, self.report = path, separator, report
+        self.noted = False
+        between = f"\\x{ord(separator):02x}"
+        cell = f'(?:"(?:[^"\\n]|"")*"|[^"\\n{between}]*)'
+        self.simply_quoted = f"^{cell}(?:[\\n{between}]{cell})*$"
+
+    def batches(self, first_line: int, width: int) -> Iterator[Batch]:
+        with text.opened(self.path, self.report.encoding) as file:
+            for _above in islice(file.lines(), first_line - 1):
+                pass
+            for line, block in file.blocks():
+                if columns := self._regular(block, width):
+                    lines = np.arange(line, line + len(columns[0]))
+                    yield Batch(columns, lines, file.share, guarded=True)
+                    continue
+                # A quoted cell may run on past the block's end.
+                last = file.line - block.endswith("\n")
+                rows = self.rows(chain(io.StringIO(block), file.lines()), line, last)
+                for some in batches(rows, LOOSE_CELLS // width):
+                    yield Batch.of(some, width, file.share, guarded=True)
+
+    def rows(self, lines: Iterable[str], first: int, last: float = np.inf) -> Iterator[Row]:
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+        line = first
+        try:
+            while line <= last and (cells := next(reader, None)) is not None:
+                if first + reader.line_num > line + 1:
+                    self._note_line_break(line)
+                yield Row(line, cells)
+                line = first + reader.line_num
+        except csv.Error:
+            raise Refusal(
+                _(
+                    "On line %s: A quote (\") opens a cell and is not closed at the cell's end,"
+                    " or the cell is far too long. Close the quote or remove it."
+                )
+                % line
+            ) from None
+
+    def _regular(self, block: str, width: int) -> list[pa.Array] | None:
+        if '"' in block and not pc.match_substring_regex(block, self.simply_quoted).as_py():
+            return None
+        names = [str(number) for number in range(width)]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(block.encode()),
+                pyarrow.csv.ReadOptions(column_names=names),
+                pyarrow.csv.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return [column.combine_chunks() for column in table.columns]
+
+    def _note_line_break(self, line: int) -> None:
+        # Two stray quotes make valid CSV, in which the rows between them are one cell.
+        if not self.noted:
+            self.noted = True
+            self.report.note(
+                _(
+                    "Some quoted cells run over several lines, the first from line %s."
+                    " If those lines are separate rows, remove the quotes."
+                )
+                % line
+            )

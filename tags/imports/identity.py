@@ -1,0 +1,132 @@
+"""The ID column: checking its cells, and turning them into positions."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal, quoted
+from tags import audiences
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import Integers
+from tags.imports.faults import Fault, rows_holding
+from tags.imports.rows import Batch, Cells, mask
+from tags.models import FIRST_DICTIONARY_POSITION
+from tags.query.tree import Everyone
+from tags.store import ids
+
+Locate = Callable[[Sequence[str]], Integers]
+
+FIRST_PROVISIONAL = 2**39  # Far above any position that the dictionary will reach.
+_LEAST = np.array([0, 0, *(10**n for n in range(1, 10))])  # With no leading zero, by length.
+_UNFIT = rf"^$|[\x00-\x1f\x7f-\x{{9f}}]|^.{{{ids.MAX_LENGTH + 1}}}"
+_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
+_DOUBTFUL = (
+    r"(?i)^(#?n/a|null|nan|none|#ref!|#value!|(grand )?total:?|合计|总计|\d+\.0+|\d{1,3}(,\d{3})+"
+    r"|=\".*\"|'\d+)$|[,;]$|^#\s|[\x{200b}\x{feff}]"
+)
+
+
+def is_user(text: str) -> bool:
+    return not ids.NOT_TEXT.search(text) and bool(_users_among([text])[0])
+
+
+def _users_among(texts: Sequence[str]) -> list[bool]:
+    positions = ids.find(texts)
+    known = Bitmap.of(positions[positions != ids.UNKNOWN])
+    users = known & audiences.members(Everyone()) if known else known
+    return np.isin(positions, users.positions()).tolist()
+
+
+class Ids:
+    """A batch's ID cells. Plain integers never become Python objects."""
+
+    def __init__(self, batch: Batch, column: int) -> None:
+        self._positions = _own_positions(batch.columns[column])
+        if (self._positions == ids.UNKNOWN).any():
+            self._positions = _own_positions(pc.utf8_trim_whitespace(batch.columns[column]))
+        self._rows = np.flatnonzero(self._positions == ids.UNKNOWN)
+        self._others = Cells(batch.columns[column].take(self._rows), guarded=batch.guarded)
+
+    def blank_rows(self) -> Integers:
+        return self._rows[mask(pc.equal(self._others.distinct, ""))[self._others.codes]]
+
+    def faults(self, header: str, *, exact: bool) -> Iterable[Fault]:
+        reasons = {} if exact else self._mistaken(header)
+        for code in self._matching(_UNFIT):
+            try:
+                ids.clean_id(self._others.values[code])
+            except Refusal as refusal:
+                reasons[code] = str(refusal)
+        for fault in rows_holding(self._others.codes, reasons):
+            yield fault._replace(row=int(self._rows[fault.row]))
+
+    def doubtful(self) -> tuple[int, str] | None:
+        """The first row whose ID is valid, but is more often a total or a formatted number."""
+        for code in self._strangers(self._matching(_DOUBTFUL)[:100]):
+            return int(self._rows[np.argmax(self._others.codes == code)]), self._others.values[code]
+        return None
+
+    def positions(self, locate: Locate) -> Integers:
+        if len(self._rows):
+            self._positions[self._rows] = locate(self._others.values)[self._others.codes]
+        return self._positions
+
+    def _mistaken(self, header: str) -> dict[int, str]:
+        rounded = _(
+            "A spreadsheet has rounded the ID %s. Format the column as text, and fill it in again"
+            " from the source."
+        )
+        reasons = {
+            code: rounded % quoted(self._others.values[code])
+            for code in self._strangers(self._matching(_ROUNDED))
+        }
+        again = np.flatnonzero(mask(pc.equal(self._others.distinct, header))).tolist()
+        for code in self._strangers(again if header else []):
+            reasons[code] = _("The header %s comes again. Remove this row.") % quoted(header)
+        return reasons
+
+    def _matching(self, pattern: str) -> list[int]:
+        found = pc.match_substring_regex(self._others.distinct, pattern)
+        return np.flatnonzero(mask(found)).tolist()
+
+    def _strangers(self, codes: list[int]) -> list[int]:
+        """A user's ID is right however it looks, or an export would not read back."""
+        known = _users_among([self._others.values[code] for code in codes])
+        return [code for code, user in zip(codes, known, strict=True) if not user]
+
+
+def _own_positions(column: pa.Array) -> Integers:
+    lengths = pc.binary_length(column).to_numpy()
+    digits = mask(pc.ascii_is_decimal(column)) & (lengths <= 10)
+    if not digits.all():
+        column, lengths = pc.if_else(digits, column, "0"), np.where(digits, lengths, 1)
+    numbers = pc.cast(column, pa.int64()).to_numpy()
+    plain = digits & (numbers >= _LEAST[lengths]) & (numbers < FIRST_DICTIONARY_POSITION)
+    return np.where(plain, numbers, ids.UNKNOWN)
+
+
+class Provisional:
+    """Finds positions, and makes up ones that are never stored for the IDs that have none.
+
+    It keeps a 64-bit hash and a position for each such ID, rather than its text.
+    """
+
+    def __init__(self) -> None:
+        self._hashes = np.empty(0, np.int64)  # Ascending.
+        self._positions = np.empty(0, np.int64)
+
+    def __call__(self, texts: Sequence[str]) -> Integers:
+        positions = ids.find(texts)
+        missing = positions == ids.UNKNOWN
+        hashes = np.fromiter(map(hash, texts), np.int64, len(texts))[missing]
+        new = np.unique(hashes, sorted=True)
+        places = np.searchsorted(self._hashes, new)
+        unseen = places == np.searchsorted(self._hashes, new, side="right")
+        made = FIRST_PROVISIONAL + len(self._hashes) + np.arange(unseen.sum())
+        self._hashes = np.insert(self._hashes, places[unseen], new[unseen])
+        self._positions = np.insert(self._positions, places[unseen], made)
+        positions[missing] = self._positions[np.searchsorted(self._hashes, hashes)]
+        return positions

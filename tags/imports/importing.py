@@ -1,0 +1,39 @@
+"""Importing a file, or saying what that would do. The page and the command both come here."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from config.accounts.roles import Actor
+from config.jobs.running import Progress
+from tags.imports.drafting import draft_file
+from tags.imports.identity import Provisional
+from tags.imports.options import Options
+from tags.imports.report import Report
+from tags.store import changes, ids
+from tags.store.changes import Outcome
+
+
+def preview(path: Path, name: str, options: Options, report: Report, progress: Progress) -> None:
+    """Fill in `report`, as far as a refusal allows, and store nothing."""
+    draft = draft_file(path, name, options, report, Provisional(), progress)
+    report.outcome = changes.preview(draft)
+
+
+def apply(
+    path: Path,
+    name: str,
+    options: Options,
+    actor: Actor,
+    progress: Progress,
+    then: Callable[[Report], None] = lambda report: None,
+) -> Report:
+    """All or nothing. `then` runs inside the transaction that makes the change."""
+    report = Report()
+    draft = draft_file(path, name, options, report, ids.assign, progress)
+
+    def finish(outcome: Outcome) -> None:
+        report.outcome = outcome
+        then(report)
+
+    changes.apply(draft, actor, "imported", name=name, then=finish)
+    return report

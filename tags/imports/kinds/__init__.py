@@ -1,0 +1,12 @@
+"""The ways to read a column. A new kind is a `Column` subclass, listed here."""
+
+from tags.imports.kinds.base import Column
+from tags.imports.kinds.choice import ChoiceColumn
+from tags.imports.kinds.skip import SkippedColumn
+from tags.imports.kinds.tag import TagColumn
+from tags.imports.kinds.tags import TagsColumn
+
+# A guess takes the first that suits the column.
+KINDS: dict[str, type[Column]] = {
+    column.kind: column for column in (TagColumn, TagsColumn, ChoiceColumn, SkippedColumn)
+}

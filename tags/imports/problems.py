@@ -1,0 +1,58 @@
+"""Refusals that an option settles. A shell is told the flag, and the page its control."""
+
+from enum import Enum
+
+from django.utils.translation import gettext_lazy as _
+
+from config.errors import Refusal
+
+
+class Remedy(Enum):
+    """The option concerned, and what to do at a shell and on the page."""
+
+    ENCODING = (
+        "encoding",
+        _("Name the file's encoding, as in --encoding gb18030, or save it as UTF-8."),
+        _("Choose the file's encoding under “Encoding”, or save it as UTF-8."),
+    )
+    LIST_OR_TABLE = (
+        "format",
+        _("Use --format txt if each whole line is an ID, or --format csv for columns."),
+        _("Under “Format”, choose “One exact ID a line” or “CSV”."),
+    )
+    SHEET = ("sheet", _("Choose one with --sheet NAME."), _("Choose one under “Sheet”."))
+    HEADER = (
+        "header",
+        _("Use --header yes to leave it out, or --header no to import it."),
+        _("Say which under “First line”."),
+    )
+    ID_COLUMN = (
+        "id_column",
+        _("Name the column of user IDs with --id-column NAME."),
+        _("Choose the column of user IDs under “ID column”."),
+    )
+    TAG = (
+        "tag",
+        _("Name the tag with --tag NAME."),
+        _("Under “Read as”, choose “A list for one tag”, and name the tag."),
+    )
+    OTHER_TAG = ("tag", _("Check --tag."), _("Check the name under “Tag”."))
+    NO_TAG = ("tag", _("Leave out --tag."), _("Under “Read as”, choose “A table of users”."))
+    REPEATS = (
+        "repeats",
+        _("Correct the file, or use --repeats last to keep each user's last value."),
+        _("Correct the file, or choose “The last row wins” under “If a user's rows differ”."),
+    )
+    KIND = (
+        "columns",
+        _("Correct the file, or read the column another way with --column NAME=KIND."),
+        _("Correct the file, or choose another way to read this column."),
+    )
+
+
+class Problem(Refusal):
+    def __init__(self, cause: str, remedy: Remedy, column: str = "") -> None:
+        self.option, at_shell, on_page = remedy.value
+        self.column = column
+        self.on_page = f"{cause} {on_page}"
+        super().__init__(f"{cause} {at_shell}")

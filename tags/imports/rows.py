@@ -1,0 +1,107 @@
+"""A table of text cells, whichever kind of file it came from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.translation import gettext as _
+from numpy.typing import NDArray
+
+from tags.bitmaps.bits import Integers
+
+Mask = NDArray[np.bool_]
+# The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
+GUARD = r"^'('*[=+\-@])"
+LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+
+class Cells:
+    """A column as its distinct values, trimmed, and for each row the number of its value."""
+
+    def __init__(self, column: pa.Array, *, guarded: bool = False) -> None:
+        encoded = column.dictionary_encode()
+        self.codes: NDArray[np.int32] = encoded.indices.to_numpy()
+        self.distinct = pc.utf8_trim_whitespace(encoded.dictionary)
+        if guarded and pc.any(pc.starts_with(self.distinct, "'")).as_py():
+            self.distinct = pc.replace_substring_regex(self.distinct, GUARD, r"\1")
+
+    @cached_property
+    def values(self) -> list[str]:
+        return [value.strip() for value in self.distinct.to_pylist()]
+
+
+@dataclass
+class Batch:
+    """Consecutive rows, with the line on which each begins."""
+
+    columns: list[pa.Array]
+    lines: Integers
+    share: float  # Of the file, read so far.
+    guarded: bool = False
+    sheet: str = ""  # Only for the sheets that continue the first.
+    surplus: dict[int, str] = field(default_factory=dict)  # Cells past the header, by row.
+
+    @classmethod
+    def of(
+        cls,
+        rows: Sequence[Row],
+        width: int,
+        share: float,
+        *,
+        guarded: bool = False,
+        sheet: str = "",
+    ) -> "Batch":
+        """Short rows end in blank cells."""
+        surplus = {}
+        for index, (line, cells) in enumerate(rows):
+            if len(cells) < width:
+                cells.extend([""] * (width - len(cells)))
+            elif len(cells) > width and (more := Row(line, cells[width:]).filled):
+                surplus[index] = more[0]
+        columns = [pa.array([row.cells[at] for row in rows], pa.string()) for at in range(width)]
+        lines = np.array([row.line for row in rows], np.int64)
+        return cls(columns, lines, share, guarded, sheet, surplus)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def cells(self, column: int) -> Cells:
+        return Cells(self.columns[column], guarded=self.guarded)
+
+    def only(self, rows: Mask) -> "Batch":
+        numbers = np.cumsum(rows) - 1
+        surplus = {int(numbers[row]): cell for row, cell in self.surplus.items() if rows[row]}
+        columns = [column.filter(rows) for column in self.columns]
+        return Batch(columns, self.lines[rows], self.share, self.guarded, self.sheet, surplus)
+
+    def place(self, row: int) -> str:
+        if self.sheet:
+            where = {"line": self.lines[row], "sheet": self.sheet}
+            return _("line %(line)s of the sheet %(sheet)s") % where
+        return _("line %s") % self.lines[row]
+
+
+@dataclass
+class Table:
+    names: list[str]  # Empty for a column that the header leaves unnamed.
+    headed: bool
+    sample: list[Row]
+    batches: Callable[[], Iterator[Batch]]  # Each call reads the file again.
+    exact: bool = False  # Its IDs are to be taken as written, however odd.
+
+
+def mask(flags: pa.Array) -> Mask:
+    return flags.to_numpy(zero_copy_only=False)

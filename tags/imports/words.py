@@ -1,0 +1,101 @@
+"""int64 JSON: 64 users to a signed word."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal, quoted
+from tags.bitmaps.bitmap import Bitmap, runs
+from tags.bitmaps.bits import WORDS, Bits
+from tags.imports import text
+from tags.imports.grouping import MAX_NAMES
+from tags.imports.options import Options
+from tags.imports.problems import Problem, Remedy
+from tags.imports.report import Report
+from tags.models import FIRST_DICTIONARY_POSITION
+from tags.query.names import name_key
+
+_DECIMAL = re.compile("-?[0-9]{1,19}")
+_WORD_NUMBER = re.compile("0|[1-9][0-9]{0,9}")
+_WORD_LIMIT = FIRST_DICTIONARY_POSITION // 64
+
+
+def read_words(path: Path, options: Options, report: Report) -> dict[str, Bitmap]:
+    """The users of each tag in the file."""
+    document = _parsed(path, report.encoding)
+    if not isinstance(document, list | dict):
+        raise Refusal(_("int64 JSON is an array or an object of words, and this file is neither."))
+    values = document.values() if isinstance(document, dict) else ()
+    by_tag = any(isinstance(value, list | dict) for value in values)
+    if options.tag is not None:
+        if by_tag:
+            raise Problem(_("The file names its own tags."), Remedy.NO_TAG)
+        return {options.tag: _bitmap(options.tag, document)}
+    if isinstance(document, list) or (document and not by_tag):
+        raise Problem(_("The file holds the users of one tag, without its name."), Remedy.TAG)
+    if len(document) > MAX_NAMES:
+        raise Refusal(_("The file has over %s tags. Split it.") % f"{MAX_NAMES:,}")
+    return {name: _bitmap(name, words) for name, words in document.items()}
+
+
+def _parsed(path: Path, encoding: str) -> Any:
+    with text.opened(path, encoding) as file:
+        source = "".join(block for _line, block in file.blocks())
+    try:
+        return json.loads(source, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise Refusal(
+            _("On line %(line)s, at character %(at)s: This is not valid JSON (%(reason)s).")
+            % {"line": error.lineno, "at": error.colno, "reason": error.msg}
+        ) from None
+    except (ValueError, RecursionError):
+        raise Refusal(_("The JSON is nested too deeply, or has a number far too long.")) from None
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    seen = set()
+    for name, _value in pairs:
+        if (key := name_key(name)) in seen:
+            raise Refusal(_("The key %s occurs twice in one object. Keep one.") % quoted(name))
+        seen.add(key)
+    return dict(pairs)
+
+
+def _bitmap(tag: str, words: Any) -> Bitmap:
+    if not isinstance(words, list | dict):
+        raise Refusal(_("The tag %s needs an array or an object of words.") % quoted(tag))
+    pairs = enumerate(words) if isinstance(words, list) else words.items()
+    checked = ((_number(tag, number), _word(tag, number, word)) for number, word in pairs)
+    filled = np.sort(np.fromiter(checked, [("number", "<i8"), ("word", "<i8")]))
+    chunks = {}
+    for chunk, run in runs(filled["number"] // WORDS):
+        octets = filled["word"][run].copy().view(np.uint8)
+        bits = np.flatnonzero(np.unpackbits(octets, bitorder="little"))
+        chunks[chunk] = Bits.of((filled["number"][run] % WORDS)[bits >> 6] * 64 + (bits & 63))
+    return Bitmap(chunks)
+
+
+def _number(tag: str, number: int | str) -> int:
+    if (isinstance(number, int) or _WORD_NUMBER.fullmatch(number)) and int(number) < _WORD_LIMIT:
+        return int(number)
+    raise Refusal(
+        _("In %(tag)s, %(number)s is not a word number from 0 to %(last)s (user IDs below 2^32).")
+        % {"tag": quoted(tag), "number": quoted(str(number)), "last": _WORD_LIMIT - 1}
+    )
+
+
+def _word(tag: str, number: int | str, word: Any) -> int:
+    whole = type(word) is int or (isinstance(word, str) and _DECIMAL.fullmatch(word.strip()))
+    if whole and -(2**63) <= int(word) < 2**63:
+        return int(word)
+    raise Refusal(
+        _(
+            "In %(tag)s, word %(number)s is %(word)s. Write a whole number from -2^63 to"
+            " 2^63 - 1, best as a decimal string."
+        )
+        % {"tag": quoted(tag), "number": number, "word": quoted(json.dumps(word).strip('"'))}
+    )

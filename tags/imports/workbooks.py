@@ -1,0 +1,133 @@
+"""Excel workbooks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+
+from django.utils.translation import gettext as _
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from config.database import batches
+from config.errors import Refusal, quoted
+from tags.imports import headers
+from tags.imports.options import Options
+from tags.imports.problems import Problem, Remedy
+from tags.imports.report import Report
+from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
+from tags.query.names import name_key
+
+SHEET_ROWS = 1_048_576
+
+
+def open_workbook(path: Path, options: Options, report: Report) -> Table:
+    with _refusing(), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+    report.sheets = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    first = _chosen_sheet(book, options, report)
+    report.sheet = first.name
+    head = _head(first)
+    names, headed, start = headers.find_layout(head, options, report, guarded=False)
+
+    def read() -> Iterator[Batch]:
+        done: list[str] = []
+        later = len(report.sheets) - report.sheets.index(first.name)
+        for sheet in _continued(book, first, report.sheets, head[start - 1] if headed else None):
+            rows = islice(_rows(sheet), 1 if done else start, None)
+            expected = later if _height(first) >= SHEET_ROWS else 1
+            for some in batches(rows, LOOSE_CELLS // len(names)):
+                share = (len(done) + some[-1].line / _height(sheet)) / expected
+                yield Batch.of(some, len(names), share, sheet=quoted(sheet.name) if done else "")
+            done.append(sheet.name)
+        if unread := [name for name in report.sheets if name not in done]:
+            report.note(_("Sheets not read: %s.") % _listed(unread))
+
+    return Table(names, headed, head[start:], read)
+
+
+def _chosen_sheet(book: CalamineWorkbook, options: Options, report: Report) -> CalamineSheet:
+    known = _("The workbook has these sheets: %s.") % _listed(report.sheets)
+    if options.sheet:
+        for name in report.sheets:
+            if name_key(name) == name_key(options.sheet):
+                return _load(book, name)
+        raise Problem(f"{_('There is no sheet %s.') % quoted(options.sheet)} {known}", Remedy.SHEET)
+    hidden = {s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
+    headless = []
+    for sheet in (_load(book, name) for name in report.sheets if name not in hidden):
+        if headers.named_header(_head(sheet), options) is not None:
+            # A list needs no header, so an earlier sheet may be the one that is meant.
+            if headless and options.tag is not None:
+                raise Problem(known, Remedy.SHEET)
+            return sheet
+        if _height(sheet):
+            headless.append(sheet)
+    if not headless:
+        raise Refusal(_("The workbook is empty. Check that it is the right one."))
+    return headless[0]
+
+
+def _continued(
+    book: CalamineWorkbook, sheet: CalamineSheet, names: list[str], header: Row | None
+) -> Iterator[CalamineSheet]:
+    """The sheet, and those that take over from a full one under the same header."""
+    yield sheet
+    for name in names[names.index(sheet.name) + 1 :]:
+        if header is None or _height(sheet) < SHEET_ROWS:
+            return
+        sheet = _load(book, name)
+        if [row.cells for row in islice(_rows(sheet), 1)] != [header.cells]:
+            return
+        yield sheet
+
+
+def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
+    with _refusing():
+        return book.get_sheet_by_name(name)
+
+
+def _height(sheet: CalamineSheet) -> int:
+    return sheet.end[0] + 1 if sheet.end else 0
+
+
+def _head(sheet: CalamineSheet) -> list[Row]:
+    return list(islice(_rows(sheet), headers.HEAD_ROWS))
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    for line, cells in enumerate(sheet.iter_rows() if sheet.end else (), 1):
+        yield Row(line, [cell if type(cell) is str else _as_text(cell) for cell in cells])
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "TRUE" if cell else "FALSE"
+    if isinstance(cell, int | float):
+        # A sheet keeps 15 digits. Longer numbers come out as 7.3E+18, which no ID may be.
+        return f"{cell:.15G}"
+    return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
+
+
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(quoted, names))
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except CalamineError as error:
+        raise Refusal(
+            _(
+                "The file cannot be read as a workbook (%s). If it opens in a spreadsheet, save"
+                " it again as XLSX or CSV, with no password."
+            )
+            % error
+        ) from None
