@@ -41,6 +41,10 @@ def identify(path: Path, name: str, options: Options, report: Report) -> None:
         report.format = Format.CSV
 
 
+def is_workbook(path: Path) -> bool:
+    return _first_bytes(path, path.name) in _WORKBOOK_STARTS
+
+
 def open_table(path: Path, options: Options, report: Report) -> Table:
     return _OPENERS[Format(report.format)](path, options, report)
 

@@ -1,0 +1,45 @@
+"""A report as the import pages show it, in a form that a job can hand over."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from config.errors import Refusal
+from tags.imports.problems import Problem
+from tags.imports.report import Report
+
+Summary = dict[str, Any]
+
+EFFECTS_SHOWN = 200
+
+
+def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
+    effects = report.outcome.effects
+    # Losses lead, so that a long list never hides one.
+    shown = sorted(effects, key=lambda effect: -effect.removed)[:EFFECTS_SHOWN]
+    summary = {name: value for name, value in vars(report).items() if name != "outcome"} | {
+        "columns": [asdict(column) for column in report.columns],
+        "change": report.outcome.change,
+        "new_users": report.outcome.new_users,
+        "effects": [asdict(effect) for effect in shown],
+        "more_effects": len(effects) - len(shown),
+        "removed": sum(effect.removed for effect in effects),
+    }
+    if refusal:
+        summary["error"] = on_page(refusal)
+    if isinstance(refusal, Problem):
+        summary |= {"error_option": refusal.option, "error_column": refusal.column}
+    return summary
+
+
+def on_page(refusal: Refusal) -> str:
+    return refusal.on_page if isinstance(refusal, Problem) else str(refusal)
+
+
+def as_result(summary: Summary) -> dict[str, str]:
+    """As text, because a cell may hold a NUL and PostgreSQL's JSON may not."""
+    return {"summary": json.dumps(summary)}
+
+
+def from_result(result: dict[str, str]) -> Summary:
+    return json.loads(result["summary"])
