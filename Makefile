@@ -16,7 +16,7 @@ password: .venv/installed-requirements
 	@$(BIN)/python manage.py reset-password
 
 test: .venv/installed-requirements-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m tests $(ARGS)
 
 lint: .venv/installed-requirements-dev
 	$(BIN)/ruff check .

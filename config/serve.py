@@ -8,15 +8,16 @@ import sys
 import threading
 from collections.abc import Callable
 
-import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
 from django.utils.translation import gettext as _
+from waitress.server import create_server
 
 from config.accounts import staff
 from config.accounts.models import Account
 from config.accounts.roles import Role
+from config.environment import BASE_DIR
 from config.errors import Refusal
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ def serve(host: str, port: int, say: Callable[[str], None]) -> None:
         # Someone who opens the server to the network reaches it by a name we cannot know.
         settings.ALLOWED_HOSTS.append("*" if host in ("0.0.0.0", "::") else host)
     try:
-        server = waitress.create_server(
+        server = create_server(
             get_wsgi_application(),
             host=host,
             port=port,
@@ -76,7 +77,7 @@ class Worker:
         return subprocess.Popen(
             # -P, or a `config` in the user's current folder would be taken for ours.
             [sys.executable, "-P", "-m", "config", "worker", "--attached"],
-            env=os.environ | {"PYTHONPATH": str(settings.BASE_DIR)},
+            env=os.environ | {"PYTHONPATH": str(BASE_DIR)},
             stdin=subprocess.PIPE,
             start_new_session=True,
         )

@@ -50,6 +50,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "config.accounts.access.SignInMiddleware",
     "config.site.local_time",
+    "config.site.wrong_method",
 ]
 
 ROOT_URLCONF = "config.urls"

@@ -33,6 +33,21 @@ def local_time(
     return middleware
 
 
+def wrong_method(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """django-ninja answers 405 in plain text, where programs expect the API's one error shape."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.status_code != 405 or not request.path_info.startswith(API_ROOT):
+            return response
+        error = {"error": _("This route takes %s.") % response["Allow"]}
+        return JsonResponse(error, status=405, headers={"Allow": response["Allow"]})
+
+    return middleware
+
+
 def page_frame(request: HttpRequest) -> dict[str, Any]:
     signed_in = hasattr(request, "user") and request.user.is_authenticated
     return {

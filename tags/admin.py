@@ -83,4 +83,4 @@ class SegmentAdmin(ReadOnly):
 @admin.register(Export)
 class ExportAdmin(ReadOnly):
     list_display = ["at", "actor", "via", "query", "format", "count"]
-    fields = [*list_display, "title", "columns"]
+    fields = ["at", "actor", "via", "query", "format", "count", "title", "columns"]

@@ -19,6 +19,15 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--database-only", action="store_true", help="only tests that use the store")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--database-only"):
+        items[:] = [i for i in items if "store" in i.fixturenames and "fakeredis" not in i.name]
+
+
 def pytest_terminal_summary(terminalreporter):
     for what in sorted(programs.LEFT_OUT):
         terminalreporter.write_line(f"Left out: {what}", yellow=True)

@@ -13,11 +13,12 @@ from pathlib import Path
 from tests.programs import free_port, wait_for
 
 MANAGE = [sys.executable, str(Path(__file__).parent.parent / "manage.py")]
+COMMAND = [os.environ["TEST_COMMAND"]] if "TEST_COMMAND" in os.environ else MANAGE
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Site:
-    def __init__(self, folder, command=MANAGE, **environment):
+    def __init__(self, folder, command=COMMAND, **environment):
         self.folder, self.command = Path(folder), command
         ours = ("BITSIFT_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
@@ -40,11 +41,11 @@ class Site:
         return done.stdout.strip()
 
     @contextlib.contextmanager
-    def serving(self):
+    def serving(self, *flags):
         """Sets `url`, `server` and, on a first start, `password`."""
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
-        command = [*self.command, "serve", "--port", str(port)]
+        command = [*self.command, "serve", "--port", str(port), *flags]
         with (
             self.log.open("w") as log,
             subprocess.Popen(command, cwd=self.folder, env=self.environment, stderr=log) as server,

@@ -1,5 +1,7 @@
 """Taking an export from a page, following it, and downloading it."""
 
+from typing import Any
+
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -65,7 +67,7 @@ def export_list(request: HttpRequest) -> HttpResponse:
 def export_page(request: HttpRequest, pk: int) -> HttpResponse:
     export = get_object_or_404(Export.objects.select_related("job"), pk=pk)
     path = files.path_of(export)
-    context = {"export": export, "job": export.job, "days": files.KEEP.days}
+    context: dict[str, Any] = {"export": export, "job": export.job, "days": files.KEEP.days}
     if path.exists():
         context |= {"name": files.download_name(export), "bytes": path.stat().st_size}
     return render(request, "tags/export.html", context)

@@ -17,6 +17,7 @@ from tags.query.names import name_key
 from tags.query.printer import to_text
 
 SHOWN = 30
+SHOWN_AT_FIRST = 6
 
 
 class Option(NamedTuple):
@@ -36,9 +37,11 @@ def pick(request: HttpRequest) -> HttpResponse:
         sections = {attribute.name: _values_of(attribute, term, path, extend)}
     else:
         sections = _everything(term, path)
-    shown = [(title, found[:SHOWN], found[SHOWN:]) for title, found in sections.items() if found]
+    # Before anything is typed, a long first section must not hide that there are others.
+    most = SHOWN if term or name or "more" in request.GET else SHOWN_AT_FIRST
+    shown = [(title, found[:most], found[most:]) for title, found in sections.items() if found]
     context = {"sections": shown, "search": term, "path": path, "attribute": name, "extend": extend}
-    return render(request, "tags/picker.html#options", context)
+    return render(request, "tags/picker.html#options", context | {"brief": most < SHOWN})
 
 
 def _everything(term: str, path: str) -> dict[str, list[Option]]:

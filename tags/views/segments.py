@@ -1,5 +1,7 @@
 """The pages of segments."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -43,8 +45,8 @@ def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Right.EDIT)
 def save(request: HttpRequest) -> HttpResponse:
     text, old = request.GET.get("q", ""), segment_being_edited(request.GET)
-    fields = request.POST or old
-    context = {"segment": old, "fields": fields, "count": audiences.count(parse(text))}
+    context: dict[str, Any] = {"segment": old, "fields": request.POST or old}
+    context["count"] = audiences.count(parse(text))
     if old:
         context["was"] = audiences.count(parse(old.query))
         context["dependants"] = segments.dependants(old)

@@ -20,7 +20,7 @@ from tags.store.changes import Outcome
 @requires(Right.EDIT)
 def tag_audience(request: HttpRequest) -> HttpResponse:
     query = parse(request.GET.get("q", ""))
-    context = _fields(request) | {"count": audiences.count(query)}
+    context: dict[str, Any] = _fields(request) | {"count": audiences.count(query)}
     tag, remove = context["tag"], context["remove"]
 
     def act() -> str | None:
@@ -36,7 +36,8 @@ def tag_audience(request: HttpRequest) -> HttpResponse:
 
 @requires(Right.EDIT)
 def paste(request: HttpRequest) -> HttpResponse:
-    context = _fields(request) | {"pasting": True, "ids": request.POST.get("ids", "")}
+    context: dict[str, Any] = _fields(request)
+    context |= {"pasting": True, "ids": request.POST.get("ids", "")}
     tag, remove = context["tag"], context["remove"]
 
     def act() -> str | None:

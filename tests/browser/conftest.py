@@ -35,7 +35,8 @@ def page(site):
         page.errors = errors
         yield page
         browser.close()
-    assert errors == []
+    # htmx logs these two when a newer request cancels an older one, which is meant to happen.
+    assert [e for e in errors if not e.startswith(("htmx:afterRequest", "htmx:sendAbort"))] == []
 
 
 @pytest.fixture

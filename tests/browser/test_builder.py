@@ -1,0 +1,57 @@
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+
+@pytest.fixture
+def builder(admin_page, site):
+    site.api("POST", "/tags/vip/members", {"add": list(range(120))})
+    site.api("POST", "/tags/paid/members", {"add": [1, 2, 500]})
+    admin_page.goto("/builder/")
+    return admin_page
+
+
+def test_text_clicks_and_the_url_stay_in_step(builder):
+    text, count = builder.get_by_label("As text"), builder.locator("#count")
+    text.fill("vip and paid")
+    expect(count).to_have_text("2")
+    builder.get_by_role("button", name="Any of").click()
+    expect(count).to_have_text("121")
+    expect(text).to_have_value("vip OR paid")
+    builder.reload()
+    expect(count).to_have_text("121")
+    builder.go_back()
+    expect(count).to_have_text("2")
+
+
+def test_a_slow_answer_never_overwrites_a_newer_one(builder):
+    held = []
+    builder.route("**/builder/", lambda route: held.append(route), times=1)
+    with builder.expect_request("**/builder/"):
+        builder.get_by_label("As text").fill("vip")
+    builder.get_by_label("As text").fill("paid")
+    expect(builder.locator("#count")).to_have_text("3")
+    held[0].continue_()
+    builder.get_by_role("button", name="Copy page").click()
+    expect(builder.locator("#toast")).to_be_visible()
+    assert builder.evaluate("navigator.clipboard.readText()") == "1\n2\n500"
+    assert held[0].request.failure
+
+
+def test_ids_page_and_a_dialog_exports(builder):
+    builder.get_by_role("link", name="Next page").click()
+    expect(builder.locator(".ids a").first).to_have_text("50")
+    builder.get_by_role("button", name="Export").click()
+    builder.get_by_role("checkbox", name="paid").check()
+    with builder.expect_download() as download:
+        builder.get_by_role("dialog").get_by_role("button", name="Export").click()
+    lines = download.value.path().read_text("utf-8-sig").splitlines()
+    assert lines[:3] == ["user_id,paid", "0,no", "1,yes"] and len(lines) == 122
+
+
+def test_an_expired_sign_in_leaves_no_fragment(builder):
+    builder.context.clear_cookies(name="bitsift_session")
+    builder.get_by_label("As text").fill("vip")
+    expect(builder).to_have_url(re.compile("/sign-in/"))
+    expect(builder.locator("#conditions")).to_have_count(0)
