@@ -47,8 +47,8 @@ def save(
         segment.save()
         # Compiling finds unknown names and cycles, here and in what this change makes too large.
         program_for([query])
-        for dependant in dependants(segment):
-            program_for([tree.InSegment(dependant.name)])
+        for affected in (segment, *dependants(segment)):
+            program_for([tree.InSegment(affected.name)])
         used = list(tree.named(query))
         catalogue = SqlCatalogue()
         segment.targets.set({catalogue.target(c) for c in used if c.refers_to != "segment"})

@@ -73,7 +73,9 @@ def impact(tag: str, audience: Query, *, remove: bool, among: Bitmap | None = No
 def pasted_ids(text: str) -> list[str]:
     """The distinct IDs in pasted text. A line is split unless, whole, it is some user's ID."""
     lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
-    splittable = [line for line in lines if _SEPARATORS.search(line) and "\t" not in line]
+    splittable = [
+        line for line in lines if _SEPARATORS.search(line) and not ids.NOT_TEXT.search(line)
+    ]
     whole = set(compress(splittable, audiences.check(tree.Everyone(), splittable)))
     found: dict[str, None] = {}
     for number, line in enumerate(lines, 1):

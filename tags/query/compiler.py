@@ -82,6 +82,7 @@ class _Compiler:
             cycle = [*self._open_segments[keys.index(name_key(condition.name)) :], condition]
             raise QueryError(
                 _("A segment cannot depend on itself: %(cycle)s. Remove one of these references."),
+                self._open_segments[0].position,
                 cycle=" → ".join(f"“{segment.name}”" for segment in cycle),
             )
         self._open_segments.append(condition)

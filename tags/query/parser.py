@@ -21,6 +21,7 @@ KEYWORDS = {
     "not": "NOT",
     "all": "ALL",
 }
+_IS_WHAT = _("IS is followed by SET or NOT SET. To ask for a value, use =.")
 
 
 @lru_cache(maxsize=256)
@@ -46,28 +47,31 @@ def parse(text: str) -> Query:
 
 
 def check_size(query: Query) -> None:
-    level, seen = [query], 0
-    for _depth in range(MAX_NESTING + 1):
-        leaves = [node for node in level if isinstance(node, tree.Condition)]
-        if seen + len(leaves) > MAX_CONDITIONS:
+    # Without recursion, since the query may be nested deeper than Python allows.
+    waiting, seen = [(query, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        if isinstance(node, tree.Not):
+            waiting.append((node.query, depth + 1))
+        elif isinstance(node, tree.Group):
+            waiting += [(part, depth + 1) for part in reversed(node.queries)]
+        elif depth > MAX_NESTING:
+            raise QueryError(
+                _("Groups and NOTs may nest %(limit)s deep. Flatten the query."),
+                node.position,
+                limit=MAX_NESTING,
+            )
+        elif (seen := seen + 1) > MAX_CONDITIONS:
             raise QueryError(
                 _("A query may have %(limit)s conditions. Use IN (…), or save parts as segments."),
-                leaves[MAX_CONDITIONS - seen].position,
+                node.position,
                 limit=f"{MAX_CONDITIONS:,}",
             )
-        seen += len(leaves)
-        level = [node.query for node in level if isinstance(node, tree.Not)] + [
-            part for node in level if isinstance(node, tree.Group) for part in node.queries
-        ]
-    if level:
-        raise QueryError(
-            _("Groups and NOTs may nest %(limit)s deep. Flatten the query."), limit=MAX_NESTING
-        )
 
 
 @cache
 def _parser() -> Any:
-    return Lark.open(
+    parser = Lark.open(
         "grammar.lark",
         rel_to=__file__,
         start="query",
@@ -77,6 +81,8 @@ def _parser() -> Any:
         lexer_callbacks={"WORD": _keyword},
         transformer=_Builder(),
     )
+    parser.parse("ALL")  # Lark finishes its lexer on first use, which two threads must not share.
+    return parser
 
 
 def _keyword(token: Token) -> Token:
@@ -121,9 +127,7 @@ class _Builder(Transformer):
 
     def is_set(self, name: Token, negation: Token | None, word: Token) -> Query:
         if name_key(word) != "set":
-            raise QueryError(
-                _("IS is followed by SET or NOT SET. To ask for a value, use =."), _place(word)
-            )
+            raise QueryError(_IS_WHAT, _place(word))
         return tree.IsSet(_text(name), inverted=bool(negation), position=_place(name))
 
     def call(self, function: Token, name: Token) -> Query:
@@ -158,7 +162,11 @@ def _stray_token(text: str, error: UnexpectedToken) -> QueryError:
             else _("A bracket is never closed. Add the closing one.")
         )
         return QueryError(message, len(text.rstrip()) + 1)
-    if token.type == "_CLOSE":
+    if error.expected == {"_OPEN"}:
+        message = _("IN is followed by values in brackets, as in city IN (Paris, Lyon).")
+    elif "WORD" in error.expected and not wants_name:
+        message = _IS_WHAT
+    elif token.type == "_CLOSE":
         message = (
             _("Something is missing before this bracket. A group or list cannot be empty.")
             if wants_name

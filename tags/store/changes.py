@@ -76,7 +76,8 @@ def apply(
             writer.stage(_resolve(draft, create=False)[0])
         touched = draft.named
         for assignment in draft.assignments.values():
-            touched |= assignment.users - touched
+            if unnamed := assignment.users - touched:
+                touched |= unnamed
         with writing():
             writes, effects = _resolve(draft, create=True)
             merged = writer.merge(writes)

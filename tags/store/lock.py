@@ -6,7 +6,9 @@ from django.db import connection, transaction
 
 from config.database import execute
 
-_turn = threading.Lock()  # Threads queue here, rather than poll SQLite's lock with long sleeps.
+# Threads queue here, rather than poll SQLite's lock with long sleeps. It is re-entrant because
+# `on_commit` hooks run while it is held, and may write.
+_turn = threading.RLock()
 
 
 @contextmanager
