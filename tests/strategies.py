@@ -1,0 +1,81 @@
+"""Hypothesis strategies for chunks, IDs, names and queries."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from tags.bitmaps.bits import SPAN
+from tags.query import tree
+
+# Either side of where a chunk changes form: in memory, and then in storage.
+SIZES = [0, 1, 50, 2047, 2048, SPAN // 32, SPAN // 32 + 1]
+EDGE_OFFSETS = [0, 1, 7, 8, 63, 64, 65_535, 65_536, SPAN - 64, SPAN - 1]
+PLAIN_IDS = [
+    str(number)
+    for number in (0, 1, 63, 64, 71, SPAN - 1, SPAN, SPAN + 1, 3 * SPAN - 1, 2**31, 2**32 - 1)
+]
+TEXT_IDS = [
+    *(str(number) for number in (2**32, 2**32 + 1, 2**64, -1)),
+    *("0071", "00", "+71", "7.0", "７１", "٧١", "aB", "ab", "a b", "用户", "é", "e\u0301", "🙂"),
+    *("ann@example.com", "o'neil", "100%", "{0}", "x" * 255),
+]
+
+
+@st.composite
+def offset_sets(draw):
+    """The offsets of one chunk: scattered, in one run, or at the edges of words."""
+    size = draw(st.sampled_from(SIZES))
+    if draw(st.booleans()):
+        random = np.random.default_rng(draw(st.integers(0, 3)))
+        within = draw(st.sampled_from([40_000, SPAN]))
+        offsets = random.choice(within, size, replace=False).tolist()
+    else:
+        start = draw(st.sampled_from([0, 1, 20_000, SPAN - size]))
+        offsets = range(start, start + size)
+    return {*offsets, *draw(st.lists(st.sampled_from(EDGE_OFFSETS), max_size=2))}
+
+
+def _run(start, size, step):
+    return [str(number) for number in range(start, start + size * step, step)]
+
+
+user_ids = st.sampled_from(PLAIN_IDS + TEXT_IDS)
+_few = st.lists(user_ids, max_size=8, unique=True)
+_runs = st.builds(
+    _run,
+    st.sampled_from([0, SPAN - 1500, 2**32 - 40]),
+    st.sampled_from([100, 3000]),
+    st.sampled_from([1, 2, 3]),
+)
+_dense = st.builds(_run, st.sampled_from([0, 500]), st.just(SPAN // 32 + 5), st.just(1))
+id_lists = st.one_of(_few, _few, _few, _runs, _runs, _dense)
+
+awkward_names = st.one_of(
+    st.sampled_from(["and", "Not", "ALL", "ＯＲ", "in", "is", "between", "set", "segment", "_"]),
+    st.text(" \\\"“”„＂()（）,，=!'%a7_会é\u0301\u200b\n", max_size=6),
+    st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=6),
+)
+
+
+def conditions(tags, attributes, values, segments):
+    """Each argument is a strategy for that kind of name."""
+    some_values = st.lists(values, min_size=1, max_size=4).map(tuple)
+    return st.one_of(
+        st.builds(tree.HasTag, tags),
+        st.builds(tree.HasValue, attributes, some_values),
+        st.builds(tree.HasValue, attributes, st.tuples(values), st.booleans()),
+        st.builds(tree.IsSet, attributes, st.booleans()),
+        st.builds(tree.InSegment, segments),
+        st.just(tree.Everyone()),
+    )
+
+
+def queries(leaves):
+    def around(inner):
+        parts = st.lists(inner, min_size=2, max_size=4).map(tuple)
+        groups = st.builds(tree.Group, st.sampled_from(tree.Joiner), parts)
+        return groups | st.builds(tree.Not, inner)
+
+    return st.recursive(leaves, around, max_leaves=10)
+
+
+awkward_queries = queries(conditions(*[awkward_names] * 4))

@@ -1,0 +1,38 @@
+"""Looking at the tables directly."""
+
+from config.database import execute
+from tags.bitmaps import codecs
+from tags.bitmaps.bitmap import positions_of
+from tags.models import Blob, Chunk, Pin, Trace
+
+_TABLES = ("chunk", "blob", "trace", "pin", "hold", "change", "target", "choice", "segment")
+
+
+def everything():
+    """Every row but the dictionary's, which a failed write may fill."""
+    return {table: set(execute(f"SELECT * FROM tags_{table}")) for table in _TABLES}
+
+
+def digests(model):
+    return {bytes(digest) for digest in model.objects.values_list("digest", flat=True)}
+
+
+def bits_of(row):
+    blob = Blob.objects.get(digest=row.digest)
+    return codecs.decode(codecs.Encoded(blob.codec, bytes(blob.data)))
+
+
+def traced(change, target):
+    """The positions in the change's record for a target, by part."""
+    found = {}
+    for row in Trace.objects.filter(change=change, target=target):
+        found.setdefault(row.part, set()).update(positions_of(row.number, bits_of(row)).tolist())
+    return found
+
+
+def assert_sound():
+    """No bytes are missing or left over, and each chunk's row describes its bytes."""
+    assert digests(Blob) == digests(Chunk) | digests(Trace) | digests(Pin)
+    for row in Chunk.objects.all():
+        offsets = bits_of(row).offsets()
+        assert (row.size, row.span) == (len(offsets), offsets[-1] + 1)
