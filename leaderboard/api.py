@@ -1,3 +1,208 @@
-from ninja import Router
+"""Routes for rooms: their events, their boards, and what operators do to them."""
+
+from typing import Annotated, Any
+
+from django.utils.translation import gettext as _
+from ninja import Query, Router
+from pydantic import BaseModel, Field, StrictBool, StrictInt
+
+from config.accounts.roles import Right
+from config.accounts.tokens import ApiRequest, Bearer
+from config.errors import NotFound, Refusal, quoted
+from leaderboard import actions, boards, feed, rooms, timeouts, times
+from leaderboard.boards import Ranked
+from leaderboard.ranking.base import View
+from tags import audiences
+from tags.api.shapes import Body, Name
+from tags.query import tree
+from tags.store.catalogue import parse
+from tags.store.ids import clean_id
 
 router = Router(tags=["Rooms"])
+MAX_PAGE = 10_000
+MAX_RANK = 10**12
+
+
+class EventsRequest(Body):
+    # Not typed further, because one malformed event must not cost the others.
+    events: list[Any] = Field(
+        description=(
+            "Each is `{type: enter|leave, user, at, name?}`,"
+            " `{type: gift, id, user, amount, at?, name?}` or `{type: refund, gift}`."
+        ),
+        examples=[
+            [
+                {"type": "enter", "user": "42", "at": "2024-03-01T12:00:00Z", "name": "Ada"},
+                {"type": "gift", "id": "order-1", "user": "42", "amount": 100},
+            ]
+        ],
+    )
+
+
+class Rejection(BaseModel):
+    index: int
+    error: str
+
+
+class EventsReceipt(BaseModel):
+    accepted: int
+    duplicates: int
+    rejected: list[Rejection]
+
+
+@router.post("/rooms/{escaped:room}/events", auth=Bearer(Right.FEED), response=EventsReceipt)
+def post_room_events(request: ApiRequest, room: str, body: EventsRequest) -> EventsReceipt:
+    """Events may come late, twice and in any order. Each is judged alone."""
+    receipt = feed.receive(room, body.events)
+    rejected = [Rejection(index=i, error=why) for i, why in sorted(receipt.rejected.items())]
+    return EventsReceipt(
+        accepted=receipt.accepted, duplicates=receipt.duplicates, rejected=rejected
+    )
+
+
+class BoardEntry(BaseModel):
+    rank: int
+    user: str
+    name: str | None
+    contribution: int
+    entered_at: str
+
+
+def _entries(ranked: list[Ranked]) -> list[BoardEntry]:
+    return [
+        BoardEntry(
+            rank=rank,
+            user=entry.user_id,
+            name=entry.name or None,
+            contribution=entry.contribution,
+            entered_at=times.iso(entry.entered_at),
+        )
+        for rank, entry in ranked
+    ]
+
+
+def _filter(text: str | None) -> tree.Query | None:
+    return None if text is None else parse(text)
+
+
+class BoardRequest(BaseModel):
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    offset: int = Field(0, ge=0, le=MAX_RANK)
+    view: View = View.ONLINE
+    query: str | None = Field(None, description="Rank only the viewers who match it.")
+
+
+class RoomBoard(BaseModel):
+    online: int
+    entries: list[BoardEntry]
+
+
+@router.get("/rooms/{escaped:room}/board", auth=Bearer(Right.BOARDS), response=RoomBoard)
+def get_board(request: ApiRequest, room: str, asked: Query[BoardRequest]) -> RoomBoard:
+    """By contribution, then entry time, then ID. `online` counts the whole room."""
+    with boards.opened(rooms.named(room), asked.view, _filter(asked.query)) as board:
+        ranked = board.page(asked.offset, asked.limit)
+    return RoomBoard(online=board.room.online, entries=_entries(ranked))
+
+
+class RoomViewer(BaseModel):
+    rank: int | None = None
+    contribution: int = 0
+    online: bool = False
+    around: list[BoardEntry] = []
+
+
+@router.get(
+    "/rooms/{escaped:room}/users/{escaped:id}", auth=Bearer(Right.BOARDS), response=RoomViewer
+)
+def get_viewer(request: ApiRequest, room: str, id: str, view: View = View.ONLINE) -> RoomViewer:
+    """One viewer's rank, with the two entries either side."""
+    user_id = clean_id(id)
+    with boards.opened(rooms.named(room), view) as board:
+        place = board.place(user_id)
+    if place is None:
+        if not audiences.exists(user_id):
+            raise NotFound(
+                _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
+            )
+        return RoomViewer()
+    return RoomViewer(
+        rank=place.rank,
+        contribution=place.entry.contribution,
+        online=place.entry.online,
+        around=_entries(place.around),
+    )
+
+
+class RoomTagRequest(Body):
+    tag: Name
+    top: Annotated[StrictInt, Field(ge=1, le=MAX_RANK)] | None = None
+    view: View = View.ONLINE
+    query: str | None = None
+
+
+class RoomTagged(BaseModel):
+    added: int
+    change: int | None
+
+
+@router.post("/rooms/{escaped:room}/tag", auth=Bearer(Right.FEED), response=RoomTagged)
+def tag_viewers(request: ApiRequest, room: str, body: RoomTagRequest) -> RoomTagged:
+    """Add the first `top` viewers of the board, or all of them, to a tag."""
+    outcome = actions.save_as_tag(
+        request.auth, rooms.named(room), body.tag, body.view, body.top, _filter(body.query)
+    )
+    return RoomTagged(added=outcome.effects[0].added, change=outcome.change)
+
+
+class RoomSummary(BaseModel):
+    room: str
+    online: int
+    viewers: int
+    contribution: int
+    timeout: int
+    finalised: bool
+
+
+@router.get("/rooms/{escaped:room}", auth=Bearer(Right.BOARDS), response=RoomSummary)
+def get_room(request: ApiRequest, room: str) -> RoomSummary:
+    """A room's totals and settings."""
+    found = timeouts.settled(rooms.named(room))
+    return RoomSummary(
+        room=found.key,
+        online=found.online,
+        viewers=found.viewers,
+        contribution=found.total,
+        timeout=found.timeout,
+        finalised=bool(found.finalised_at),
+    )
+
+
+class RoomEdit(Body):
+    timeout: StrictInt | None = Field(None, description="In seconds. 0 turns it off.")
+    finalised: StrictBool | None = None
+
+
+@router.patch("/rooms/{escaped:room}", auth=Bearer(Right.EDIT), response=RoomSummary)
+def edit_room(request: ApiRequest, room: str, body: RoomEdit) -> RoomSummary:
+    """Set the timeout, or finalise or reopen the room."""
+    if body.timeout is not None and body.finalised is None:
+        actions.set_timeout(request.auth, rooms.named(room), body.timeout)
+    elif body.finalised is not None and body.timeout is None:
+        actions.set_finalised(request.auth, rooms.named(room), body.finalised)
+    else:
+        raise Refusal(_("Send either “timeout” or “finalised”."))
+    return get_room(request, room)
+
+
+class ViewerEdit(Body):
+    hidden: StrictBool
+
+
+@router.patch(
+    "/rooms/{escaped:room}/users/{escaped:id}", auth=Bearer(Right.EDIT), response=RoomViewer
+)
+def edit_viewer(request: ApiRequest, room: str, id: str, body: ViewerEdit) -> RoomViewer:
+    """Take a viewer off the room's boards, or bring them back. The rank is among everyone."""
+    actions.set_hidden(request.auth, rooms.named(room), clean_id(id), body.hidden)
+    return get_viewer(request, room, id, View.ALL)

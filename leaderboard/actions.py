@@ -1,0 +1,117 @@
+"""What operators do to a room. Each action is entered in the history, unless it changes nothing."""
+
+import secrets
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from config.accounts.roles import Actor
+from config.errors import Conflict, NotFound, Refusal, quoted
+from leaderboard import boards, rooms, timeouts, times
+from leaderboard.events import REFUND, Event
+from leaderboard.ledger import Ledger
+from leaderboard.models import Gift, Room, Standing
+from leaderboard.ranking.base import View
+from leaderboard.ranking.filtered import FilteredRanking
+from tags import audiences
+from tags.bitmaps.bitmap import Bitmap
+from tags.query import tree
+from tags.query.printer import to_text
+from tags.query.tree import Query
+from tags.store import changes
+from tags.store.drafts import Draft
+from tags.store.lock import writing
+from tags.store.names import clean_name
+
+MAX_TIMEOUT = 7 * 24 * 3600
+WORDING = {
+    "gift_refunded": gettext_lazy("Refunded the gift “%(gift)s” in the room “%(room)s”"),
+    "viewer_hidden": gettext_lazy("Hid “%(user)s” in the room “%(room)s”"),
+    "viewer_shown": gettext_lazy("Brought “%(user)s” back in the room “%(room)s”"),
+    "room_finalised": gettext_lazy("Finalised the room “%(room)s”"),
+    "room_reopened": gettext_lazy("Reopened the room “%(room)s”"),
+    "room_timeout_set": gettext_lazy("Set the timeout of the room “%(room)s” to %(seconds)s s"),
+    "room_timeout_off": gettext_lazy("Turned off the timeout of the room “%(room)s”"),
+    "room_tagged": gettext_lazy("Tagged viewers of the room “%(room)s” “%(name)s”"),
+    "screen_shared": gettext_lazy("Made a big-screen link for the room “%(room)s”"),
+    "screen_revoked": gettext_lazy("Revoked the big-screen link of the room “%(room)s”"),
+}
+
+
+def refund(actor: Actor, room: Room, gift: str) -> None:
+    with rooms.editing(room) as room:
+        if not Gift.objects.filter(room=room, key=gift).exclude(user_id="").exists():
+            raise NotFound(_("This room has no gift %s.") % quoted(gift))
+        ledger = Ledger(room, gifts=[gift])
+        if not ledger.take(Event(REFUND, gift=gift)):
+            raise Conflict(_("The gift %s is already refunded.") % quoted(gift))
+        ledger.save()
+        changes.record(actor, "gift_refunded", 1, room=room.key, gift=gift)
+
+
+def set_hidden(actor: Actor, room: Room, user_id: str, hidden: bool) -> None:
+    """A hidden viewer's events still count, so bringing them back loses nothing."""
+    with rooms.editing(room) as room:
+        if not Standing.objects.filter(room=room, user_id=user_id).exists():
+            raise NotFound(_("%s has not been in this room.") % quoted(user_id))
+        ledger = Ledger(room, [user_id])
+        viewer = ledger.viewer(user_id)
+        if viewer.hidden != hidden:
+            viewer.hidden = hidden
+            ledger.save()
+            action = "viewer_hidden" if hidden else "viewer_shown"
+            changes.record(actor, action, 1, room=room.key, user=user_id)
+
+
+def set_finalised(actor: Actor, room: Room, finalised: bool) -> None:
+    timeouts.settled(room)  # Most of that work is done before the lock is taken.
+    with writing():
+        room = timeouts.settled(rooms.current(room.pk))
+        if bool(room.finalised_at) != finalised:
+            room.finalised_at = timezone.now() if finalised else None
+            room.playing_until = times.NEVER
+            room.save()
+            changes.record(actor, "room_finalised" if finalised else "room_reopened", room=room.key)
+
+
+def set_timeout(actor: Actor, room: Room, seconds: int) -> None:
+    """0 turns it off, and those who had only timed out are online again."""
+    if not 0 <= seconds <= MAX_TIMEOUT:
+        raise Refusal(_("A timeout is from 1 to %s seconds, or 0 for none.") % f"{MAX_TIMEOUT:,}")
+    with rooms.editing(room) as room:
+        if room.timeout != seconds:
+            room.timeout = seconds
+            room.save()
+            action = "room_timeout_set" if seconds else "room_timeout_off"
+            changes.record(actor, action, room=room.key, seconds=seconds)
+    timeouts.settled(room)
+
+
+def set_screen(actor: Actor, room: Room, shared: bool) -> None:
+    """Sharing makes a new link, and any earlier one stops working."""
+    with writing():
+        room = rooms.current(room.pk)
+        if shared or room.screen_key:
+            room.screen_key = secrets.token_urlsafe(24) if shared else ""
+            room.save()
+            changes.record(actor, "screen_shared" if shared else "screen_revoked", room=room.key)
+
+
+def save_as_tag(
+    actor: Actor, room: Room, tag: str, view: View, top: int | None, query: Query | None = None
+) -> changes.Outcome:
+    """Add the first `top` of the board, or all of it, to a tag. The tag is created if need be."""
+    tag = clean_name(tag)
+    with boards.opened(room, view) as board:
+        audience = audiences.members(tree.Everyone() if query is None else query)
+        with closing(FilteredRanking(board.room, view, audience).positions()) as positions:
+            users = Bitmap.of(np.fromiter(islice(positions, top), np.int64))
+    draft = Draft()
+    draft.name_users(users)
+    draft.tag(tag, add=users)
+    text = "" if query is None else to_text(query)
+    return changes.apply(draft, actor, "room_tagged", name=tag, room=room.key, query=text)

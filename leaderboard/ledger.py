@@ -1,0 +1,158 @@
+"""The one way gifts and standings change: load those concerned, edit them in memory, save."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from operator import attrgetter
+from typing import NamedTuple
+
+from django.utils.translation import gettext as _
+
+from config.database import Row, execute_in, insert
+from config.errors import Refusal, quoted
+from leaderboard.events import GIFT, REFUND, Event
+from leaderboard.models import MAX_CONTRIBUTION, ONLINE, UNLISTED, Room
+from leaderboard.times import NEVER
+from leaderboard.viewers import CHECKSUM_MODULUS, Viewer, mark
+from tags.bitmaps.bitmap import Bitmap
+from tags.query.program import ALL_USERS
+from tags.store import blobs, changes, chunks, ids
+
+_COLUMNS = [field.name for field in fields(Viewer)]
+_as_row = attrgetter(*_COLUMNS)
+_shown = attrgetter("state", "contribution", "entered_at", "name")
+_LOAD = (
+    f"SELECT {', '.join(_COLUMNS)} FROM leaderboard_standing"
+    " WHERE room_id = %s AND user_id IN ({})"
+)
+_SAVE = (
+    f"INSERT INTO leaderboard_standing (room_id, {', '.join(_COLUMNS)}) VALUES {{}}"
+    " ON CONFLICT (room_id, user_id) DO UPDATE SET "
+    + ", ".join(f"{column} = excluded.{column}" for column in _COLUMNS[2:])
+)
+
+
+class _Gift(NamedTuple):
+    user_id: str = ""  # Empty until the gift itself arrives.
+    amount: int = 0
+    at: int = NEVER
+    refunded: bool = False
+
+
+_NO_GIFT = _Gift()
+
+
+class Ledger:
+    """Use it inside one `writing` block, with a room read inside that block."""
+
+    def __init__(self, room: Room, users: Iterable[str] = (), gifts: Iterable[str] = ()) -> None:
+        self.room = room
+        sql = (
+            "SELECT key, user_id, amount, at, refunded FROM leaderboard_gift"
+            " WHERE room_id = %s AND key IN ({})"
+        )
+        self._gifts = {row[0]: _Gift(*row[1:]) for row in execute_in(sql, set(gifts), room.pk)}
+        wanted = {*users, *(gift.user_id for gift in self._gifts.values())}
+        self._stored: dict[str, Row] = {row[0]: row for row in execute_in(_LOAD, wanted, room.pk)}
+        self._viewers: dict[str, Viewer] = {}
+        self._changed_gifts: dict[str, _Gift] = {}
+        self._named: dict[str, Viewer] = {}
+
+    def viewer(self, user_id: str) -> Viewer:
+        """One of the `users`, to be edited."""
+        if user_id not in self._viewers:
+            self._viewers[user_id] = Viewer(*self._stored.get(user_id, (user_id,)))
+        return self._viewers[user_id]
+
+    def take(self, event: Event) -> bool:
+        """False for a repeated gift or refund. A refusal leaves no trace."""
+        if event.type == REFUND:
+            return self._refund(event.gift)
+        if event.type == GIFT and not self._give(event):
+            return False
+        viewer = self._named[event.user] = self.viewer(event.user)
+        viewer.witness(event)
+        return True
+
+    def _give(self, event: Event) -> bool:
+        gift = self._gifts.get(event.gift, _NO_GIFT)
+        if gift.user_id:
+            if (gift.user_id, gift.amount) == (event.user, event.amount):
+                return False
+            raise Refusal(
+                _("The gift %s came before with another user or amount. Give each its own “id”.")
+                % quoted(event.gift)
+            )
+        if not gift.refunded:
+            viewer = self.viewer(event.user)  # A newcomer's first gift always fits.
+            if viewer.contribution + event.amount > MAX_CONTRIBUTION:
+                raise Refusal(
+                    _("This gift would take the contribution of %(id)s past %(limit)s.")
+                    % {"id": quoted(event.user), "limit": f"{MAX_CONTRIBUTION:,}"}
+                )
+            viewer.contribution += event.amount
+        self._keep(event.gift, _Gift(event.user, event.amount, event.at, gift.refunded))
+        return True
+
+    def _refund(self, key: str) -> bool:
+        gift = self._gifts.get(key, _NO_GIFT)
+        if gift.refunded:
+            return False
+        if gift.user_id:
+            self.viewer(gift.user_id).contribution -= gift.amount
+        self._keep(key, gift._replace(refunded=True))
+        return True
+
+    def _keep(self, key: str, gift: _Gift) -> None:
+        self._gifts[key] = self._changed_gifts[key] = gift
+
+    def save(self) -> None:
+        """Saves the room too."""
+        room = self.room
+        _make_users(list(self._named.values()))
+        total, rows = room.total, []
+        for user_id, viewer in self._viewers.items():
+            stored = self._stored.get(user_id, (user_id,))
+            before = Viewer(*stored)
+            viewer.state = viewer.state_at(room.cutoff)
+            if _shown(viewer) != _shown(before):  # A mere sign of life leaves boards as they are.
+                room.revision = viewer.revision = room.revision + 1
+                total += self._count(viewer, 1) + self._count(before, -1)
+            if (row := _as_row(viewer)) != stored:
+                rows.append((room.pk, *row))
+        insert(_SAVE, rows)
+        insert(
+            "INSERT INTO leaderboard_gift (room_id, key, user_id, amount, at, refunded) VALUES {}"
+            " ON CONFLICT (room_id, key) DO UPDATE SET user_id = excluded.user_id,"
+            " amount = excluded.amount, at = excluded.at, refunded = excluded.refunded",
+            ((room.pk, key, *gift) for key, gift in self._changed_gifts.items()),
+        )
+        room.total_digits = str(total)
+        room.checksum %= CHECKSUM_MODULUS
+        room.save()
+
+    def _count(self, viewer: Viewer, sign: int) -> int:
+        """Add a standing to the room's figures, or take it off. Returns its part of the total."""
+        if viewer.state == UNLISTED:
+            return 0
+        room = self.room
+        room.viewers += sign
+        room.online += sign * (viewer.state == ONLINE)
+        room.checksum += sign * mark(
+            viewer.user_id, viewer.contribution, viewer.entered_at, viewer.state
+        )
+        return sign * viewer.contribution
+
+
+def _make_users(viewers: list[Viewer]) -> None:
+    """See that they are among all users for good. Where they are, nothing is written."""
+    if new := [viewer for viewer in viewers if viewer.position == ids.UNKNOWN]:
+        for viewer, at in zip(new, ids.assign([v.user_id for v in new]).tolist(), strict=True):
+            viewer.position = at
+    named = Bitmap.of([viewer.position for viewer in viewers])
+    stored = chunks.manifest([ALL_USERS, changes.KEPT_USERS], named.chunks)
+    missing = dict(named.chunks)
+    for number, refs in stored.items():
+        existing, kept = blobs.load(refs)
+        missing[number] -= missing[number] & existing & kept
+    if strangers := Bitmap(missing):
+        changes.keep_users(strangers)

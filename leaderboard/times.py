@@ -1,0 +1,25 @@
+"""Rooms keep time as whole milliseconds since 1970, which every store orders alike."""
+
+from datetime import UTC, datetime, timedelta
+
+from django.utils import timezone
+
+NEVER = -1  # Earlier than any event.
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def milliseconds(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def now() -> int:
+    return milliseconds(timezone.now())
+
+
+def moment(at: int) -> datetime:
+    return _EPOCH + at * _MILLISECOND
+
+
+def iso(at: int) -> str:
+    return moment(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")
