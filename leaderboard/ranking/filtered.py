@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from leaderboard.models import Room
 from leaderboard.ranking.base import Entry, View, entries_of
@@ -28,7 +29,8 @@ class FilteredRanking:
         return [found[user_id] for user_id in user_ids]
 
     def rank(self, entry: Entry) -> int | None:
-        if not (self._view.shows(entry.state) and self._among(np.array([entry.position]))):
+        [matches] = held_by(self._audience, np.array([entry.position]))
+        if not (matches and self._view.shows(entry.state)):
             return None
         with closing(self.positions()) as positions:
             return next(rank for rank, at in enumerate(positions, 1) if at == entry.position)
@@ -43,11 +45,14 @@ class FilteredRanking:
             return
         with closing(SqlRanking(self._room, self._view).scan("position")) as scan:
             for rows in scan:
-                yield from self._among(np.fromiter((at for (at,) in rows), np.int64))
+                positions = np.fromiter((at for (at,) in rows), np.int64)
+                yield from positions[held_by(self._audience, positions)].tolist()
 
-    def _among(self, positions: Integers) -> list[int]:
-        numbers, held = positions >> SHIFT, np.zeros(len(positions), np.bool_)
-        for number in self._audience.chunks.keys() & set(numbers.tolist()):
-            here = numbers == number
-            held[here] = self._audience.chunk(number).holds(positions[here] & (SPAN - 1))
-        return positions[held].tolist()
+
+def held_by(audience: Bitmap, positions: Integers) -> NDArray[np.bool_]:
+    """For each position, whether it is in the audience."""
+    numbers, held = positions >> SHIFT, np.zeros(len(positions), np.bool_)
+    for number in audience.chunks.keys() & set(np.unique(numbers).tolist()):
+        here = numbers == number
+        held[here] = audience.chunk(number).holds(positions[here] & (SPAN - 1))
+    return held

@@ -1,0 +1,99 @@
+"""Exporting standings: recorded, kept and downloaded like any other export."""
+
+import codecs
+from collections.abc import Iterator
+from contextlib import closing
+
+import pyarrow as pa
+from django.utils.translation import gettext as _
+
+from config.accounts.roles import Actor, Right
+from config.jobs import running
+from config.jobs.running import Attempt, Progress
+from leaderboard import boards, rooms, times
+from leaderboard.models import ONLINE, Room
+from leaderboard.ranking.base import View
+from leaderboard.ranking.filtered import held_by
+from leaderboard.ranking.sql import SqlRanking
+from tags import audiences
+from tags.exports import files, tables
+from tags.exports.formats import Format
+from tags.models import Export
+from tags.query.printer import to_text
+from tags.query.tree import Query
+from tags.store.catalogue import parse
+from tags.store.lock import writing
+
+HEADER = ["user_id", "rank", "name", "contribution", "entered_at", "online"]
+
+
+def start(actor: Actor, room: Room, view: View, query: Query | None, format: Format) -> Export:
+    """A large room is written by a job, and its standings are those of the moment the job runs."""
+    actor.require(Right.EXPORT)
+    export = Export(
+        actor=actor.name,
+        via=actor.via,
+        query="" if query is None else to_text(query),
+        title=(_("Standings of %s") % room.key)[:255],
+        format=format.name,
+        columns=HEADER[1:],
+        count=view.size(room),
+    )
+    if export.count * len(HEADER) <= format.cells_at_once:
+        _write(export, room, view, lambda share: None)
+    else:
+        with writing():
+            export.save()
+            export.job = running.start(write_as_job, export=export.pk, room=room.pk, view=view)
+            export.save(update_fields=["job"])
+    return export
+
+
+def write_as_job(attempt: Attempt, export: int, room: int, view: str) -> None:
+    _write(Export.objects.get(pk=export), rooms.current(room), View(view), attempt.progress)
+
+
+def _write(export: Export, room: Room, view: View, progress: Progress) -> None:
+    standings = _read(room, view, parse(export.query) if export.query else None)
+    export.count = sum(map(len, standings))
+    export.save()
+    path = files.path_of(export)
+    path.parent.mkdir(exist_ok=True)
+    with files.replacing(path) as out:
+        if export.format == "csv":
+            out.write(codecs.BOM_UTF8)
+        write = tables.write_csv if export.format == "csv" else tables.write_xlsx
+        write(out, HEADER, _cells(standings, export.count, progress))
+
+
+def _read(room: Room, view: View, query: Query | None) -> list[pa.StructArray]:
+    """Into memory, so that the transaction ends before the slow work of writing begins."""
+    columns = {"position": pa.int64(), "user_id": pa.string(), "name": pa.string()}
+    columns |= dict.fromkeys(["contribution", "entered_at", "state"], pa.int64())
+    standings = []
+    with boards.opened(room, view) as board:
+        audience = None if query is None else audiences.members(query)
+        with closing(SqlRanking(board.room, view).scan(", ".join(columns))) as scan:
+            for rows in scan:
+                batch = pa.array(rows, pa.struct(columns))
+                if audience is not None:
+                    batch = batch.filter(held_by(audience, batch.field("position").to_numpy()))
+                standings.append(batch)
+    return standings
+
+
+def _cells(
+    standings: list[pa.StructArray], count: int, progress: Progress
+) -> Iterator[list[pa.Array]]:
+    done = 0
+    for batch in filter(len, standings):
+        yield [
+            batch.field("user_id"),
+            pa.array(range(done + 1, done + len(batch) + 1)),
+            batch.field("name"),
+            batch.field("contribution"),
+            pa.array(map(times.iso, batch.field("entered_at").to_pylist())),
+            pa.array("yes" if s == ONLINE else "no" for s in batch.field("state").to_pylist()),
+        ]
+        done += len(batch)
+        progress(done / count)

@@ -1,0 +1,84 @@
+"""Draws the part of a room's page that updates itself."""
+
+from typing import Any, NamedTuple
+from urllib.parse import quote
+
+from django.template.loader import render_to_string
+from django.utils import timezone
+
+from config.accounts.roles import Actor, Right
+from config.errors import Refusal
+from leaderboard import boards, labels, playing, times
+from leaderboard.boards import Board, Ranked
+from leaderboard.models import Room, Standing
+from leaderboard.ranking.base import Entry
+from leaderboard.views import live
+from leaderboard.views.choice import Choice
+
+PAGE = 100
+PODIUM = 3
+
+
+class Row(NamedTuple):
+    rank: int
+    entry: Entry
+    link: str
+    entered: str
+    entered_exactly: str
+    tags: list[str]
+
+
+def drawing(actor: Actor, pk: int, choice: Choice, *, fresh: bool) -> live.Drawing:
+    can = {"users": actor.can(Right.USERS), "edit": actor.can(Right.EDIT)}
+
+    def draw(room: Room) -> str:
+        context: dict[str, Any] = {"room": room, "choice": choice, "can": can}
+        try:
+            with boards.opened(room, choice.view, choice.query) as board:
+                context |= _contents(board, choice, with_tags=can["users"])
+        except Refusal as refusal:
+            context["error"] = str(refusal)
+        context["playing"] = playing.is_playing(room)
+        if can["edit"]:
+            hidden = Standing.objects.filter(room=room, hidden=True)
+            context["hidden"] = hidden.count()
+            context["place_hidden"] = choice.find and hidden.filter(user_id=choice.find).exists()
+        return render_to_string("leaderboard/board.html", context)
+
+    variant = (choice, *can.values(), timezone.get_current_timezone_name())
+    return live.drawing(pk, variant, draw, fresh=fresh)
+
+
+def _contents(board: Board, choice: Choice, *, with_tags: bool) -> dict[str, Any]:
+    offset = (choice.page - 1) * PAGE
+    ranked = board.page(offset, PAGE + 1)
+    more, ranked = len(ranked) > PAGE, ranked[:PAGE]
+    place = board.place(choice.find) if choice.find else None
+    around = place.around if place else []
+    tags = labels.few_tags([entry for rank, entry in ranked + around]) if with_tags else {}
+    zone, day = timezone.get_current_timezone(), timezone.localdate()
+    finding = choice.link(find="").rstrip("?")
+
+    def row(one: Ranked) -> Row:
+        rank, entry = one
+        link = f"{finding}{'&' if finding else '?'}find={quote(entry.user_id, safe='')}"
+        moment = times.moment(entry.entered_at).astimezone(zone)
+        exactly = moment.replace(tzinfo=None).isoformat(" ", "milliseconds")
+        entered = exactly[11:19] if moment.date() == day else exactly[:16]
+        return Row(rank, entry, link, entered, exactly, tags.get(entry.position, []))
+
+    rows, apart = [row(one) for one in ranked], PODIUM if choice.page == 1 else 0
+    return {
+        "room": board.room,
+        "podium": rows[:apart],
+        "rows": rows[apart:],
+        "place": place,
+        "around": [row(one) for one in around],
+        "unfound": choice.link(find=""),
+        "first": offset + 1,
+        "last": offset + len(rows),
+        "size": None if choice.q else choice.view.size(board.room),
+        "top": choice.link(page=1),
+        "previous": choice.page > 1 and choice.link(page=choice.page - 1),
+        "next": more and choice.link(page=choice.page + 1),
+    }
