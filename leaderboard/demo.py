@@ -4,19 +4,18 @@ import random
 
 from leaderboard import feed, simulation, times
 from tags import audiences
-from tags.query import tree
+from tags.store.catalogue import parse
 
 KEY = "Friday night live"
 _VIEWERS = 600
-_VIPS = 15
 _SECONDS_PLAYED = 180
 
 
 def furnish(users: int) -> None:
     """Add the demo room, whose viewers are among users 1 to `users`."""
     chance = random.Random(0)
-    vips = audiences.members(tree.HasTag("vip")).positions()
-    regulars = [vips[at] for at in chance.sample(range(len(vips)), min(len(vips), _VIPS))]
+    vips = audiences.page(parse("vip AND active AND NOT banned"), 10_000).ids
+    regulars = chance.sample(vips, min(len(vips), simulation.REGULARS))
     others = chance.sample(range(1, users + 1), min(users, _VIEWERS))
     crowd = list(dict.fromkeys(map(str, [*regulars, *others])))
     simulation.create_room(KEY, crowd)

@@ -9,6 +9,7 @@ from leaderboard.models import Room
 from tags.store.lock import writing
 
 MINUTES = 5
+_LARGEST_CROWD = 2000
 _CATCH_UP_SECONDS = 5  # After a long job, the rest of the pause is skipped.
 
 
@@ -40,6 +41,7 @@ def play(pk: int, until: int, first: int) -> None:
         if room is None or not is_playing(room):
             return
         last = times.now() // 1000 - 1
-        broadcast = simulation.Broadcast(simulation.crowd_of(room), seed=f"{until:x}")
+        crowd = simulation.crowd_of(room, _LARGEST_CROWD)
+        broadcast = simulation.Broadcast(crowd, seed=f"{until:x}")
         feed.receive(room.key, broadcast.delivered(max(first, last - _CATCH_UP_SECONDS), last))
         play.using(run_after=times.moment((last + 2) * 1000)).enqueue(pk, until, last + 1)

@@ -65,6 +65,10 @@ def still_live() -> Q:
     return Q(finalised_at=None) & lately
 
 
+def is_live(room: Room) -> bool:
+    return Room.objects.filter(still_live(), pk=room.pk).exists()
+
+
 def remove_all() -> None:
     """Call while `writing`."""
     gone = list(Room.objects.all())

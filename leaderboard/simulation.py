@@ -17,7 +17,7 @@ Callback = dict[str, Any]
 EVENTS_PER_SECOND = 10
 _LATEST_DELIVERY = 5  # Seconds.
 _PRICES = {1: 30, 5: 22, 10: 18, 52: 12, 99: 9, 199: 5, 520: 3, 1314: 1}  # And how common each is.
-_REGULARS = 25  # The first of a crowd give most, and seldom leave.
+REGULARS = 25  # The first of a crowd give most.
 _FIRST_WORDS = "Amber Blue Cosmic Dusty Electric Golden Happy Lucky Misty Neon Quiet Velvet Wild"
 _LAST_WORDS = "Badger Comet Falcon Fox Koala Lynx Mango Maple Otter Panda Pixel Robin Tiger Willow"
 _OTHER_NAMES = ("小雨", "阿杰", "星星点灯", "さくら", "민준", "Zoë", "João", "Priya")
@@ -40,10 +40,10 @@ def create_room(key: str, crowd: Sequence[str]) -> Room:
     return room
 
 
-def crowd_of(room: Room) -> list[str]:
+def crowd_of(room: Room, most: int | None = None) -> list[str]:
     """In the order in which `create_room` was given them."""
     standings = Standing.objects.filter(room=room).order_by("pk")
-    return list(standings.values_list("user_id", flat=True))
+    return list(standings.values_list("user_id", flat=True)[:most])
 
 
 class Broadcast:
@@ -72,7 +72,7 @@ class Broadcast:
                 yield _callback("enter" if draw < 0.4 else "leave", chance.choice(crowd), at)
                 continue
             regular = draw > 0.85
-            user = chance.choice(crowd[:_REGULARS] if regular else crowd)
+            user = chance.choice(crowd[:REGULARS] if regular else crowd)
             [price] = chance.choices(list(_PRICES), list(_PRICES.values()))
             amount = price * (chance.choice([1, 2, 5]) if regular else 1)
             gift = f"{self._seed}-{second}-{number}"

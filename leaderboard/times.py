@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from django.utils import timezone
-
 NEVER = -1  # Earlier than any event.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
@@ -14,7 +12,7 @@ def milliseconds(moment: datetime) -> int:
 
 
 def now() -> int:
-    return milliseconds(timezone.now())
+    return milliseconds(datetime.now(UTC))
 
 
 def moment(at: int) -> datetime:

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from config.accounts.roles import Actor, Right
 from config.errors import Refusal
-from leaderboard import boards, labels, playing, times
+from leaderboard import boards, labels, playing, rooms, times
 from leaderboard.boards import Board, Ranked
 from leaderboard.models import Room, Standing
 from leaderboard.ranking.base import Entry
@@ -38,7 +38,7 @@ def drawing(actor: Actor, pk: int, choice: Choice, *, fresh: bool) -> live.Drawi
                 context |= _contents(board, choice, with_tags=can["users"])
         except Refusal as refusal:
             context["error"] = str(refusal)
-        context["playing"] = playing.is_playing(room)
+        context |= {"playing": playing.is_playing(room), "live": rooms.is_live(room)}
         if can["edit"]:
             hidden = Standing.objects.filter(room=room, hidden=True)
             context["hidden"] = hidden.count()
