@@ -1,5 +1,9 @@
 """The HTTP API: every app's routes, and one shape for errors."""
 
+import json
+from decimal import Decimal
+from typing import Any
+
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import RequestDataTooBig
@@ -7,12 +11,20 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
 
 from config.errors import Refusal
 from leaderboard import api as rooms
-from tags.api import audiences, catalogue, users
+from tags.api import audiences, catalogue, events, users
+
+
+class ExactParser(Parser):
+    def parse_body(self, request: HttpRequest) -> dict[str, Any]:
+        return json.loads(request.body, parse_float=Decimal)  # A float keeps only 15 digits.
+
 
 api = NinjaAPI(
+    parser=ExactParser(),
     title="Bitsift API",
     version="1",
     urls_namespace="api",
@@ -24,8 +36,8 @@ api = NinjaAPI(
     docs=Swagger(settings={"validatorUrl": None}),
     docs_decorator=login_required,
 )
-for router in (audiences.router, users.router, catalogue.router, rooms.router):
-    api.add_router("", router)
+for module in (audiences, users, catalogue, events, rooms):
+    api.add_router("", module.router)
 
 
 def _error(request: HttpRequest, message: str, status: int) -> HttpResponse:

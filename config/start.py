@@ -3,7 +3,6 @@
 import zoneinfo
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -22,8 +21,7 @@ from tags.store import chunks, upkeep
 
 @requires(Right.COUNT)
 def home(request: HttpRequest) -> HttpResponse:
-    unconfirmed = not (settings.BITSIFT_TIME_ZONE or Installation.get().time_zone)
-    if unconfirmed and actor_of(request).can(Right.ADMIN):
+    if not Installation.get().chosen_zone and actor_of(request).can(Right.ADMIN):
         return redirect("time-zone")
     return redirect("builder") if chunks.total() else render(request, "start/empty.html")
 

@@ -27,15 +27,20 @@ def _install(**kwargs: Any) -> None:
 
 def _use_time_zone(**kwargs: Any) -> None:
     from tags.models import Installation
+    from tags.store import days
 
-    timezone.activate(Installation.get().zone)
+    installation = Installation.get()
+    days.check_zone(installation)
+    timezone.activate(installation.zone)
 
 
 def _tidy(**kwargs: Any) -> None:
+    from tags.api import idempotency
     from tags.exports import files
     from tags.imports import uploads
     from tags.store import upkeep
 
     upkeep.tidy()
+    idempotency.tidy()
     files.tidy()
     uploads.tidy()

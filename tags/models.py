@@ -27,6 +27,7 @@ class Installation(models.Model):
     key = models.CharField(max_length=16, default=random_key)  # Prefixes its Redis keys.
     next_position = models.BigIntegerField(default=FIRST_DICTIONARY_POSITION)
     time_zone = models.CharField(max_length=64, blank=True)  # Blank until confirmed.
+    event_zone = models.CharField(max_length=64, blank=True)  # Fixed by the first event.
     demo = models.BooleanField(default=False)
 
     @classmethod
@@ -35,8 +36,11 @@ class Installation(models.Model):
 
     @property
     def zone(self) -> zoneinfo.ZoneInfo:
-        name = settings.BITSIFT_TIME_ZONE or self.time_zone
-        return zoneinfo.ZoneInfo(name) if name else tzlocal.get_localzone()
+        return zoneinfo.ZoneInfo(self.chosen_zone or tzlocal.get_localzone_name() or "UTC")
+
+    @property
+    def chosen_zone(self) -> str:
+        return self.event_zone or settings.BITSIFT_TIME_ZONE or self.time_zone
 
 
 class Identifier(models.Model):
@@ -52,6 +56,15 @@ class Identifier(models.Model):
 class Kind(models.TextChoices):
     TAG = "tag", _("tag")
     ATTRIBUTE = "attribute", _("attribute")
+    EVENT = "event", _("event")
+
+
+class Holds(models.TextChoices):
+    """The kinds of attribute."""
+
+    CHOICE = "choice", _("choice")
+    NUMBER = "number", _("number")
+    DATE = "date", _("date")
 
 
 class Target(models.Model):
@@ -61,10 +74,15 @@ class Target(models.Model):
     name = models.CharField(max_length=255)
     # Null once deleted: that frees the name, and keeps the row for the change record.
     key = models.TextField(null=True)  # noqa: DJ001
+    holds = models.CharField(max_length=10, choices=Holds, blank=True)  # Attributes only.
     group = models.CharField(max_length=255, blank=True)
     description = models.TextField(blank=True)
     size = models.BigIntegerField(default=0)  # Of part 0, kept by every write.
     created_at = models.DateTimeField(default=timezone.now)
+    created_in = models.BigIntegerField(null=True)  # The change whose undo may remove it.
+    deleted_at = models.DateTimeField(null=True)
+    converted = models.BooleanField(default=False)  # A target of another kind took its place.
+    arrived_at = models.DateTimeField(null=True)  # When an event was last written.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key"], name="target_name")]
@@ -94,6 +112,13 @@ class Tag(Target):
 
 class Attribute(Target):
     objects: ClassVar[models.Manager["Attribute"]] = Living(Kind.ATTRIBUTE)
+
+    class Meta:
+        proxy = True
+
+
+class Event(Target):
+    objects: ClassVar[models.Manager["Event"]] = Living(Kind.EVENT)
 
     class Meta:
         proxy = True
@@ -198,12 +223,27 @@ class Change(models.Model):
 
 
 class Trace(Piece):
-    """The change record: whom a change wrote (part -1), and which of them were in each part."""
+    """The change record: whom a change wrote (part -1), and which of them were in each part.
+
+    An event's days are written one by one, so there the written have minus the day as their part.
+    """
 
     WRITTEN = -1
 
     pk = models.CompositePrimaryKey("change", "target", "number", "part")
     change = models.ForeignKey(Change, models.DO_NOTHING, db_index=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["target", "part", "number"], name="trace_by_target")]
+
+
+class Receipt(models.Model):
+    """The answer to a write that had an idempotency key. Key and request are digests."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    request = models.CharField(max_length=64)
+    answer = models.JSONField()
+    at = models.DateTimeField(default=timezone.now, db_index=True)
 
 
 class Upload(models.Model):

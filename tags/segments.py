@@ -10,7 +10,7 @@ from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.store import changes, names
-from tags.store.catalogue import SqlCatalogue, parse, program_for
+from tags.store.catalogue import BadQuery, SqlCatalogue, parse, program_for
 from tags.store.lock import writing
 
 
@@ -93,6 +93,18 @@ def refuse_if_used(thing: Target | Segment) -> None:
             _("%(name)s is used by these segments: %(segments)s. Change or delete them first.")
             % {"name": quoted(thing.name), "segments": ", ".join(map(quoted, users))}
         )
+
+
+def check_users_of(target: Target) -> None:
+    """Call while `writing`, after changing the kind or group of something that segments use."""
+    for segment in target.segments.all():
+        try:
+            program_for([parse(segment.query)])
+        except BadQuery as error:
+            raise Conflict(
+                _("The segment %(name)s would stop working, so change it first. %(why)s")
+                % {"name": quoted(segment.name), "why": error.reason}
+            ) from None
 
 
 def follow_rename(thing: Target | Segment, new_name: str) -> None:

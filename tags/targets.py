@@ -8,7 +8,6 @@ from tags import segments
 from tags.models import Kind, Target
 from tags.query.names import name_key
 from tags.store import changes, names
-from tags.store.drafts import Draft
 from tags.store.lock import writing
 
 
@@ -20,8 +19,8 @@ def named(kind: str, name: str) -> Target:
 
 def named_of_any_kind(name: str) -> Target:
     """Where a tag and an attribute share the name, the attribute."""
-    found = Target.objects.filter(key=name_key(names.clean_name(name))).order_by("kind").first()
-    if found:
+    alike = Target.objects.filter(key=name_key(names.clean_name(name)))
+    if found := alike.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).order_by("kind").first():
         return found
     raise NotFound(" ".join(names.unknown(kind, name) for kind in (Kind.TAG, Kind.ATTRIBUTE)))
 
@@ -41,17 +40,18 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
         target.name, target.key = name, name_key(name)
         target.group, target.description = group, description
         target.save()
+        segments.check_users_of(target)
 
 
 def delete(actor: Actor, target: Target) -> changes.Outcome:
     with writing():
         target = _current(target)
         segments.refuse_if_used(target)
-        draft = Draft()
-        draft.clear_others(target.kind, target.name)
-        outcome = changes.apply(draft, actor, f"{target.kind}_deleted", name=target.name)
-        Target.objects.filter(pk=target.pk).update(key=None)
-    return outcome
+        # Its chunks stay for as long as the change record does, so that this can be undone.
+        details = {"name": target.name, "target": target.pk}
+        change = changes.record(actor, f"{target.kind}_deleted", target.size, **details)
+        Target.objects.filter(pk=target.pk).update(key=None, deleted_at=change.at)
+    return changes.Outcome(change.pk)
 
 
 def groups() -> list[str]:

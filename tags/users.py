@@ -3,22 +3,28 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
+import numpy as np
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
 from config.database import reading
 from config.errors import NotFound, Refusal, quoted
-from tags import audiences
+from tags import audiences, values
+from tags.bitmaps import planes
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Attribute, Choice, Kind, Segment, Tag
+from tags.bitmaps.bits import SPAN
+from tags.models import Attribute, Choice, Holds, Segment, Tag
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS
 from tags.store import changes, chunks, ids, names
 from tags.store.changes import Outcome
 from tags.store.drafts import Draft
+
+Value = str | int | Decimal | None
 
 
 @dataclass
@@ -35,23 +41,34 @@ class Edit:
     id: str
     add_tags: Sequence[str] = ()
     remove_tags: Sequence[str] = ()
-    attributes: Mapping[str, str | None] = field(default_factory=dict)
+    attributes: Mapping[str, Value] = field(default_factory=dict)
+
+
+def position_of(user_id: str) -> int:
+    """Of a user who exists. Call while `reading`."""
+    [position] = ids.find([user_id]).tolist()
+    number, offset = divmod(position, SPAN)
+    if position == ids.UNKNOWN or offset not in chunks.bitmap(ALL_USERS, [number]).chunk(number):
+        raise NotFound(
+            _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
+        )
+    return position
 
 
 def profile(user_id: str) -> Profile:
     with reading():
-        [position] = ids.find([user_id]).tolist()
-        sources = [] if position == ids.UNKNOWN else chunks.sources_holding(position)
-        if ALL_USERS not in sources:
-            raise NotFound(
-                _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
-            )
-        targets = {source.target for source in sources}
-        choices = Choice.objects.in_bulk({source.part for source in sources})
-        values = {choice.attribute_id: choice.name for choice in choices.values()}
-        tags = sorted(Tag.objects.in_bulk(targets).values(), key=lambda tag: tag.name)
-        attributes = sorted(Attribute.objects.in_bulk(targets).values(), key=lambda a: a.pk)
-    return Profile(user_id, tags, [(attribute, values[attribute.pk]) for attribute in attributes])
+        parts = defaultdict(list)
+        for target, part in chunks.sources_holding(position_of(user_id)):
+            parts[target].append(part)
+        tags = sorted(Tag.objects.in_bulk(parts).values(), key=lambda tag: tag.name)
+        attributes = sorted(Attribute.objects.in_bulk(parts).values(), key=lambda a: a.pk)
+        chosen = [max(parts[a.pk]) for a in attributes if a.holds == Holds.CHOICE]
+        choices = {c.attribute_id: c.name for c in Choice.objects.in_bulk(chosen).values()}
+    shown = [
+        (a, choices.get(a.pk) or values.shown(a.holds, planes.value_in(parts[a.pk])))
+        for a in attributes
+    ]
+    return Profile(user_id, tags, shown)
 
 
 def segments_of(user_id: str) -> list[Segment]:
@@ -63,9 +80,8 @@ def segments_of(user_id: str) -> list[Segment]:
 def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
     """Unknown users, tags and attributes are created. A user's later edit wins."""
     tags: dict[str, dict[str, bool]] = defaultdict(dict)
-    attributes: dict[str, dict[str, str | None]] = defaultdict(dict)
+    attributes: dict[str, dict[str, Value]] = defaultdict(dict)
     tag_name, attribute_name = _Spellings(), _Spellings()
-    value_names: dict[str, _Spellings] = defaultdict(_Spellings)
     for one in edits:
         adding, removing = (set(map(tag_name, each)) for each in (one.add_tags, one.remove_tags))
         if both := adding & removing:
@@ -76,8 +92,7 @@ def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
         for tag in sorted(adding | removing):
             tags[tag][one.id] = tag in adding
         for raw, value in one.attributes.items():
-            name = attribute_name(raw)
-            attributes[name][one.id] = None if value is None else value_names[name](value)
+            attributes[attribute_name(raw)][one.id] = value
 
     user_ids = [one.id for one in edits]
     positions = dict(zip(user_ids, ids.assign(user_ids).tolist(), strict=True))
@@ -86,15 +101,41 @@ def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
     for name, wanted in tags.items():
         by_flag = _by_value(wanted, positions)
         draft.tag(name, add=by_flag.get(True, Bitmap()), remove=by_flag.get(False, Bitmap()))
-    for name, values in attributes.items():
-        by_value = _by_value(values, positions)
-        clear = by_value.pop(None, Bitmap())
-        # Clearing does not create an attribute: nothing would say what kind it is.
-        if by_value or names.find_targets(Kind.ATTRIBUTE, [name_key(name)]):
-            draft.choose(name, by_value, clear)
+    known = names.find_holds(map(name_key, attributes))
+    for name, given in attributes.items():
+        _give(draft, name, known.get(name_key(name)), given, positions)
     if len(positions) == 1:
         return changes.apply(draft, actor, "user_edited", name=user_ids[0])
     return changes.apply(draft, actor, "users_edited")
+
+
+def _give(
+    draft: Draft,
+    name: str,
+    holds: str | None,
+    given: Mapping[str, Value],
+    positions: Mapping[str, int],
+) -> None:
+    filled = {user: value for user, value in given.items() if value is not None}
+    if not holds and not filled:
+        return  # Clearing does not create an attribute: nothing would say what kind it is.
+    texts = any(isinstance(value, str) for value in filled.values())
+    holds = holds or (Holds.CHOICE if texts else Holds.NUMBER)
+    draft.choose(name, {}, Bitmap.of([positions[user] for user in given if user not in filled]))
+    if holds == Holds.CHOICE:
+        spelling = _Spellings()
+        chosen = {user: spelling(str(value)) for user, value in filled.items()}
+        draft.choose(name, _by_value(chosen, positions))
+        return
+    numbers = []
+    for user, value in filled.items():
+        try:
+            numbers.append(values.read(holds, str(value)))
+        except Refusal as refusal:
+            place = {"name": quoted(name), "id": quoted(user), "why": refusal}
+            raise Refusal(_("%(name)s of user %(id)s: %(why)s") % place) from None
+    at = np.array([positions[user] for user in filled], np.int64)
+    draft.measure(name, holds, at, planes.Numbers.of(numbers))
 
 
 class _Spellings(dict[str, str]):
@@ -104,8 +145,8 @@ class _Spellings(dict[str, str]):
         return self.setdefault(name_key(name), names.clean_name(name))
 
 
-def _by_value(values: Mapping[str, Any], positions: Mapping[str, int]) -> dict[Any, Bitmap]:
+def _by_value(given: Mapping[str, Any], positions: Mapping[str, int]) -> dict[Any, Bitmap]:
     grouped = defaultdict(list)
-    for user_id, value in values.items():
+    for user_id, value in given.items():
         grouped[value].append(positions[user_id])
     return {value: Bitmap.of(members) for value, members in grouped.items()}

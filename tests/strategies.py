@@ -50,7 +50,9 @@ _dense = st.builds(_run, st.sampled_from([0, 500]), st.just(SPAN // 32 + 5), st.
 id_lists = st.one_of(_few, _few, _few, _runs, _runs, _dense)
 
 awkward_names = st.one_of(
-    st.sampled_from(["and", "Not", "ALL", "ＯＲ", "in", "is", "between", "set", "segment", "_"]),
+    st.sampled_from(
+        ["and", "Not", "ALL", "ＯＲ", "in", "is", "between", "set", "segment", "did", "_"]
+    ),
     st.text(" \\\"“”„＂()（）,，=!'%a7_会é\u0301\u200b\n", max_size=6),
     st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=6),
 )
@@ -69,13 +71,48 @@ def conditions(tags, attributes, values, segments):
     )
 
 
+def tests(values, order=None, comparisons=tuple(tree.Comparison)):
+    def build(comparison, *ends):
+        between = comparison is tree.Comparison.BETWEEN
+        return tree.Test(comparison, tuple(sorted(ends, key=order)) if between else ends[:1])
+
+    return st.builds(build, st.sampled_from(comparisons), values, values)
+
+
+def ranges(names, values, order=None):
+    ordering = [each for each in tree.Comparison if each not in ("=", "!=")]
+    return st.one_of(
+        st.builds(tree.InRange, names, tests(values, order, ordering)),
+        st.builds(tree.HasValue, names, st.tuples(values), st.booleans()),
+        st.builds(tree.HasValue, names, st.tuples(values, values)),
+    )
+
+
+def behaviours(names, days, order=None):
+    spans = st.tuples(days, days).map(lambda ends: tree.DayRange(*sorted(ends, key=order)))
+    windows = st.none() | spans | st.builds(tree.LastDays, st.integers(1, 400))
+    counts = tests(st.sampled_from(["-1", "0", "1", "2", "2.5", "3", "4", "7", "8", "33"]), float)
+    return st.one_of(
+        *(st.builds(kind, names, windows) for kind in tree.HAPPENED.values()),
+        *(st.builds(kind, names, windows, counts) for kind in tree.MEASURED.values()),
+    )
+
+
 def queries(leaves):
     def around(inner):
         parts = st.lists(inner, min_size=2, max_size=4).map(tuple)
         groups = st.builds(tree.Group, st.sampled_from(tree.Joiner), parts)
-        return groups | st.builds(tree.Not, inner)
+        return (
+            groups | st.builds(tree.Not, inner) | st.builds(tree.AtLeast, st.integers(0, 4), parts)
+        )
 
     return st.recursive(leaves, around, max_leaves=10)
 
 
-awkward_queries = queries(conditions(*[awkward_names] * 4))
+_literals = st.sampled_from(["-5", "70.5", "2024-03", "2024-03-01", "today-30", "1.2.3", "2024-3"])
+awkward_queries = queries(
+    conditions(*[awkward_names] * 4)
+    | ranges(awkward_names, awkward_names | _literals)
+    | behaviours(awkward_names, st.sampled_from(["2024-02-29", "2024-03", "today-3", "yesterday"]))
+    | st.builds(tree.Only, st.tuples(*[st.builds(tree.HasTag, awkward_names)] * 2))
+)

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
 from tags import audiences, segments, tagging, targets
+from tags.api.idempotency import once
 from tags.api.shapes import Body, Ids
 from tags.models import Kind, Segment
 from tags.store.catalogue import parse
@@ -25,6 +26,7 @@ class MembersEdited(BaseModel):
 
 
 @router.post("/tags/{escaped:tag}/members", auth=Bearer(Right.FEED), response=MembersEdited)
+@once
 def edit_members(request: ApiRequest, tag: str, body: MembersEdit) -> MembersEdited:
     """Add users to a tag and remove others. The answer counts those who really changed."""
     outcome = tagging.edit_members(request.auth, tag, body.add, body.remove)
@@ -37,6 +39,7 @@ class Deleted(BaseModel):
 
 
 @router.delete("/tags/{escaped:tag}", auth=Bearer(Right.EDIT), response=Deleted)
+@once
 def delete_tag(request: ApiRequest, tag: str) -> Deleted:
     """Delete a tag. Refused with 409 while a segment uses it."""
     return Deleted(change=targets.delete(request.auth, targets.named(Kind.TAG, tag)).change)
@@ -58,6 +61,7 @@ def _counted(segment: Segment) -> SavedSegment:
 
 
 @router.put("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=SavedSegment)
+@once
 def put_segment(request: ApiRequest, name: str, body: SegmentQuery) -> SavedSegment:
     """Save a query under a name."""
     return _counted(segments.put(request.auth, name, body.query))
@@ -70,6 +74,7 @@ def get_segment(request: ApiRequest, name: str) -> SavedSegment:
 
 
 @router.delete("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=Deleted)
+@once
 def delete_segment(request: ApiRequest, name: str) -> Deleted:
     """Delete a segment. Refused with 409 while another uses it."""
     return Deleted(change=segments.delete(request.auth, segments.named(name)))

@@ -1,6 +1,9 @@
 """Types that several routes share."""
 
 from collections.abc import Callable, Sized
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
@@ -37,6 +40,27 @@ def _name(value: Any) -> str:
     return _checked(clean_name, value)
 
 
+def _value(value: Any) -> str | int | Decimal | None:
+    if value is None or type(value) in (int, Decimal):
+        return value
+    if not isinstance(value, str):
+        raise ValueError(_("A value is a string, a number or null. For yes or no, use a tag."))
+    return _name(value)
+
+
+def _time(value: Any) -> datetime:
+    with suppress(TypeError, ValueError):
+        if 1 < (time := datetime.fromisoformat(value)).year < 9999:  # Room for any offset.
+            return time
+    raise ValueError(_("Write a time as in 2024-03-01T12:00:00Z."))
+
+
+def _day(value: Any) -> date:
+    with suppress(TypeError, ValueError):
+        return date.fromisoformat(value)
+    raise ValueError(_("Write a day as in 2024-03-01."))
+
+
 def _batch(items: Any) -> Any:
     if isinstance(items, Sized) and len(items) > MAX_BATCH:
         raise TooLarge(_("A batch may have %s entries. Send it in parts.") % f"{MAX_BATCH:,}")
@@ -45,5 +69,8 @@ def _batch(items: Any) -> Any:
 
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
 Name = Annotated[str, PlainValidator(_name, json_schema_input_type=str)]
+Value = Annotated[Any, PlainValidator(_value, json_schema_input_type=str | float | None)]
+Time = Annotated[datetime, PlainValidator(_time, json_schema_input_type=datetime)]
+Day = Annotated[date, PlainValidator(_day, json_schema_input_type=date)]
 Batch = BeforeValidator(_batch)
 Ids = Annotated[list[Id], Batch]

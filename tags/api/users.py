@@ -10,7 +10,8 @@ from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
 from config.errors import Refusal
 from tags import users
-from tags.api.shapes import Batch, Body, Id, Ids, Name
+from tags.api.idempotency import once
+from tags.api.shapes import Batch, Body, Id, Ids, Name, Value
 from tags.store.ids import clean_id
 
 router = Router(tags=["Users"])
@@ -20,7 +21,7 @@ class UserEdit(Body):
     id: Id
     add_tags: list[Name] = []
     remove_tags: list[Name] = []
-    attributes: dict[Name, Name | None] = Field({}, description="Null clears a value.")
+    attributes: dict[Name, Value] = Field({}, description="Null clears a value.")
 
 
 class UsersRequest(Body):
@@ -34,6 +35,7 @@ class UsersAdded(BaseModel):
 
 
 @router.post("/users", auth=Bearer(Right.FEED), response=UsersAdded)
+@once
 def post_users(request: ApiRequest, body: UsersRequest) -> UsersAdded:
     """Add or edit users, all or nothing. Unknown tags and attributes are created."""
     if body.ids is None and body.users is None:

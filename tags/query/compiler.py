@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Protocol
 
-from tags.query import tree
-from tags.query.circuit import EVERYBODY, Circuit, Wire
+from tags.bitmaps.periods import Calendar
+from tags.query import arithmetic, ranges, tree
+from tags.query.behaviour import Behaviour
+from tags.query.circuit import EVERYBODY, NOBODY, Circuit, Wire
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.names import name_key
@@ -20,6 +22,16 @@ class Catalogue(Protocol):
     """What names mean. Each method raises an error for a name that means nothing."""
 
     def target(self, condition: tree.Named) -> int: ...
+
+    def holds(self, condition: tree.Named) -> str:
+        """Of an attribute: choice, number or date."""
+
+    def parts(self, target: int) -> set[int]:
+        """Those that have users."""
+
+    def tag_group(self, condition: tree.Only) -> set[int]: ...
+
+    def today(self) -> int: ...
 
     def choices(self, condition: tree.HasValue) -> list[Source]: ...
 
@@ -42,23 +54,32 @@ class _Compiler:
             Joiner.XOR: circuit.differ,
         }
         self._conditions: dict[tree.Condition, Wire] = {}
+        self._events: dict[int, Behaviour] = {}
         self._open_segments: list[tree.InSegment] = []
 
     def wire(self, query: Query, depth: int) -> Wire:
-        if depth > MAX_DEPTH or len(self.circuit) > MAX_STEPS:
-            raise QueryError(
-                _("With its segments spelled out, this query is too large. Simplify them."),
-                self._open_segments[0].position if self._open_segments else 0,
-            )
+        self._check_size(depth)
         if isinstance(query, tree.Not):
             return ~self.wire(query.query, depth + 1)
         if isinstance(query, tree.Group):
             # Folding from the left lets "how many remain after each condition" share its steps.
             parts = [self.wire(part, depth + 1) for part in query.queries]
             return reduce(self._joins[query.joiner], parts)
+        if isinstance(query, tree.AtLeast):
+            parts = [self.wire(part, depth + 1) for part in query.queries]
+            counted = arithmetic.tally(self.circuit, parts)
+            return arithmetic.at_least(self.circuit, counted, query.count)
         if query not in self._conditions:
             self._conditions[query] = self._condition(query, depth)
+            self._check_size(depth)
         return self._conditions[query]
+
+    def _check_size(self, depth: int = 0) -> None:
+        if depth > MAX_DEPTH or len(self.circuit) > MAX_STEPS:
+            raise QueryError(
+                _("With its segments and days spelled out, this query is too large. Simplify it."),
+                self._open_segments[0].position if self._open_segments else 0,
+            )
 
     def _condition(self, condition: tree.Condition, depth: int) -> Wire:
         match condition:
@@ -70,11 +91,57 @@ class _Compiler:
                 wire = self.circuit.load(Source(self.catalogue.target(condition)))
                 return ~wire if inverted else wire
             case tree.HasValue(inverted=inverted):
-                wire = self.circuit.union(self.catalogue.choices(condition))
-                return ~wire if inverted else wire
+                return ~self._among(condition) if inverted else self._among(condition)
+            case tree.InRange(test=test):
+                return self._in_range(condition, test)
+            case tree.Only():
+                return self._only(condition)
+            case tree.OnEvent():
+                behaviour = self._behaviour(self.catalogue.target(condition))
+                return behaviour.wire(condition, self.catalogue.today())
             case tree.InSegment():
                 return self._segment(condition, depth)
         raise TypeError(condition)
+
+    def _among(self, condition: tree.HasValue) -> Wire:
+        if self.catalogue.holds(condition) == "choice":
+            return self.circuit.union(self.catalogue.choices(condition))
+        found = NOBODY
+        for value in condition.values:
+            equal = self._in_range(condition, tree.Test(tree.Comparison.EQUAL, (value,)))
+            found = self.circuit.either(found, equal)
+            self._check_size()
+        return found
+
+    def _in_range(self, condition: tree.Named, test: tree.Test) -> Wire:
+        match self.catalogue.holds(condition):
+            case "number":
+                edges = ranges.number_edges(test, condition.position)
+            case "date":
+                edges = ranges.date_edges(test, self.catalogue.today(), condition.position)
+            case _:
+                raise QueryError(
+                    _(
+                        "“%(name)s” holds choices, which have no order. Use = or IN, or convert it"
+                        " to a number or a date on its page."
+                    ),
+                    condition.position,
+                    name=condition.name,
+                )
+        target = self.catalogue.target(condition)
+        parts = self.catalogue.parts(target)
+        return ranges.in_range(self.circuit, target, parts, test.comparison, edges)
+
+    def _only(self, condition: tree.Only) -> Wire:
+        wanted = [self.catalogue.target(tag) for tag in condition.tags]
+        others = self.circuit.union(map(Source, self.catalogue.tag_group(condition) - set(wanted)))
+        return reduce(self.circuit.both, (self.circuit.load(Source(t)) for t in wanted), ~others)
+
+    def _behaviour(self, target: int) -> Behaviour:
+        if target not in self._events:
+            calendar = Calendar(self.catalogue.parts(target))
+            self._events[target] = Behaviour(self.circuit, target, calendar)
+        return self._events[target]
 
     def _segment(self, condition: tree.InSegment, depth: int) -> Wire:
         keys = [name_key(segment.name) for segment in self._open_segments]

@@ -17,6 +17,7 @@ class Mode(StrEnum):
     ANY = "any"
     NONE = "none"
     ODD = "odd"
+    SOME = "some"  # At least the block's `least`.
 
 
 _JOINERS = {Mode.ALL: Joiner.AND, Mode.ANY: Joiner.OR, Mode.NONE: Joiner.OR, Mode.ODD: Joiner.XOR}
@@ -40,6 +41,7 @@ class Block:
     mode: Mode = Mode.ALL
     items: list["Row | Block"] = field(default_factory=list)
     negated: bool = False
+    least: int = 2
 
     def query(self) -> Query | None:
         """Empty groups are left out. None if nothing else is there."""
@@ -63,6 +65,8 @@ class Block:
         return node
 
     def _join(self, parts: list[Query]) -> Query:
+        if self.mode is Mode.SOME:
+            return tree.AtLeast(self.least, tuple(parts))
         query = tree.joined(_JOINERS[self.mode], parts)
         return tree.Not(query) if self.mode is Mode.NONE else query
 
@@ -82,6 +86,8 @@ def _node(query: Query, negated: bool) -> Row | Block:
             return Block(Mode.NONE, [_node(part, False) for part in parts])
         case tree.Group(joiner, parts):
             return Block(_MODES[joiner], [_node(part, False) for part in parts], negated)
+        case tree.AtLeast(least, parts):
+            return Block(Mode.SOME, [_node(part, False) for part in parts], negated, least)
         case tree.HasValue(inverted=True) | tree.IsSet(inverted=True):
             return Row(replace(query, inverted=False), not negated)
         case tree.Condition():
@@ -92,14 +98,14 @@ def _node(query: Query, negated: bool) -> Row | Block:
 def to_json(node: Row | Block) -> Any:
     if isinstance(node, Row):
         return to_text(node.query())
-    return [node.mode, node.negated, *map(to_json, node.items)]
+    return [node.mode, node.negated, node.least, *map(to_json, node.items)]
 
 
 def from_json(stored: Any) -> Row | Block:
     if isinstance(stored, str):
         return _node(parse(stored), False)
-    mode, negated, *items = stored
-    return Block(Mode(mode), list(map(from_json, items)), bool(negated))
+    mode, negated, least, *items = stored
+    return Block(Mode(mode), list(map(from_json, items)), bool(negated), int(least))
 
 
 def edit(root: Block, verb: str, path: Sequence[int], argument: str = "") -> None:

@@ -4,13 +4,14 @@ import re
 from functools import cache, lru_cache
 from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 
 from tags.query import tree
+from tags.query.building import IS_WHAT, Builder, place
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.names import name_key
-from tags.query.tree import Joiner, Query
+from tags.query.tree import Query
 
 MAX_LENGTH = 100_000
 MAX_NESTING = 40
@@ -21,7 +22,13 @@ KEYWORDS = {
     "not": "NOT",
     "all": "ALL",
 }
-_IS_WHAT = _("IS is followed by SET or NOT SET. To ask for a value, use =.")
+_FUNCTIONS = {
+    **dict.fromkeys(tree.SAVED, "SAVED"),
+    **dict.fromkeys(tree.HAPPENED, "HAPPENED"),
+    **dict.fromkeys(tree.MEASURED, "MEASURED"),
+    "atleast": "ATLEAST",
+    "only": "ONLY",
+}
 
 
 @lru_cache(maxsize=256)
@@ -53,7 +60,7 @@ def check_size(query: Query) -> None:
         node, depth = waiting.pop()
         if isinstance(node, tree.Not):
             waiting.append((node.query, depth + 1))
-        elif isinstance(node, tree.Group):
+        elif isinstance(node, tree.Group | tree.AtLeast):
             waiting += [(part, depth + 1) for part in reversed(node.queries)]
         elif depth > MAX_NESTING:
             raise QueryError(
@@ -78,8 +85,8 @@ def _parser() -> Any:
         parser="lalr",
         lexer="basic",
         regex=True,
-        lexer_callbacks={"WORD": _keyword},
-        transformer=_Builder(),
+        lexer_callbacks={"WORD": _keyword, "CALLED": _function},
+        transformer=Builder(),
     )
     parser.parse("ALL")  # Lark finishes its lexer on first use, which two threads must not share.
     return parser
@@ -89,55 +96,16 @@ def _keyword(token: Token) -> Token:
     return token.update(type=KEYWORDS.get(name_key(token), "WORD"))
 
 
-def _text(token: Token) -> str:
-    return re.sub(r'\\(["\\])', r"\1", token[1:-1]) if token.type == "QUOTED" else str(token)
-
-
-def _place(token: Token) -> int:
-    return (token.start_pos or 0) + 1
-
-
-@v_args(inline=True)
-class _Builder(Transformer):
-    def any_of(self, *parts: Query) -> Query:
-        return tree.joined(Joiner.OR, list(parts))
-
-    def odd_of(self, *parts: Query) -> Query:
-        return tree.joined(Joiner.XOR, list(parts))
-
-    def each_of(self, *parts: Query) -> Query:
-        return tree.joined(Joiner.AND, list(parts))
-
-    def negation(self, keyword: Token, query: Query) -> Query:
-        return tree.Not(query)
-
-    def everyone(self, keyword: Token) -> Query:
-        return tree.Everyone(position=_place(keyword))
-
-    def tag(self, name: Token) -> Query:
-        return tree.HasTag(_text(name), position=_place(name))
-
-    def among(self, name: Token, *values: Token) -> Query:
-        return tree.HasValue(_text(name), tuple(map(_text, values)), position=_place(name))
-
-    equals = among
-
-    def differs(self, name: Token, value: Token) -> Query:
-        return tree.HasValue(_text(name), (_text(value),), inverted=True, position=_place(name))
-
-    def is_set(self, name: Token, negation: Token | None, word: Token) -> Query:
-        if name_key(word) != "set":
-            raise QueryError(_IS_WHAT, _place(word))
-        return tree.IsSet(_text(name), inverted=bool(negation), position=_place(name))
-
-    def call(self, function: Token, name: Token) -> Query:
-        if name_key(function) != "segment":
-            raise QueryError(
-                _("“%(word)s” is not a function. Put AND or OR before the bracket."),
-                _place(function),
-                word=function[:80],
-            )
-        return tree.InSegment(_text(name), position=_place(function))
+def _function(token: Token) -> Token:
+    """A function's name is no keyword, so a tag may have it too."""
+    if kind := KEYWORDS.get(name_key(token)) or _FUNCTIONS.get(name_key(token)):
+        return token.update(type=kind)
+    raise QueryError(
+        _("“%(word)s” is not a function. Put AND or OR before the bracket, or use: %(known)s."),
+        place(token),
+        word=token[:80],
+        known=", ".join(_FUNCTIONS),
+    )
 
 
 def _stray_character(text: str, index: int) -> QueryError:
@@ -164,8 +132,14 @@ def _stray_token(text: str, error: UnexpectedToken) -> QueryError:
         return QueryError(message, len(text.rstrip()) + 1)
     if error.expected == {"_OPEN"}:
         message = _("IN is followed by values in brackets, as in city IN (Paris, Lyon).")
-    elif "WORD" in error.expected and not wants_name:
-        message = _IS_WHAT
+    elif error.accepts == {"_AND"}:
+        message = _("BETWEEN takes two values, as in age BETWEEN 18 AND 30.")
+    elif re.fullmatch(r"\d[,，]\d{3}", text[max(place(token) - 2, 0) : place(token) + 3]):
+        message = _("Write a number without separators, as in 1250.5.")
+    elif token.type == "COMPARISON" and "LITERAL" in error.expected:
+        message = _("Compare with one of =, !=, <, <=, > and >=.")
+    elif ("NOT" in error.expected and not wants_name) or error.expected == {"WORD"}:
+        message = IS_WHAT
     elif token.type == "_CLOSE":
         message = (
             _("Something is missing before this bracket. A group or list cannot be empty.")
@@ -179,4 +153,4 @@ def _stray_token(text: str, error: UnexpectedToken) -> QueryError:
             "%(word)s cannot stand here. Put AND or OR between conditions,"
             " and quotes around a name with spaces."
         )
-    return QueryError(message, _place(token), word=f"“{token[:80]}”")
+    return QueryError(message, place(token), word=f"“{token[:80]}”")

@@ -48,6 +48,90 @@ class IsSet(Named):
     refers_to = "attribute"
 
 
+class Comparison(StrEnum):
+    EQUAL = "="
+    UNEQUAL = "!="
+    BELOW = "<"
+    AT_MOST = "<="
+    ABOVE = ">"
+    AT_LEAST = ">="
+    BETWEEN = "BETWEEN"
+
+
+@dataclass(frozen=True)
+class Test:
+    """A comparison with a value, or between two, as they were written."""
+
+    comparison: Comparison
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class InRange(Named):
+    """`age >= 18`. For = and != see `HasValue`: only the attribute says if they mean a number."""
+
+    test: Test
+    refers_to = "attribute"
+
+
+@dataclass(frozen=True)
+class Only(Condition):
+    tags: tuple[HasTag, ...]
+
+
+@dataclass(frozen=True)
+class DayRange:
+    """Each end is a day or a month, such as `2024-03` or `today-30`."""
+
+    start: str
+    end: str
+
+
+@dataclass(frozen=True)
+class LastDays:
+    days: int
+
+
+Window = DayRange | LastDays | None  # None is all time.
+
+
+@dataclass(frozen=True)
+class OnEvent(Named):
+    window: Window = None
+    refers_to = "event"
+
+
+class Did(OnEvent):
+    pass
+
+
+class First(OnEvent):
+    pass
+
+
+class Latest(OnEvent):
+    pass
+
+
+@dataclass(frozen=True)
+class Measured(OnEvent):
+    test: Test = Test(Comparison.AT_LEAST, ("1",))
+
+
+class Days(Measured):
+    pass
+
+
+class Streak(Measured):
+    pass
+
+
+# The conditions that are written as functions, by the shape of their arguments.
+SAVED: dict[str, type[Named]] = {"segment": InSegment}
+HAPPENED: dict[str, type[OnEvent]] = {"did": Did, "first": First, "latest": Latest}
+MEASURED: dict[str, type[Measured]] = {"days": Days, "streak": Streak}
+
+
 @dataclass(frozen=True)
 class Not:
     query: "Query"
@@ -67,7 +151,13 @@ class Group:
     queries: tuple["Query", ...]
 
 
-Query = Condition | Not | Group
+@dataclass(frozen=True)
+class AtLeast:
+    count: int
+    queries: tuple["Query", ...]
+
+
+Query = Condition | Not | Group | AtLeast
 
 
 def joined(joiner: Joiner, queries: list[Query]) -> Query:
@@ -78,7 +168,7 @@ def conditions(query: Query) -> Iterator[Condition]:
     """Left to right, without their NOT."""
     if isinstance(query, Not):
         yield from conditions(query.query)
-    elif isinstance(query, Group):
+    elif isinstance(query, Group | AtLeast):
         for part in query.queries:
             yield from conditions(part)
     else:
@@ -86,12 +176,18 @@ def conditions(query: Query) -> Iterator[Condition]:
 
 
 def named(query: Query) -> Iterator[Named]:
-    return (condition for condition in conditions(query) if isinstance(condition, Named))
+    for condition in conditions(query):
+        if isinstance(condition, Only):
+            yield from condition.tags
+        elif isinstance(condition, Named):
+            yield condition
 
 
 def renamed(query: Query, new_name: Callable[[Named], str]) -> Query:
     if isinstance(query, Not):
         return Not(renamed(query.query, new_name))
-    if isinstance(query, Group):
-        return Group(query.joiner, tuple(renamed(part, new_name) for part in query.queries))
+    if isinstance(query, Group | AtLeast):
+        return replace(query, queries=tuple(renamed(part, new_name) for part in query.queries))
+    if isinstance(query, Only):
+        return Only(tuple(HasTag(new_name(tag)) for tag in query.tags))
     return replace(query, name=new_name(query)) if isinstance(query, Named) else query

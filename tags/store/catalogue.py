@@ -5,15 +5,16 @@ from contextlib import contextmanager
 
 from django.utils.translation import gettext as _
 
-from config.database import execute
-from config.errors import Refusal
+from config.database import Row, execute
+from config.errors import Refusal, quoted
+from tags.models import Tag
 from tags.query import parser, tree
 from tags.query.compiler import compile_queries
 from tags.query.errors import QueryError
 from tags.query.names import name_key
 from tags.query.program import Program, Source
 from tags.query.tree import Query
-from tags.store import names
+from tags.store import chunks, days, names
 
 
 class BadQuery(Refusal):
@@ -46,11 +47,44 @@ def program_for(queries: Sequence[Query]) -> Program:
 
 
 class SqlCatalogue:
+    """For one transaction, since it remembers what it has read."""
+
+    def __init__(self) -> None:
+        self._targets: dict[tuple[str, str], Row] = {}
+        self._parts: dict[int, set[int]] = {}
+        self._today = 0
+
     def target(self, condition: tree.Named) -> int:
-        key = name_key(condition.name)
-        if found := names.find_targets(condition.refers_to, [key]):
-            return found[key]
-        raise _unknown(condition)
+        return self._row(condition)[0]
+
+    def holds(self, condition: tree.Named) -> str:
+        return self._row(condition)[1]
+
+    def parts(self, target: int) -> set[int]:
+        if target not in self._parts:
+            self._parts[target] = chunks.parts_of(target)
+        return self._parts[target]
+
+    def tag_group(self, condition: tree.Only) -> set[int]:
+        group = self._row(condition.tags[0])[2]
+        for tag in condition.tags:
+            if not group or self._row(tag)[2] != group:
+                reason = _("only(…) takes tags of one group. Set the group of %s on its page.")
+                raise BadQuery(reason % quoted(tag.name), tag.position)
+        return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
+
+    def today(self) -> int:
+        self._today = self._today or days.today().toordinal()
+        return self._today
+
+    def _row(self, condition: tree.Named) -> Row:
+        key = condition.refers_to, name_key(condition.name)
+        if key not in self._targets:
+            sql = 'SELECT id, holds, "group" FROM tags_target WHERE kind = %s AND key = %s'
+            if not (rows := execute(sql, key)):
+                raise _unknown(condition)
+            self._targets[key] = rows[0]
+        return self._targets[key]
 
     def choices(self, condition: tree.HasValue) -> list[Source]:
         target = self.target(condition)

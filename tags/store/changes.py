@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.db import connection
+from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
-from config.database import reading
+from config.database import execute_in, reading
+from config.errors import Conflict, quoted
+from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Change, Hold, Kind
+from tags.models import Change, Hold, Holds, Kind, Target
 from tags.query.program import ALL_USERS, Source
-from tags.store import holds, names
+from tags.store import days, holds, names
 from tags.store.drafts import Assignment, Draft
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger, Write
@@ -25,7 +28,7 @@ _STAGE_FROM_CHUNKS = 400
 
 @dataclass
 class Effect:
-    """What a change does to one tag or attribute."""
+    """What a change does to one tag, attribute or event. An event counts each user's days."""
 
     kind: str
     name: str
@@ -89,6 +92,7 @@ def apply(
             }
             outcome.change = record(actor, action, len(touched), **totals, **details).pk
             writer.commit(merged, outcome.change)
+            _note(effects, outcome.change)
             then(outcome)
     finally:
         if writer.hold is not None:
@@ -96,12 +100,12 @@ def apply(
     return outcome
 
 
-def keep_users(users: Bitmap) -> None:
+def keep_users(users: Bitmap, also: Iterable[Write] = ()) -> None:
     """Make these users exist, for good and with no change record."""
     with writing():
-        writes = [Write(source.target, users, {0: users}) for source in (ALL_USERS, KEPT_USERS)]
-        writer = Writer(traced=False)
-        writer.commit(writer.merge(writes))
+        writes = [Write.adding(source, users) for source in (ALL_USERS, KEPT_USERS)]
+        writer = Writer()
+        writer.commit(writer.merge([*writes, *also]))
 
 
 def _resolve(draft: Draft, *, create: bool) -> tuple[list[Write], dict[int, Effect]]:
@@ -112,14 +116,46 @@ def _resolve(draft: Draft, *, create: bool) -> tuple[list[Write], dict[int, Effe
     for kind in Kind.values:
         wanted = {key: a for (of, key), a in draft.assignments.items() if of == kind}
         known = names.find_targets(kind, wanted)
-        new = {key: a.name for key, a in wanted.items() if key not in known}
-        made = names.create_targets(kind, new) if create else {key: next(unused) for key in new}
+        new = {key: a for key, a in wanted.items() if key not in known}
+        made = _create(kind, new) if create else {key: next(unused) for key in new}
+        if kind == Kind.ATTRIBUTE:
+            _check_kinds(wanted)
         for key, assignment in wanted.items():
             target = known.get(key) or made[key]
             effects[target] = Effect(kind, assignment.name, created=key in made)
             parts = _numbered_parts(target, assignment, None if create else unused)
-            writes.append(Write(target, assignment.users, parts, assignment.everyone))
+            if kind == Kind.EVENT:
+                writes += [
+                    Write.adding(Source(target, part), users, traced=periods.is_day(part))
+                    for part, users in parts.items()
+                ]
+            else:
+                writes.append(Write(target, assignment.users, parts, assignment.everyone))
+            if create and assignment.group:
+                Target.objects.filter(pk=target).update(group=assignment.group)
     return writes, effects
+
+
+def _create(kind: str, new: dict[str, Assignment]) -> dict[str, int]:
+    usual = Holds.CHOICE if kind == Kind.ATTRIBUTE else ""
+    kinds = {key: assignment.holds or usual for key, assignment in new.items()}
+    return names.create_targets(kind, {key: a.name for key, a in new.items()}, kinds)
+
+
+def _check_kinds(attributes: dict[str, Assignment]) -> None:
+    for key, stored in names.find_holds(attributes).items():
+        if attributes[key].holds not in ("", stored):
+            raise Conflict(
+                _("The attribute %(name)s holds a %(kind)s. Convert it on its page first.")
+                % {"name": quoted(attributes[key].name), "kind": Holds(stored).label}
+            )
+
+
+def _note(effects: dict[int, Effect], change: int) -> None:
+    created = [target for target, effect in effects.items() if effect.created]
+    execute_in("UPDATE tags_target SET created_in = %s WHERE id IN ({})", created, change)
+    if events := [target for target, effect in effects.items() if effect.kind == Kind.EVENT]:
+        days.note_arrival(events)
 
 
 def _numbered_parts(
@@ -136,13 +172,9 @@ def _numbered_parts(
 def _tally(merged: Iterable[MergedChunk], effects: dict[int, Effect]) -> Outcome:
     outcome = Outcome(effects=list(effects.values()))
     for chunk in merged:
-        for part, merge in chunk.parts.items():
-            if chunk.target == ALL_USERS.target:
-                outcome.new_users += merge.added
-                continue
-            effect = effects[chunk.target]
-            if part == 0:
-                effect.removed += merge.removed
-            if part != 0 or effect.kind == Kind.TAG:
-                effect.added += merge.added
+        if chunk.write.target == ALL_USERS.target:
+            outcome.new_users += chunk.gained
+        elif chunk.write.traced:  # Roll-ups only repeat what the days say.
+            effects[chunk.write.target].added += chunk.gained
+            effects[chunk.write.target].removed += chunk.lost
     return outcome

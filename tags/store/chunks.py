@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from config.database import batches, execute, execute_in
+from config.database import Row, batches, execute, execute_in
+from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN
 from tags.query.program import ALL_USERS, Source
 from tags.store import blobs
@@ -23,17 +24,22 @@ def wanted(sources: Sequence[Source], table: str) -> tuple[str, str]:
     )
 
 
-def manifest(
-    sources: Sequence[Source], numbers: Collection[int] | None = None, hold: int | None = None
-) -> Manifest:
-    """`sources` starts with all users. Chunks come in ascending order."""
+def _rows(
+    sources: Sequence[Source], numbers: Collection[int] | None, hold: int | None = None
+) -> list[Row]:
     head, rows_of = wanted(sources, "tags_chunk" if hold is None else "tags_pin")
     sql = f"{head} SELECT number, i, digest, size, span {rows_of}"
     if hold is not None:
         sql += f" AND hold_id = {int(hold)}"
-    rows = execute(sql) if numbers is None else execute_in(sql + " AND number IN ({})", numbers)
+    return execute(sql) if numbers is None else execute_in(sql + " AND number IN ({})", numbers)
+
+
+def manifest(
+    sources: Sequence[Source], numbers: Collection[int] | None = None, hold: int | None = None
+) -> Manifest:
+    """`sources` starts with all users. Chunks come in ascending order."""
     found: Manifest = defaultdict(lambda: [None] * len(sources))
-    for number, index, digest, size, span in rows:
+    for number, index, digest, size, span in _rows(sources, numbers, hold):
         found[number][index] = Ref(digest, size, span)
     return {number: found[number] for number in sorted(found) if found[number][0]}
 
@@ -53,6 +59,32 @@ def parts_by_chunk(
     return found
 
 
+def refs_of(
+    sources: Sequence[Source], numbers: Collection[int] | None = None
+) -> dict[tuple[Source, int], Ref]:
+    """By source and chunk number, where there are users."""
+    if not sources:
+        return {}
+    return {(sources[i], number): Ref(*ref) for number, i, *ref in _rows(sources, numbers)}
+
+
+def bitmap(source: Source, numbers: Collection[int] | None = None) -> Bitmap:
+    """As stored, so with any retired users. Call while `reading` or `writing`."""
+    refs = {number: ref for (_, number), ref in refs_of([source], numbers).items()}
+    return Bitmap(zip(refs, blobs.load(list(refs.values())), strict=True))
+
+
+def parts_of(target: int) -> set[int]:
+    """The parts that have users. It hops from part to part, rather than reading every chunk."""
+    least = "SELECT MIN(part) FROM tags_chunk WHERE target = %s"
+    rows = execute(
+        f"WITH RECURSIVE found (p) AS ({least} UNION ALL"
+        f" SELECT ({least} AND part > p) FROM found WHERE p IS NOT NULL) SELECT p FROM found",
+        [target, target],
+    )
+    return {part for (part,) in rows} - {None}
+
+
 def numbers_of(target: int) -> list[int]:
     rows = execute("SELECT number FROM tags_chunk WHERE target = %s AND part = 0", [target])
     return [number for (number,) in rows]
@@ -69,10 +101,11 @@ def total() -> int:
 
 
 def sources_holding(position: int) -> list[Source]:
-    """Every bitmap that has this user. Call while `reading`."""
+    """Every bitmap that has this user, but for the days of events. Call while `reading`."""
     offset = position & (SPAN - 1)
     rows = execute(
-        "SELECT target, part, digest, size, span FROM tags_chunk WHERE number = %s AND span > %s",
+        "SELECT target, part, digest, size, span FROM tags_chunk WHERE number = %s AND span > %s"
+        " AND (part = 0 OR target NOT IN (SELECT id FROM tags_target WHERE kind = 'event'))",
         [position >> SHIFT, offset],
     )
     return [

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from tags.bitmaps import periods, planes
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Kind
+from tags.bitmaps.bits import Integers
+from tags.bitmaps.planes import Numbers
+from tags.models import Holds, Kind
 from tags.query.names import name_key
 from tags.store.names import clean_name
 
@@ -23,6 +26,8 @@ class Assignment:
     parts: dict[Label, Bitmap] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)  # Of the choices, by key.
     everyone: bool = False  # Every other user is written too, and left with nothing.
+    holds: str = ""  # What kind of attribute it must be, unless it is only cleared.
+    group: str = ""  # The tag group to put it in.
 
     def write(self, users: Bitmap, parts: Mapping[Label, Bitmap]) -> None:
         if again := users & self.users:
@@ -59,6 +64,7 @@ class Draft:
     def choose(self, name: str, values: Mapping[str, Bitmap], clear: Bitmap = NOBODY) -> None:
         """Give users values of an attribute. No user may be under two different values."""
         assignment = self.assignment(Kind.ATTRIBUTE, name)
+        assignment.holds = Holds.CHOICE if values else assignment.holds
         parts: dict[Label, Bitmap] = {0: NOBODY}
         for value, users in values.items():
             key = name_key(value)
@@ -67,3 +73,17 @@ class Draft:
             parts[key] = parts.get(key, NOBODY) | users
             parts[0] |= users
         assignment.write(parts[0] | clear, parts)
+
+    def measure(self, name: str, holds: str, positions: Integers, numbers: Numbers) -> None:
+        """Give each of these distinct users their number or date. See `tags.values`."""
+        assignment = self.assignment(Kind.ATTRIBUTE, name)
+        assignment.holds = holds
+        parts = planes.split(positions, numbers)
+        assignment.write(parts.get(0, NOBODY), dict(parts.items()))
+
+    def happened(self, name: str, day: int, users: Bitmap) -> None:
+        """Add users to one day of an event, by its ordinal."""
+        assignment = self.assignment(Kind.EVENT, name)
+        for part in (day, *periods.roll_ups(day)):
+            assignment.parts[part] = assignment.parts.get(part, NOBODY) | users
+        assignment.users = assignment.parts[periods.EVER]

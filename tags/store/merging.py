@@ -1,12 +1,12 @@
 """Works out what assignments make of the stored chunks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import FULL, NONE, Bits
-from tags.query.program import ALL_USERS
+from tags.query.program import ALL_USERS, Source
 from tags.store import blobs, chunks
 from tags.store.blobs import Ref
 
@@ -18,12 +18,18 @@ def discard(bits: Bits) -> None:
 
 
 class Write(NamedTuple):
-    """An assignment with numbers for its names."""
+    """Each of `users` leaves every part of a target, then joins those listed in `parts`."""
 
     target: int
     users: Bitmap
     parts: Mapping[int, Bitmap]
-    everyone: bool = False
+    everyone: bool = False  # Every other user is written too, and left with nothing.
+    only: int | None = None  # The one part concerned, where parts are independent, as days are.
+    traced: bool = True
+
+    @classmethod
+    def adding(cls, source: Source, users: Bitmap, *, traced: bool = False) -> "Write":
+        return cls(source.target, users, {source.part: users}, only=source.part, traced=traced)
 
 
 class Merge(NamedTuple):
@@ -32,15 +38,15 @@ class Merge(NamedTuple):
     old: Ref | None
     new: Ref | None
     before: Ref | None  # The written users who were in it.
-    added: int
-    removed: int
 
 
 class MergedChunk(NamedTuple):
-    target: int
+    write: Write
     number: int
     written: Ref | None
     parts: dict[int, Merge]
+    gained: int  # Users who now have something other than they had.
+    lost: int  # Users who are left with nothing.
 
 
 class Merger:
@@ -53,14 +59,16 @@ class Merger:
     def __init__(self, keep: Keep = discard, trace: Keep = discard) -> None:
         self._keep, self._trace = keep, trace
         self._written: dict[int, Ref | None] = {}
-        self._merges: dict[tuple[Ref | None, int, int], Merge] = {}
+        self._merged: dict[Hashable, tuple[dict[int, Merge], int, int]] = {}
 
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
         replacing = any(write.everyone for write in writes)
         populated = chunks.numbers_of(ALL_USERS.target) if replacing else []
         numbers = {*populated, *(number for write in writes for number in write.users.chunks)}
-        stored = chunks.parts_by_chunk([write.target for write in writes], numbers)
+        whole = chunks.parts_by_chunk([w.target for w in writes if w.only is None], numbers)
+        sources = [Source(w.target, w.only) for w in writes if w.only is not None]
+        single = chunks.refs_of(sources, numbers)
         for write in writes:
             joining: dict[int, dict[int, Bits]] = defaultdict(dict)
             for part, users in write.parts.items():
@@ -70,30 +78,39 @@ class Merger:
             if write.everyone:
                 written = dict.fromkeys([*populated, *written], FULL)
             for number, bits in written.items():
-                old = stored.get((write.target, number), {})
+                if write.only is None:
+                    old = whole.get((write.target, number), {})
+                else:
+                    ref = single.get((Source(write.target, write.only), number))
+                    old = {write.only: ref} if ref else {}
                 try:
-                    parts = self._chunk(old, bits, joining[number])
+                    yield self._chunk(write, number, old, bits, joining[number])
                 except blobs.DamagedChunk:
-                    if racing:
-                        continue
-                    raise
-                if id(bits) not in self._written:
-                    self._written[id(bits)] = self._trace(bits)
-                yield MergedChunk(write.target, number, self._written[id(bits)], parts)
+                    if not racing:
+                        raise
 
-    def _chunk(self, old: dict[int, Ref], written: Bits, new: dict[int, Bits]) -> dict[int, Merge]:
-        keys = {
-            part: (old.get(part), id(written), id(new.get(part, NONE)))
-            for part in old.keys() | new.keys()
-        }
-        todo = [part for part, key in keys.items() if key not in self._merges]
-        for part, bits in zip(todo, blobs.load([old.get(part) for part in todo]), strict=True):
-            self._merges[keys[part]] = self._part(old.get(part), bits, written, new.get(part, NONE))
-        return {part: self._merges[key] for part, key in keys.items()}
+    def _chunk(
+        self, write: Write, number: int, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
+    ) -> MergedChunk:
+        joining = tuple((part, id(bits)) for part, bits in new.items())
+        key = (frozenset(old.items()), id(written), joining, write.traced)
+        if key not in self._merged:
+            self._merged[key] = self._parts(write, old, written, new)
+        if write.traced and id(written) not in self._written:
+            self._written[id(written)] = self._trace(written)
+        record = self._written[id(written)] if write.traced else None
+        return MergedChunk(write, number, record, *self._merged[key])
 
-    def _part(self, ref: Ref | None, old: Bits, written: Bits, new: Bits) -> Merge:
-        before = old & written
-        stayed = len(before & new)
-        added, removed = len(new) - stayed, len(before) - stayed
-        after = self._keep((old - before) | new) if added or removed else ref
-        return Merge(ref, after, self._trace(before), added, removed)
+    def _parts(
+        self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
+    ) -> tuple[dict[int, Merge], int, int]:
+        parts = list(old.keys() | new.keys())
+        merges, changed = {}, NONE
+        for part, bits in zip(parts, blobs.load([old.get(part) for part in parts]), strict=True):
+            before, ref = bits & written, old.get(part)
+            differing = before ^ new.get(part, NONE)
+            after = self._keep(bits ^ differing) if differing else ref
+            merges[part] = Merge(ref, after, self._trace(before) if write.traced else None)
+            changed |= differing
+        gained = len(changed & new.get(write.only or 0, NONE))
+        return merges, gained, len(changed) - gained

@@ -37,14 +37,25 @@ def find_targets(kind: str, keys: Iterable[str]) -> dict[str, int]:
     return dict(execute_in(sql, keys, str(kind)))
 
 
+def find_holds(keys: Iterable[str]) -> dict[str, str]:
+    """The kind of each of these attributes that exists."""
+    sql = "SELECT key, holds FROM tags_target WHERE kind = 'attribute' AND key IN ({})"
+    return dict(execute_in(sql, keys))
+
+
 def find_choices(attribute: int, keys: Iterable[str]) -> dict[str, int]:
     sql = "SELECT key, id FROM tags_choice WHERE attribute_id = %s AND key IN ({})"
     return dict(execute_in(sql, keys, attribute))
 
 
-def create_targets(kind: str, names: Mapping[str, str]) -> dict[str, int]:
+def create_targets(
+    kind: str, names: Mapping[str, str], holds: Mapping[str, str] | None = None
+) -> dict[str, int]:
     """`names` has the spelling of each key."""
-    made = Target.objects.bulk_create(Target(kind=kind, key=k, name=n) for k, n in names.items())
+    made = Target.objects.bulk_create(
+        Target(kind=kind, key=key, name=name, holds=holds[key] if holds else "")
+        for key, name in names.items()
+    )
     return {key: target.pk for key, target in zip(names, made, strict=True)}
 
 
@@ -56,7 +67,7 @@ def create_choices(attribute: int, names: Mapping[str, str]) -> dict[str, int]:
 
 
 def unknown(kind: str, name: str) -> str:
-    """Says that there is no such tag, attribute or segment, and what may have been meant."""
+    """Says that there is no such tag, attribute, event or segment, and what may have been meant."""
     key = name_key(name)
     label = _("segment") if kind == "segment" else Kind(kind).label
     said = [_("There is no %(kind)s %(name)s.") % {"kind": label, "name": quoted(name)}]
@@ -66,6 +77,7 @@ def unknown(kind: str, name: str) -> str:
     usages = {
         "tag": _("For the tag of that name, write %s alone."),
         "attribute": _("For the attribute of that name, write %s = a value."),
+        "event": _("For the event of that name, write did(%s)."),
         "segment": _("For the segment of that name, write segment(%s)."),
     }
     for other, usage in usages.items():

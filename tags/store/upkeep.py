@@ -22,7 +22,14 @@ def tidy() -> None:
     for hold in Hold.objects.filter(created_at__lt=now - HOLD_LIFE).values_list("pk", flat=True):
         holds.release(hold)
 
-    old = Change.objects.filter(at__lt=now - timedelta(days=settings.BITSIFT_HISTORY_DAYS))
+    oldest = now - timedelta(days=settings.BITSIFT_HISTORY_DAYS)
+    for target in Target.objects.filter(deleted_at__lt=oldest).values_list("pk", flat=True):
+        with writing():
+            Target.objects.filter(pk=target).delete()
+            gone = execute("DELETE FROM tags_chunk WHERE target = %s RETURNING digest", [target])
+            blobs.sweep(digest for (digest,) in gone)
+
+    old = Change.objects.filter(at__lt=oldest)
     traced = old.filter(Exists(Trace.objects.filter(change=OuterRef("pk"))))
     while batch := list(traced.values_list("pk", flat=True)[:200]):
         with writing():
@@ -38,9 +45,9 @@ def empty() -> None:
     with writing():
         emptying.send(sender=None)
         # The dictionary stays: an import or export may be using it, and no position is reused.
-        for table in ("trace", "chunk", "change"):
+        for table in ("trace", "chunk", "change", "receipt"):
             execute(f"DELETE FROM tags_{table}")
         execute("DELETE FROM tags_blob WHERE digest NOT IN (SELECT digest FROM tags_pin)")
         Segment.objects.all().delete()
         Target.objects.all().delete()
-        Installation.objects.update(demo=False)
+        Installation.objects.update(demo=False, event_zone="")

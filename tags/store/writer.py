@@ -8,7 +8,7 @@ from tags.models import Trace
 from tags.store import blobs, holds
 from tags.store.blobs import Ref
 from tags.store.lock import writing
-from tags.store.merging import MergedChunk, Merger, Write, discard
+from tags.store.merging import MergedChunk, Merger, Write
 
 _BYTES_PER_TRANSACTION = 4 << 20
 
@@ -16,10 +16,10 @@ _BYTES_PER_TRANSACTION = 4 << 20
 class Writer:
     """`merge` and `commit` belong in one `writing` block. With a hold, `stage` may come first."""
 
-    def __init__(self, hold: int | None = None, *, traced: bool = True) -> None:
+    def __init__(self, hold: int | None = None) -> None:
         self.hold = hold
         self._outbox = blobs.Outbox()
-        self._merger = Merger(self._keep, self._store if traced else discard)
+        self._merger = Merger(self._keep, self._store)
 
     def stage(self, writes: list[Write]) -> None:
         """Merge and store ahead, in short transactions, so that the last one only swaps digests."""
@@ -33,7 +33,7 @@ class Writer:
     def commit(self, merged: list[MergedChunk], change: int | None = None) -> None:
         self._flush()
         changed = [
-            (chunk.target, part, chunk.number, merge)
+            (chunk.write.target, part, chunk.number, merge)
             for chunk in merged
             for part, merge in chunk.parts.items()
             if merge.new != merge.old
@@ -84,10 +84,10 @@ def _save_traces(change: int, merged: list[MergedChunk]) -> None:
     insert(
         "INSERT INTO tags_trace (change_id, target, number, part, digest) VALUES {}",
         (
-            (change, chunk.target, chunk.number, part, ref.digest)
+            (change, chunk.write.target, chunk.number, part, ref.digest)
             for chunk in merged
             for part, ref in (
-                (Trace.WRITTEN, chunk.written),
+                (-chunk.write.only if chunk.write.only else Trace.WRITTEN, chunk.written),
                 *((part, merge.before) for part, merge in chunk.parts.items()),
             )
             if ref

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db.models import QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -14,7 +15,7 @@ from config.web import form_page, paged, posted, typed
 from tags import audiences, search
 from tags.exports import files
 from tags.exports.formats import FORMATS
-from tags.models import Export, Target
+from tags.models import Export, Kind, Target
 from tags.store.catalogue import parse
 from tags.views.builder import segment_being_edited
 
@@ -45,14 +46,18 @@ def columns(request: HttpRequest) -> HttpResponse:
     return render(request, "tags/new_export.html#columns", context)
 
 
+def _columns() -> QuerySet[Target]:
+    return Target.objects.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).exclude(key=None)
+
+
 def _chosen_columns(values: list[str]) -> list[Target]:
     pks = list(dict.fromkeys(int(v) for v in values if v.isdecimal() and len(v) < 19))
-    found = Target.objects.exclude(key=None).in_bulk(pks)
+    found = _columns().in_bulk(pks)
     return [found[pk] for pk in pks if pk in found]
 
 
 def _offered_columns(chosen: list[Target], term: str) -> list[Target]:
-    others = Target.objects.exclude(key=None).exclude(pk__in=[target.pk for target in chosen])
+    others = _columns().exclude(pk__in=[target.pk for target in chosen])
     return list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
 
 

@@ -3,8 +3,9 @@ import pytest
 from config.errors import Conflict, NotFound
 from tags import segments, targets, users
 from tags.models import Chunk
+from tags.store import upkeep
 from tests.helpers import ADMIN, give, tag, who
-from tests.tags.store.stored import assert_sound, traced
+from tests.tags.store.stored import assert_sound
 
 
 @pytest.fixture(autouse=True)
@@ -51,10 +52,13 @@ def test_what_a_segment_uses_cannot_be_deleted(kind, query):
         targets.delete(ADMIN, targets.named(kind, "x"))
 
 
-def test_deleting_a_tag_keeps_its_users_records_them_and_frees_the_name():
+def test_deleting_a_tag_keeps_its_users_and_frees_the_name_and_in_time_its_bytes(settings):
     old = targets.named("tag", "x")
-    outcome = targets.delete(ADMIN, old)
-    assert traced(outcome.change, old.pk)[0] == {1, 2}
+    targets.delete(ADMIN, old)
+    upkeep.tidy()
+    assert Chunk.objects.filter(target=old.pk).exists()
+    settings.BITSIFT_HISTORY_DAYS = 0
+    upkeep.tidy()
     assert not Chunk.objects.filter(target=old.pk).exists()
     tag("x", 3)
     with pytest.raises(NotFound):

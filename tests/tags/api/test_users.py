@@ -41,3 +41,16 @@ def test_any_id_works_in_a_path(api, user):
 def test_a_batch_is_all_or_nothing(api, bad):
     api.refused(400, "POST", "/users", {"users": [{"id": 1, "add_tags": ["vip"]}, bad]})
     assert count("ALL") == 0
+
+
+def test_numbers_are_exact_and_answered_as_strings(api):
+    body = '{"users": [{"id": 1, "attributes": {"a": 123456789012345.678, "b": 0.30000000000000004, "c": -2e3, "d": "7"}}]}'  # noqa: E501
+    headers = {"Authorization": f"Bearer {api.token}"}
+    api.client.post("/api/v1/users", body, "application/json", headers=headers)
+    expected = {"a": "123456789012345.678", "b": "0.3", "c": "-2000", "d": "7"}
+    assert api.ok("GET", "/users/1")["attributes"] == expected
+    api.ok("POST", "/users", {"users": [{"id": 2, "attributes": expected | {"d": 7}}]})
+    assert count("a = 123456789012345.678 AND b = 0.3 AND c < 0 AND d = 7") == 2
+    assert "choices" in api.refused(400, "POST", "/count", {"query": "d > 1"})
+    for bad in ("many", 10**18, True, float("nan"), 1e300):
+        api.refused(400, "POST", "/users", {"users": [{"id": 1, "attributes": {"a": bad}}]})

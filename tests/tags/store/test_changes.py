@@ -77,13 +77,13 @@ def test_a_preview_gives_the_outcome_and_changes_nothing():
 
 def test_a_staged_write_merges_again_only_what_changed_meanwhile(staged, monkeypatch):
     tag("vip", 1)
-    merged, part = [], Merger._part
+    merged, part = [], Merger._parts
 
     def meanwhile():
         assert who("vip") == who("ALL") == ["1"]
         tag("vip", SPAN, SPAN + 5)
         upkeep.tidy()
-        monkeypatch.setattr(Merger, "_part", lambda *given: merged.append(1) or part(*given))
+        monkeypatch.setattr(Merger, "_parts", lambda *given: merged.append(1) or part(*given))
 
     after_staging(monkeypatch, meanwhile)
     outcome = apply(adding(SPREAD))
