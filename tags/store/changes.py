@@ -16,7 +16,7 @@ from tags.bitmaps.bitmap import Bitmap
 from tags.models import Change, Hold, Holds, Kind, Target
 from tags.query.program import ALL_USERS, Source
 from tags.store import days, holds, names
-from tags.store.drafts import Assignment, Draft
+from tags.store.drafts import NOBODY, Assignment, Draft
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger, Write
 from tags.store.writer import Writer
@@ -42,6 +42,7 @@ class Outcome:
     change: int | None = None
     new_users: int = 0
     effects: list[Effect] = field(default_factory=list)
+    retired: int = 0
 
 
 def record(actor: Actor, action: str, users: int | None = None, **details: Any) -> Change:
@@ -87,6 +88,7 @@ def apply(
             outcome = _tally(merged, effects)
             totals = {
                 "new_users": outcome.new_users,
+                "retired": outcome.retired,
                 "added": sum(effect.added for effect in outcome.effects),
                 "removed": sum(effect.removed for effect in outcome.effects),
             }
@@ -111,7 +113,9 @@ def keep_users(users: Bitmap, also: Iterable[Write] = ()) -> None:
 def _resolve(draft: Draft, *, create: bool) -> tuple[list[Write], dict[int, Effect]]:
     """Unless `create`, new names get numbers that no stored chunk has."""
     unused = itertools.count(2**62)
-    writes = [Write(ALL_USERS.target, draft.named, {0: draft.named})]
+    writes = [Write(ALL_USERS.target, draft.named, {0: draft.named}, draft.retires_others)]
+    if draft.retires_others:  # It overrules earlier writes that cannot be undone, too.
+        writes.append(Write(KEPT_USERS.target, NOBODY, {}, everyone=True))
     effects = {}
     for kind in Kind.values:
         wanted = {key: a for (of, key), a in draft.assignments.items() if of == kind}
@@ -174,7 +178,8 @@ def _tally(merged: Iterable[MergedChunk], effects: dict[int, Effect]) -> Outcome
     for chunk in merged:
         if chunk.write.target == ALL_USERS.target:
             outcome.new_users += chunk.gained
-        elif chunk.write.traced:  # Roll-ups only repeat what the days say.
+            outcome.retired += chunk.lost
+        elif chunk.write.traced and chunk.write.target in effects:  # Roll-ups repeat the days.
             effects[chunk.write.target].added += chunk.gained
             effects[chunk.write.target].removed += chunk.lost
     return outcome

@@ -85,9 +85,9 @@ def parts_of(target: int) -> set[int]:
     return {part for (part,) in rows} - {None}
 
 
-def numbers_of(target: int) -> list[int]:
-    rows = execute("SELECT number FROM tags_chunk WHERE target = %s AND part = 0", [target])
-    return [number for (number,) in rows]
+def numbers_of(targets: Collection[int]) -> set[int]:
+    sql = "SELECT DISTINCT number FROM tags_chunk WHERE part = 0 AND target IN ({})"
+    return {number for (number,) in execute_in(sql, targets)}
 
 
 def part_sizes(target: int) -> dict[int, int]:

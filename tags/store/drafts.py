@@ -42,6 +42,7 @@ class Draft:
 
     def __init__(self) -> None:
         self.named = NOBODY
+        self.retires_others = False  # `named` is the whole user base.
         self.assignments: dict[tuple[str, str], Assignment] = {}
 
     def name_users(self, users: Bitmap) -> None:

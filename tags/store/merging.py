@@ -63,8 +63,9 @@ class Merger:
 
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
-        replacing = any(write.everyone for write in writes)
-        populated = chunks.numbers_of(ALL_USERS.target) if replacing else []
+        replaced = [write.target for write in writes if write.everyone]
+        # The targets' own chunks too, since all of a chunk's users may be retired.
+        populated = chunks.numbers_of([ALL_USERS.target, *replaced]) if replaced else []
         numbers = {*populated, *(number for write in writes for number in write.users.chunks)}
         whole = chunks.parts_by_chunk([w.target for w in writes if w.only is None], numbers)
         sources = [Source(w.target, w.only) for w in writes if w.only is not None]

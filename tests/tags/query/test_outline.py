@@ -49,5 +49,5 @@ def test_edits(verb, path, argument, expected):
 
 
 def test_running_queries_pass_over_empty_groups():
-    root = outline.from_json(["all", False, "a", ["any", False], "NOT b"])
+    root = outline.from_json(["all", False, 2, "a", ["any", False, 2], "NOT b"])
     assert list(root.running()) == [parse("a"), None, parse("a AND NOT b")]
