@@ -68,14 +68,14 @@ def test_after_a_flush_of_keys_and_scripts(warm, in_redis_only):
 
 
 def test_after_the_eviction_of_any_key(warm, in_redis_only):
-    for key in warm.keys():
+    for key in warm.keys("*"):
         warm.delete(key)
         assert count(QUERY) == len(ANSWER)
         assert warm.exists(key)
 
 
 def test_with_the_bytes_of_an_earlier_moment(warm, in_redis_only):
-    earlier = {key: warm.get(key) for key in warm.keys()}  # noqa: SIM118
+    earlier = {key: warm.get(key) for key in warm.keys("*")}
     tagging.edit_members(ADMIN, "c", add=["1"], remove=["bob"])
     assert who(QUERY) == [*ANSWER[1:], "bob"]
     warm.mset(earlier)
