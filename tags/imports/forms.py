@@ -23,7 +23,7 @@ ENCODINGS = {
     "big5": gettext_lazy("Traditional Chinese (Big5)"),
     "cp932": gettext_lazy("Japanese (Shift JIS)"),
     "cp949": gettext_lazy("Korean (EUC-KR)"),
-    "cp1252": gettext_lazy("Western (Windows-1252)"),
+    "cp1252": gettext_lazy("Western (Windows)"),
     "cp1250": gettext_lazy("Central European (Windows-1250)"),
     "cp1251": gettext_lazy("Cyrillic (Windows-1251)"),
     "mac-roman": gettext_lazy("Western (Mac)"),

@@ -21,15 +21,15 @@ from tags.query.names import name_key
 from tags.store import names
 from tags.store.ids import NOT_TEXT
 
-_SAMPLE_ROWS = 4
+_SAMPLE_VALUES = 3
 Decision = tuple[type[Column], str]  # A kind, and why.
 
 
 def describe(table: Table, report: Report) -> None:
-    sample = [row.cells for row in table.sample if row.filled][:_SAMPLE_ROWS]
     for index, name in enumerate(table.names):
-        cells = [row[index].strip()[:80] if index < len(row) else "" for row in sample]
-        report.columns.append(ColumnReport(name or _("column %s") % (index + 1), sample=cells))
+        cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
+        values = list(dict.fromkeys(filter(None, cells)))[:_SAMPLE_VALUES]
+        report.columns.append(ColumnReport(name or _("column %s") % (index + 1), sample=values))
 
 
 def id_column(table: Table, options: Options, report: Report) -> int:

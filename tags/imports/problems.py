@@ -15,6 +15,11 @@ class Remedy(Enum):
         _("Name the file's encoding, as in --encoding gb18030, or save it as UTF-8."),
         _("Choose the file's encoding under “Encoding”, or save it as UTF-8."),
     )
+    TEXT_AFTER_ALL = (
+        "encoding",
+        _("If it is text, name its encoding, as in --encoding utf-8."),
+        _("If it is text, choose its encoding under “Encoding”."),
+    )
     LIST_OR_TABLE = (
         "format",
         _("Use --format txt if each whole line is an ID, or --format csv for columns."),

@@ -9,16 +9,25 @@ from typing import TextIO
 import chardet
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal, quoted
+from config.errors import quoted
 from tags.imports.problems import Problem, Remedy
 
-CANDIDATES = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+CANDIDATES = [
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "gb18030",
+    "cp1252",
+]
 BLOCK = 8 << 20
 _SAMPLE = 200_000
 
 # No valid text decodes to a lone surrogate, so one marks the very place of a bad byte.
 _UNDECODED = "\udfff"
-codecs.register_error("bitsift.mark", lambda error: (_UNDECODED, error.end))  # type: ignore[attr-defined]
+codecs.register_error("bitsift.mark", lambda error: (_UNDECODED, error.end))
 
 
 def encoding_of(path: Path) -> str:
@@ -26,10 +35,13 @@ def encoding_of(path: Path) -> str:
         sample = file.read(_SAMPLE)
     found = chardet.detect(sample, include_encodings=CANDIDATES, compat_names=False)["encoding"]
     if found is None:
-        raise Refusal(
-            _("This is not a text file or a workbook. Unpack it, or save it as CSV or XLSX.")
+        cause = _(
+            "This is not a text file or a workbook, or it holds control characters. Unpack it, or"
+            " save it as CSV or XLSX."
         )
-    return found
+        raise Problem(cause, Remedy.TEXT_AFTER_ALL)
+    # ASCII is UTF-8 so far. A later byte that is not gets an error rather than a wrong letter.
+    return "utf-8" if found == "ascii" else found
 
 
 class Text:

@@ -70,7 +70,9 @@ def start(upload: Upload, options: Options, actor: Actor) -> None:
         upload = _locked(upload)
         if _begun(upload):
             return
-        upload.options = asdict(options)
+        if upload.options != asdict(options):  # Changed in another tab: preview these again.
+            choose(upload, options)
+            return
         upload.job = running.start(
             import_as_job, key=upload.key, options=upload.options, actor=asdict(actor)
         )

@@ -60,7 +60,7 @@ def _chosen_sheet(book: CalamineWorkbook, options: Options, report: Report) -> C
                 return _load(book, name)
         raise Problem(f"{_('There is no sheet %s.') % quoted(options.sheet)} {known}", Remedy.SHEET)
     hidden = {s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
-    headless = []
+    headless: list[CalamineSheet] = []
     for sheet in (_load(book, name) for name in report.sheets if name not in hidden):
         if headers.named_header(_head(sheet), options) is not None:
             # A list needs no header, so an earlier sheet may be the one that is meant.

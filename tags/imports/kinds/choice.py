@@ -35,7 +35,7 @@ class _FewValues(Guess):
 
 class ChoiceColumn(SingleValued):
     kind = "choice"
-    label = gettext_lazy("Attribute (one value each)")
+    label = gettext_lazy("Attribute")
     target = Kind.ATTRIBUTE
     guess = _FewValues
 

@@ -17,7 +17,7 @@ from tags.store.drafts import NOBODY, Draft
 
 _BETWEEN = "[,;|，、；\n]"
 # Folding costs something for each tag and chunk, so it waits for this many rows.
-FOLD_AT = 6_000_000
+FOLD_AT = 12_000_000
 
 
 class TagsColumn(Column):
