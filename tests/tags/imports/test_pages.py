@@ -1,0 +1,180 @@
+import os
+from datetime import timedelta
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+
+from config.jobs.models import Job
+from config.jobs.running import Attempt, Superseded
+from tags.imports import uploads
+from tags.models import Change, Upload
+from tests.helpers import count, run_jobs, tag, who
+from tests.tags.imports.books import workbook
+
+TABLE = "id,vip,city\n1,yes,Paris\n2,no,Lyon\n"
+
+
+class Visit:
+    """One upload's page, with the controls as they were last set."""
+
+    def __init__(self, client, content, name="users.csv"):
+        file = SimpleUploadedFile(name, content.encode() if isinstance(content, str) else content)
+        self.client, self.controls = client, {}
+        self.url = client.post("/import/", {"file": file}).url
+        self.look()
+
+    def look(self):
+        run_jobs()
+        self.page = self.client.get(self.url)
+        return self.page.text
+
+    def choose(self, **controls):
+        self.controls |= controls
+        self.client.post(self.url, self.controls)
+        return self.look()
+
+    def press_import(self, **unseen):
+        seen = {"seen": self.page.context["seen"], "start": ""}
+        self.client.post(self.url, self.controls | seen | unseen)
+
+
+@pytest.fixture(params=["at once", "by a job"])
+def previewed(request, monkeypatch):
+    if request.param == "by a job":
+        monkeypatch.setattr(uploads, "AT_ONCE_BYTES", 0)
+
+
+def test_from_upload_to_result(signed_in, previewed):
+    visit = Visit(signed_in("operator"), TABLE)
+    assert "Import 2 users" in visit.page.text
+    assert count("ALL") == 0
+    visit.press_import()
+    assert "<progress" in visit.client.get(visit.url).text
+    assert "Imported as change" in visit.look()
+    assert who("vip AND city = Paris") == ["1"]
+    assert (Change.objects.get().actor, Change.objects.get().via) == ("operator", "page")
+    assert not uploads.path_of(Upload.objects.get()).exists()
+
+
+def test_a_large_file_is_not_read_by_the_web_server(admin, monkeypatch):
+    monkeypatch.setattr(uploads, "AT_ONCE_BYTES", 10)
+    file = SimpleUploadedFile("users.csv", TABLE.encode())
+    assert "Reading the file" in admin.post("/import/", {"file": file}, follow=True).text
+
+
+@pytest.mark.parametrize("role", ["viewer", "app"])
+def test_only_operators_and_admins(admin, signed_in, role):
+    url, other = Visit(admin, TABLE).url, signed_in(role)
+    answers = [other.get("/import/"), other.get(url), other.post(url), other.post(f"{url}discard/")]
+    assert [answer.status_code for answer in answers] == [403] * 4
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "remedy"),
+    [
+        ("who,what\n1,x\n", "id_column", {"id_column": "who"}),
+        ("id,city\n1,Paris\n1,Lyon\n", "repeats", {"repeats": "last"}),
+        ("1\n", "tag", {"read_as": "list", "tag": "t"}),
+        ("id,vip\n1,perhaps\n", "columns", {"column": "vip=skip"}),
+        ("id,\n1,\1\2\3\n", "encoding", {"encoding": "utf-8"}),
+    ],
+)
+def test_an_error_is_shown_once_and_its_control_settles_it(
+    admin, previewed, content, option, remedy
+):
+    tag("vip", 9)
+    visit = Visit(admin, content)
+    summary = visit.page.context["summary"]
+    assert summary["error_option"] == option
+    assert "--" not in summary["error"]
+    assert visit.page.text.count('id="problem"') == 1
+    assert 'name="start"' not in visit.page.text
+    assert "Import 1 user" in visit.choose(**remedy)
+
+
+def test_replacing_says_how_many_lose_the_tag(admin):
+    tag("vip", 1, 7, 8)
+    visit = Visit(admin, TABLE)
+    page = visit.choose(read_as="list", tag="vip", mode="replace", column="city=tag")
+    assert "takes 2 tags or values away" in page
+    visit.press_import()
+    run_jobs()
+    assert who("vip") == ["1", "2"]
+
+
+def test_another_sheet_forgets_the_choices_about_columns(admin):
+    book = workbook(May=[["id", "a"], [1, "x"]], June=[["uid"], [2], [3]])
+    visit = Visit(admin, book, "book.xlsx")
+    visit.choose(id_column="id", column="a=skip")
+    assert "Import 2 users" in visit.choose(sheet="June")
+
+
+def test_only_what_was_previewed_is_imported(admin):
+    visit = Visit(admin, TABLE)
+    visit.press_import(read_as="list", tag="t")
+    assert "What will change" in visit.look()
+    assert count("ALL") == 0
+
+
+def test_a_double_click_imports_once(admin):
+    visit = Visit(admin, TABLE)
+    visit.press_import()
+    visit.press_import()
+    run_jobs()
+    visit.press_import()
+    run_jobs()
+    assert Change.objects.count() == 1
+
+
+def test_an_attempt_that_lost_its_job_leaves_nothing(admin):
+    Visit(admin, TABLE).press_import()
+    job = Job.objects.get()
+    with pytest.raises(Superseded):
+        uploads.import_as_job(Attempt(job), **job.arguments)
+    assert count("ALL") == 0
+    run_jobs()
+    assert (count("ALL"), Change.objects.count()) == (2, 1)
+
+
+def test_a_failed_import_keeps_the_file_for_another_try(admin):
+    visit = Visit(admin, TABLE)
+    visit.press_import()
+    tag("city", 9)
+    assert "nothing was changed" in visit.look()
+    visit.choose(column="city=skip")
+    visit.press_import()
+    assert "Imported as change" in visit.look()
+
+
+def test_the_files_text_stays_text(admin, previewed):
+    visit = Visit(admin, 'id,<b>"x</b>,note\n1,<script>,a\0b\n', "<i>.csv")
+    page = visit.choose(column="note=skip")
+    assert "&lt;script&gt;" in page
+    assert not any(markup in page for markup in ("<b>", "<i>", "<script>"))
+
+
+def test_no_file_and_an_empty_one(admin):
+    assert "Choose a file" in admin.post("/import/").text
+    assert "is empty" in Visit(admin, "").page.text
+
+
+def test_discarding_removes_the_file(admin):
+    visit = Visit(admin, TABLE)
+    path = uploads.path_of(Upload.objects.get())
+    admin.post(f"{visit.url}discard/")
+    assert not path.exists()
+    assert admin.get(visit.url).status_code == 404
+
+
+def test_old_uploads_expire_unless_they_are_being_imported(admin):
+    *_, importing = [Visit(admin, TABLE) for _ in range(3)]
+    importing.press_import()
+    fresh, old, busy = Upload.objects.order_by("pk")
+    long_ago = timezone.now() - uploads.KEEP - timedelta(hours=1)
+    Upload.objects.exclude(pk=fresh.pk).update(created_at=long_ago)
+    for upload in (old, busy):
+        os.utime(uploads.path_of(upload), (0, long_ago.timestamp()))
+    uploads.tidy()
+    assert set(Upload.objects.all()) == {fresh, busy}
+    assert [uploads.path_of(u).exists() for u in (fresh, old, busy)] == [True, False, True]

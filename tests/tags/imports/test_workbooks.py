@@ -1,0 +1,33 @@
+from tests.helpers import who
+from tests.tags.imports.books import workbook
+
+
+def test_numbers_and_booleans_read_as_they_are_shown(load):
+    rows = [["id", "vip", "level"], [7, True, 2], ["007", False, 2.5], [13800138000, 1, None]]
+    load(workbook(Users=rows), name="users.xlsx")
+    assert who("ALL") == ["7", "007", "13800138000"]
+    assert (who("vip"), who('level = "2"')) == (["7", "13800138000"], ["7"])
+
+
+def test_an_id_that_the_sheet_has_rounded_is_refused(refused):
+    message = refused(workbook(Users=[[], [], ["id"], [1], [7312345678901234567]]))
+    assert "line 5" in message
+    assert "as text" in message
+
+
+def test_the_sheet_with_ids_is_found_and_the_others_are_named(load):
+    report = load(workbook(Notes=[["Read me"]], Users=[["id", "vip"], [1, "y"]]))
+    assert who("vip") == ["1"]
+    assert report["notes"] == ["Sheets not read: “Notes”."]
+
+
+def test_a_sheet_can_be_chosen(load, refused):
+    book = workbook(May=[["id"], [5]], June=[["id"], [6]])
+    assert "“May”, “June”" in refused(book, "--sheet", "July")
+    load(book, "--sheet", "june")
+    assert who("ALL") == ["6"]
+
+
+def test_damaged_and_empty_workbooks_are_refused(refused):
+    assert "cannot be read" in refused(workbook(Users=[["id"], [1]])[:300], name="a.xlsx")
+    assert "empty" in refused(workbook(Users=[]), name="a.xlsx")
