@@ -21,13 +21,15 @@ def commands_for(program: Program, read: str) -> Commands:
     keys = list(range(len(program.sources)))  # Of each value.
     outputs = [value for value in keys if value in program.outputs]
     commands: list[list[str | int | None]] = [[read, value] for value in outputs]
-    wanted, free, scratch = set(program.outputs), [], 0
+    wanted, scratch = set(program.outputs), 0
+    free: list[int] = []
     for (op, operands), spent in zip(program.steps, program.spent, strict=True):
         if not free:
             free.append(first_scratch + scratch)
             scratch += 1
         result = free.pop()
-        first, *rest = [keys[operand] for operand in operands] or [None]
+        first = keys[operands[0]] if operands else None
+        rest = [keys[operand] for operand in operands[1:]]
         if op is Op.AND_NOT:
             # NOT would only flip as far as its own string is long, and DIFF needs Redis 8.2.
             commands.append(["BITOP", "AND", result, first, *rest])

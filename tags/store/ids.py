@@ -76,7 +76,7 @@ def assigned(ids: Sequence[str]) -> Bitmap:
 def ids_at(positions: Integers) -> list[str]:
     wanted = positions[positions >= FIRST_DICTIONARY_POSITION].tolist()
     sql = "SELECT position, text FROM tags_identifier WHERE position IN ({})"
-    texts = dict(execute_in(sql, wanted))
+    texts: dict[int, str] = dict(execute_in(sql, wanted))
     return [str(at) if at < FIRST_DICTIONARY_POSITION else texts[at] for at in positions.tolist()]
 
 
