@@ -52,7 +52,7 @@ def demo(request: HttpRequest) -> HttpResponse:
         return redirect("demo")
     if not job or job.state == Job.State.DONE:
         return go_to(request, demo_data.first_page() if Installation.get().demo else "/")
-    return render(request, "start/demo.html", {"job": job})
+    return render(request, "job.html", {"job": job, "title": _("Making demo data")})
 
 
 @requires(Right.ADMIN)

@@ -26,6 +26,7 @@ WORDING: dict[str, Promise] = {
     "events_sent": _("Sent “%(name)s” events"),
     "day_credited": _("Credited “%(name)s” on %(day)s to user “%(user)s”"),
     "day_credited_to_all": _("Credited “%(name)s” on %(day)s to an audience"),
+    "undone": _("Undid change %(number)s"),
     "renamed": _("Renamed “%(name)s” to “%(to)s”"),
     "described": _("Described “%(name)s”"),
     "segment_saved": _("Saved the segment “%(name)s”"),

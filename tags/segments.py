@@ -1,5 +1,7 @@
 """Saved queries, and keeping them whole when what they use is renamed or deleted."""
 
+from typing import Any
+
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -34,6 +36,7 @@ def save(
     name, query = names.clean_name(name), parse(text)
     with writing():
         segment = _current(pk) if pk else Segment()
+        was = _definition(segment) if pk else None
         if Segment.objects.filter(key=name_key(name)).exclude(pk=pk or 0).exists():
             raise Conflict(_("There is a segment %s already. Choose another name.") % quoted(name))
         if pk and name != segment.name:
@@ -54,7 +57,7 @@ def save(
         segment.targets.set({catalogue.target(c) for c in used if c.refers_to != "segment"})
         keys = [name_key(c.name) for c in used if c.refers_to == "segment"]
         segment.uses.set(Segment.objects.filter(key__in=keys))
-        changes.record(actor, "segment_saved", name=name, query=segment.query)
+        changes.record(actor, "segment_saved", segment=segment.pk, was=was, **_definition(segment))
     return segment
 
 
@@ -74,7 +77,7 @@ def delete(actor: Actor, segment: Segment) -> int:
         segment = _current(segment.pk)
         refuse_if_used(segment)
         segment.delete()
-        return changes.record(actor, "segment_deleted", name=segment.name, query=segment.query).pk
+        return changes.record(actor, "segment_deleted", **_definition(segment)).pk
 
 
 def dependants(segment: Segment) -> list[Segment]:
@@ -122,6 +125,10 @@ def _renamed(query: tree.Query, kind: str, old: str, new: str) -> tree.Query:
         return new if meant else condition.name
 
     return tree.renamed(query, name_for)
+
+
+def _definition(segment: Segment) -> dict[str, Any]:
+    return {"name": segment.name, "query": segment.query, "description": segment.description}
 
 
 def _current(pk: int) -> Segment:

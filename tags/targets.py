@@ -33,10 +33,11 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
             raise Conflict(_("The name %s is taken. Choose another.") % quoted(name))
         if name != target.name:
             segments.follow_rename(target, name)
-            changes.record(actor, "renamed", name=target.name, to=name)
+            changes.record(actor, "renamed", name=target.name, to=name, target=target.pk)
         group = _group_spelling(group, target) if group.strip() else ""
-        if (group, description) != (target.group, target.description):
-            changes.record(actor, "described", name=name)
+        was = {"group": target.group, "description": target.description}
+        if (now := {"group": group, "description": description}) != was:
+            changes.record(actor, "described", name=name, target=target.pk, was=was, now=now)
         target.name, target.key = name, name_key(name)
         target.group, target.description = group, description
         target.save()

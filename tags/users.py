@@ -43,6 +43,11 @@ class Edit:
     remove_tags: Sequence[str] = ()
     attributes: Mapping[str, Value] = field(default_factory=dict)
 
+    @property
+    def only_removes(self) -> bool:
+        """Taking a tag from an unknown ID makes no user of it."""
+        return bool(self.remove_tags) and not self.add_tags and not self.attributes
+
 
 def position_of(user_id: str) -> int:
     """Of a user who exists. Call while `reading`."""
@@ -97,7 +102,7 @@ def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
     user_ids = [one.id for one in edits]
     positions = dict(zip(user_ids, ids.assign(user_ids).tolist(), strict=True))
     draft = Draft()
-    draft.name_users(Bitmap.of(list(positions.values())))
+    draft.name_users(Bitmap.of([positions[one.id] for one in edits if not one.only_removes]))
     for name, wanted in tags.items():
         by_flag = _by_value(wanted, positions)
         draft.tag(name, add=by_flag.get(True, Bitmap()), remove=by_flag.get(False, Bitmap()))

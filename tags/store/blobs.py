@@ -29,12 +29,16 @@ class DamagedChunk(Exception):
 
 def load(refs: Sequence[Ref | None]) -> list[Bits]:
     """Call in the transaction that read `refs`, or while they are pinned."""
-    digests = {ref.digest for ref in refs if ref}
+    return by_digest([ref.digest if ref else None for ref in refs])
+
+
+def by_digest(wanted: Sequence[bytes | None]) -> list[Bits]:
+    digests = set(filter(None, wanted))
     with _cache_lock:
         held = {digest: _cache[digest] for digest in digests if digest in _cache}
     if len(held) < len(digests):
         held |= _read(digests - held.keys())
-    return [held[ref.digest] if ref else NONE for ref in refs]
+    return [held[digest] if digest else NONE for digest in wanted]
 
 
 def _read(digests: set[bytes]) -> dict[bytes, Bits]:

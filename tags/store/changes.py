@@ -44,6 +44,15 @@ class Outcome:
     effects: list[Effect] = field(default_factory=list)
     retired: int = 0
 
+    @property
+    def totals(self) -> dict[str, int]:
+        return {
+            "new_users": self.new_users,
+            "retired": self.retired,
+            "added": sum(effect.added for effect in self.effects),
+            "removed": sum(effect.removed for effect in self.effects),
+        }
+
 
 def record(actor: Actor, action: str, users: int | None = None, **details: Any) -> Change:
     """Enter a change in the history. Call while `writing`."""
@@ -56,7 +65,7 @@ def preview(draft: Draft) -> Outcome:
     """What `apply` would do now."""
     with reading():
         writes, effects = _resolve(draft, create=False)
-        return _tally(Merger().run(writes), effects)
+        return tally(Merger().run(writes), effects)
 
 
 def apply(
@@ -85,14 +94,8 @@ def apply(
         with writing():
             writes, effects = _resolve(draft, create=True)
             merged = writer.merge(writes)
-            outcome = _tally(merged, effects)
-            totals = {
-                "new_users": outcome.new_users,
-                "retired": outcome.retired,
-                "added": sum(effect.added for effect in outcome.effects),
-                "removed": sum(effect.removed for effect in outcome.effects),
-            }
-            outcome.change = record(actor, action, len(touched), **totals, **details).pk
+            outcome = tally(merged, effects)
+            outcome.change = record(actor, action, len(touched), **outcome.totals, **details).pk
             writer.commit(merged, outcome.change)
             _note(effects, outcome.change)
             then(outcome)
@@ -173,13 +176,13 @@ def _numbered_parts(
     return {numbers[k] if isinstance(k, str) else k: users for k, users in parts.items()}
 
 
-def _tally(merged: Iterable[MergedChunk], effects: dict[int, Effect]) -> Outcome:
+def tally(merged: Iterable[MergedChunk], effects: dict[int, Effect]) -> Outcome:
     outcome = Outcome(effects=list(effects.values()))
     for chunk in merged:
         if chunk.write.target == ALL_USERS.target:
             outcome.new_users += chunk.gained
             outcome.retired += chunk.lost
-        elif chunk.write.traced and chunk.write.target in effects:  # Roll-ups repeat the days.
+        elif chunk.write.target in effects and not chunk.write.is_roll_up:
             effects[chunk.write.target].added += chunk.gained
             effects[chunk.write.target].removed += chunk.lost
     return outcome

@@ -86,8 +86,9 @@ def parts_of(target: int) -> set[int]:
 
 
 def numbers_of(targets: Collection[int]) -> set[int]:
-    sql = "SELECT DISTINCT number FROM tags_chunk WHERE part = 0 AND target IN ({})"
-    return {number for (number,) in execute_in(sql, targets)}
+    """The chunks in which these have users, or could again after an undo."""
+    sql = "SELECT DISTINCT number FROM tags_%s WHERE part = 0 AND target IN ({})"
+    return {n for table in ("chunk", "trace") for (n,) in execute_in(sql % table, targets)}
 
 
 def part_sizes(target: int) -> dict[int, int]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from typing import NamedTuple
 
+from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import FULL, NONE, Bits
 from tags.query.program import ALL_USERS, Source
@@ -26,6 +27,10 @@ class Write(NamedTuple):
     everyone: bool = False  # Every other user is written too, and left with nothing.
     only: int | None = None  # The one part concerned, where parts are independent, as days are.
     traced: bool = True
+
+    @property
+    def is_roll_up(self) -> bool:
+        return self.only is not None and not periods.is_day(self.only)
 
     @classmethod
     def adding(cls, source: Source, users: Bitmap, *, traced: bool = False) -> "Write":
@@ -64,7 +69,6 @@ class Merger:
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
         replaced = [write.target for write in writes if write.everyone]
-        # The targets' own chunks too, since all of a chunk's users may be retired.
         populated = chunks.numbers_of([ALL_USERS.target, *replaced]) if replaced else []
         numbers = {*populated, *(number for write in writes for number in write.users.chunks)}
         whole = chunks.parts_by_chunk([w.target for w in writes if w.only is None], numbers)

@@ -1,6 +1,7 @@
 """Puts merged chunks, their bytes and their change record into SQL."""
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from config.database import execute_in, insert
 from tags.bitmaps.bits import Bits
@@ -19,7 +20,7 @@ class Writer:
     def __init__(self, hold: int | None = None) -> None:
         self.hold = hold
         self._outbox = blobs.Outbox()
-        self._merger = Merger(self._keep, self._store)
+        self._merger = Merger(self._keep, self.store)
 
     def stage(self, writes: list[Write]) -> None:
         """Merge and store ahead, in short transactions, so that the last one only swaps digests."""
@@ -30,7 +31,13 @@ class Writer:
     def merge(self, writes: list[Write]) -> list[MergedChunk]:
         return list(self._merger.run(writes))
 
-    def commit(self, merged: list[MergedChunk], change: int | None = None) -> None:
+    def commit(
+        self,
+        merged: list[MergedChunk],
+        change: int | None = None,
+        then: Callable[[], list[bytes]] = list,
+    ) -> None:
+        """`then` may refer to bytes given to `store`, and returns digests to sweep."""
         self._flush()
         changed = [
             (chunk.write.target, part, chunk.number, merge)
@@ -58,15 +65,15 @@ class Writer:
         )
         if change is not None:
             _save_traces(change, merged)
-        blobs.sweep(merge.old.digest for *_, merge in changed if merge.old)
+        blobs.sweep([*then(), *(merge.old.digest for *_, merge in changed if merge.old)])
 
     def _keep(self, bits: Bits) -> Ref | None:
-        ref = self._store(bits)
+        ref = self.store(bits)
         if ref and self.hold is None:  # The next count will want it, unless this is a bulk load.
             blobs.remember(ref.digest, bits)
         return ref
 
-    def _store(self, bits: Bits) -> Ref | None:
+    def store(self, bits: Bits) -> Ref | None:
         ref = self._outbox.add(bits)
         if self._outbox.nbytes > _BYTES_PER_TRANSACTION:
             self._flush()

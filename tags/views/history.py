@@ -8,7 +8,7 @@ from django.shortcuts import render
 from config.accounts.access import requires
 from config.accounts.roles import Right
 from config.web import paged, typed
-from tags import history
+from tags import history, undoing
 
 
 @requires(Right.USERS)
@@ -19,7 +19,7 @@ def history_page(request: HttpRequest) -> HttpResponse:
         day = date.fromisoformat(typed(request, "day"))
         changes = history.by_tokens(day).filter(actor=token)
     shown = paged(request, changes)
-    rows = [(change, history.sentence(change)) for change in shown]
+    rows = [(change, history.sentence(change), not undoing.obstacle(change)) for change in shown]
     context = {"page": shown, "rows": rows, "token": token, "day": day}
     return render(request, "tags/history.html", context)
 

@@ -9,6 +9,7 @@ from tags.views import (
     segments,
     tagging,
     targets,
+    undoing,
     users,
 )
 
@@ -36,6 +37,8 @@ urlpatterns = [
     path("exports/<int:pk>/", exports.export_page, name="export"),
     path("exports/<int:pk>/download/", exports.download, name="download"),
     path("history/", history.history_page, name="history"),
+    path("history/<int:pk>/undo/", undoing.undo, name="undo"),
+    path("history/undoing/<int:pk>/", undoing.follow, name="undoing"),
     path("history/api/", history.api_traffic, name="api-traffic"),
     *imports.urlpatterns,
 ]

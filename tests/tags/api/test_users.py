@@ -54,3 +54,7 @@ def test_numbers_are_exact_and_answered_as_strings(api):
     assert "choices" in api.refused(400, "POST", "/count", {"query": "d > 1"})
     for bad in ("many", 10**18, True, float("nan"), 1e300):
         api.refused(400, "POST", "/users", {"users": [{"id": 1, "attributes": {"a": bad}}]})
+
+
+def test_removing_a_tag_makes_no_user(api):
+    assert api.ok("POST", "/users", {"users": [{"id": 1, "remove_tags": ["vip"]}]})["added"] == 0

@@ -1,0 +1,35 @@
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from config.accounts.roles import Actor
+from config.commands import BitsiftCommand
+from tags import history, undoing
+
+
+class Command(BitsiftCommand):
+    help = "Take a change back, and keep all later ones."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("change", type=int, help="its number in the history")
+        parser.add_argument("--dry-run", action="store_true", help="only say what would change")
+        parser.add_argument("--json", action="store_true", dest="as_json")
+
+    def handle(self, *, change: int, dry_run: bool, as_json: bool, **options: Any) -> None:
+        outcome = undoing.preview(change) if dry_run else undoing.undo(Actor.at_shell(), change)
+        if as_json:
+            self.stdout.write(json.dumps(asdict(outcome)))
+            return
+        lead = _("Would undo: %s") if dry_run else _("Undone: %s")
+        self.stdout.write(lead % history.sentence(undoing.find(change)))
+        counts = {name: f"{count:,}" for name, count in outcome.totals.items()}
+        self.stdout.write(
+            _(
+                "Users who leave: %(retired)s. Who return: %(new_users)s."
+                " Tags and values set back: %(added)s. Cleared: %(removed)s."
+            )
+            % counts
+        )
