@@ -1,6 +1,6 @@
 """Draws the part of a room's page that updates itself."""
 
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from django.template.loader import render_to_string
@@ -11,21 +11,11 @@ from config.errors import Refusal
 from leaderboard import boards, labels, playing, rooms, times
 from leaderboard.boards import Board, Ranked
 from leaderboard.models import Room, Standing
-from leaderboard.ranking.base import Entry
 from leaderboard.views import live
 from leaderboard.views.choice import Choice
 
 PAGE = 100
 PODIUM = 3
-
-
-class Row(NamedTuple):
-    rank: int
-    entry: Entry
-    link: str
-    entered: str
-    entered_exactly: str
-    tags: list[str]
 
 
 def drawing(actor: Actor, pk: int, choice: Choice, *, fresh: bool) -> live.Drawing:
@@ -59,13 +49,24 @@ def _contents(board: Board, choice: Choice, *, with_tags: bool) -> dict[str, Any
     zone, day = timezone.get_current_timezone(), timezone.localdate()
     finding = choice.link(find="").rstrip("?")
 
-    def row(one: Ranked) -> Row:
+    def row(one: Ranked) -> dict[str, Any]:
+        """Flat and already text: a template is slow at attributes and at numbers."""
         rank, entry = one
-        link = f"{finding}{'&' if finding else '?'}find={quote(entry.user_id, safe='')}"
         moment = times.moment(entry.entered_at).astimezone(zone)
         exactly = moment.replace(tzinfo=None).isoformat(" ", "milliseconds")
-        entered = exactly[11:19] if moment.date() == day else exactly[:16]
-        return Row(rank, entry, link, entered, exactly, tags.get(entry.position, []))
+        return {
+            "key": str(entry.id),
+            "rank": f"{rank:,}",
+            "id": entry.user_id,
+            "name": entry.name,
+            "link": f"{finding}{'&' if finding else '?'}find={quote(entry.user_id, safe='')}",
+            "online": entry.online,
+            "found": entry.user_id == choice.find,
+            "tags": tags.get(entry.position),
+            "entered": exactly[11:19] if moment.date() == day else exactly[:16],
+            "entered_exactly": exactly,
+            "contribution": f"{entry.contribution:,}",
+        }
 
     rows, apart = [row(one) for one in ranked], PODIUM if choice.page == 1 else 0
     return {

@@ -16,7 +16,7 @@ from config.database import execute
 from leaderboard import playing, rooms, timeouts
 from leaderboard.models import Room
 
-SHARED_SECONDS = 0.3  # For this long after a look at the room, nobody looks again.
+SHARED_SECONDS = 0.4  # For this long after a look at the room, nobody looks again.
 _LIFE_SECONDS = 300
 
 

@@ -36,7 +36,7 @@ def test_a_gift_reorders_the_open_page_and_disturbs_nothing(admin_page, site):
     expect(page.get_by_label("Viewer found")).to_contain_text("In the lead")
 
     page.get_by_role("button", name="Gifts").click()
-    page.get_by_label("big").check()
+    page.get_by_role("radio", name="big").check()
     page.get_by_role("button", name="Refund").click()
     expect(page.get_by_label("Viewer found")).to_contain_text("1 behind rank 40")
 

@@ -5,6 +5,7 @@
   const EVERY_MS = 1000;
   const AFTER_FAILURE_MS = 2000;
   const ARROW_MS = 5000;
+  const HOLD_MS = 10000;
   const board = document.getElementById("board");
   const poll = document.getElementById("poll");
   const calm = matchMedia("(prefers-reduced-motion: reduce)");
@@ -14,6 +15,7 @@
   let askedAt = 0;
   let asking = false;
   let pressed = false;
+  let touchedAt = 0;
 
   function askIn(ms) {
     clearTimeout(timer);
@@ -27,16 +29,18 @@
     htmx.trigger(poll, "poll");
   }
 
-  // Replacing the board now would lose a click or a selection. The next answer will do.
+  // Replacing the board now would lose a click or a selection. A forgotten one must not freeze it.
   function inUse() {
     const selection = getSelection();
-    return pressed || (!selection.isCollapsed && board.contains(selection.anchorNode));
+    const selected = !selection.isCollapsed && board.contains(selection.anchorNode);
+    return (pressed || selected) && performance.now() - touchedAt < HOLD_MS;
   }
 
   function survey() {
     const rows = [...board.querySelectorAll("[data-viewer]")].map((row) => {
       const given = row.querySelector(".given").textContent;
-      return [row.dataset.viewer, { row, given, rank: +row.dataset.rank, box: row.getBoundingClientRect() }];
+      const rank = Number(row.dataset.rank.replaceAll(",", ""));
+      return [row.dataset.viewer, { row, given, rank, box: row.getBoundingClientRect() }];
     });
     return new Map(rows);
   }
@@ -78,7 +82,10 @@
     askIn(successful ? askedAt + EVERY_MS - performance.now() : AFTER_FAILURE_MS);
   });
   document.addEventListener("visibilitychange", () => askIn(0));
-  board.addEventListener("pointerdown", ({ button }) => (pressed = button === 0));
+  board.addEventListener("pointerdown", ({ button }) => {
+    pressed = button === 0;
+    touchedAt = performance.now();
+  });
   for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (pressed = false));
   askIn(EVERY_MS);
 })();
