@@ -11,7 +11,7 @@ from config.database import reading
 from config.errors import Refusal
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import SHIFT, SPAN
-from tags.engines import current_engine
+from tags.engines import current_engine, embedded
 from tags.query import tree
 from tags.query.tree import Query
 from tags.store import chunks, ids
@@ -66,6 +66,16 @@ def check(query: Query, user_ids: Sequence[str]) -> list[bool]:
         positions = ids.find(user_ids)
         found = members(query, Bitmap.of(positions[positions != ids.UNKNOWN]))
     return [at & (SPAN - 1) in found.chunk(at >> SHIFT) for at in positions.tolist()]
+
+
+def check_each(queries: Sequence[Query], user_id: str) -> list[bool]:
+    """For each query, whether the clean ID is in its audience."""
+    with reading():
+        [position] = ids.find([user_id]).tolist()
+        number, offset = divmod(position, SPAN)
+        program = program_for(queries)
+        refs = chunks.manifest(program.sources, [number]).get(number)
+        return embedded.holding(program, refs, offset) if refs else [False] * len(queries)
 
 
 def exists(user_id: str) -> bool:

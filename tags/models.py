@@ -57,6 +57,7 @@ class Kind(models.TextChoices):
     TAG = "tag", _("tag")
     ATTRIBUTE = "attribute", _("attribute")
     EVENT = "event", _("event")
+    SNAPSHOT = "snapshot", _("snapshot")
 
 
 class Holds(models.TextChoices):
@@ -77,6 +78,7 @@ class Target(models.Model):
     holds = models.CharField(max_length=10, choices=Holds, blank=True)  # Attributes only.
     group = models.CharField(max_length=255, blank=True)
     description = models.TextField(blank=True)
+    suppress = models.BooleanField(default=False)  # Its users are left out of every export.
     size = models.BigIntegerField(default=0)  # Of part 0, kept by every write.
     created_at = models.DateTimeField(default=timezone.now)
     created_in = models.BigIntegerField(null=True)  # The change whose undo may remove it.
@@ -86,6 +88,9 @@ class Target(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key"], name="target_name")]
+        indexes = [
+            models.Index(fields=["key"], condition=models.Q(suppress=True), name="suppressing")
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -122,6 +127,25 @@ class Event(Target):
 
     class Meta:
         proxy = True
+
+
+class Snapshot(Target):
+    objects: ClassVar[models.Manager["Snapshot"]] = Living(Kind.SNAPSHOT)
+
+    class Meta:
+        proxy = True
+
+
+class Draw(models.Model):
+    """How a snapshot was taken. Its counts are of that moment."""
+
+    snapshot = models.OneToOneField(Target, models.CASCADE, primary_key=True, related_name="draw")
+    query = models.TextField()
+    seed = models.BigIntegerField()
+    pool = models.BigIntegerField()  # How many users it was drawn from.
+    count = models.BigIntegerField()
+    holdout = models.BigIntegerField()
+    taken_by = models.CharField(max_length=150)
 
 
 class Choice(models.Model):

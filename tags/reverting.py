@@ -58,6 +58,7 @@ BY_ACTION: dict[str, Callable[[Actor, Change], None]] = {
     "tag_deleted": _revive,
     "attribute_deleted": _revive,
     "event_deleted": _revive,
+    "snapshot_deleted": _revive,
     "renamed": _rename_back,
     "described": _describe_back,
     "segment_saved": _save_back,

@@ -28,7 +28,7 @@ def named_of_any_kind(name: str) -> Target:
 def describe(actor: Actor, target: Target, name: str, group: str, description: str) -> None:
     name = names.clean_name(name)
     with writing():
-        target = _current(target)
+        target = current(target)
         if Target.objects.filter(kind=target.kind, key=name_key(name)).exclude(pk=target.pk):
             raise Conflict(_("The name %s is taken. Choose another.") % quoted(name))
         if name != target.name:
@@ -46,7 +46,8 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
 
 def delete(actor: Actor, target: Target) -> changes.Outcome:
     with writing():
-        target = _current(target)
+        target = current(target)
+        changes.guard_suppression(actor, [target.pk])
         segments.refuse_if_used(target)
         # Its chunks stay for as long as the change record does, so that this can be undone.
         details = {"name": target.name, "target": target.pk}
@@ -67,7 +68,7 @@ def _group_spelling(group: str, target: Target) -> str:
     return known.get(name_key(group)) or names.clean_name(group)
 
 
-def _current(target: Target) -> Target:
-    if current := Target.objects.filter(pk=target.pk).exclude(key=None).first():
-        return current
+def current(target: Target) -> Target:
+    if found := Target.objects.filter(pk=target.pk).exclude(key=None).first():
+        return found
     raise NotFound(_("%s has been deleted.") % quoted(target.name))

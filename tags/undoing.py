@@ -76,11 +76,13 @@ def undo(actor: Actor, number: int, then: Callable[[Outcome], None] = lambda o: 
             change = _undoable(number)
             merged = writer.merge(reversal.writes())
             outcome = _tally(merged)
+            lifted = changes.guard_suppression(actor, {c.write.target for c in merged if c.lost})
             writer.commit(merged, then=reversal.commit)
             if revert := reverting.BY_ACTION.get(change.action):
                 revert(actor, change)
             _forget_names(change, {chunk.write.target for chunk in merged})
-            outcome.change = changes.record(actor, "undone", number=number, **outcome.totals).pk
+            details: dict[str, Any] = {"number": number, **outcome.totals, **lifted}
+            outcome.change = changes.record(actor, "undone", **details).pk
             change.details["undone"] = {"by": actor.name, "change": outcome.change}
             change.save()
             then(outcome)
@@ -121,7 +123,7 @@ def _forget_names(change: Change, written: set[int]) -> None:
     stored = Chunk.objects.filter(target=OuterRef("pk"))
     created = Target.objects.filter(created_in=change.pk).exclude(key=None)
     used = Segment.targets.through.objects.filter(target=OuterRef("pk"))
-    unused = created.filter(~Exists(traces), ~Exists(stored), ~Exists(used))
+    unused = created.filter(~Exists(traces), ~Exists(stored), ~Exists(used), suppress=False)
     unused.update(key=None, deleted_at=timezone.now())
     created.filter(Exists(traces)).update(created_in=traces.order_by("change").values("change")[:1])
     place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}

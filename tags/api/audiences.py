@@ -31,6 +31,7 @@ class Clause(BaseModel):
 class Count(BaseModel):
     count: int
     total: int
+    exportable: int = Field(description="`count` without the suppressed.")
     clauses: list[Clause] | None = None
 
 
@@ -39,12 +40,13 @@ def count(request: ApiRequest, body: CountRequest) -> Count:
     """How many users match, and how many there are. `clauses` counts each condition alone."""
     query = parse(body.query)
     conditions = list(tree.conditions(query)) if body.clauses else []
-    found = audiences.count_each([query, *conditions])
+    found = audiences.count_each([query, tree.exportable(query), *conditions])
+    matched, exportable, *alone = found.counts
     clauses = [
         Clause(query=to_text(condition), count=size)
-        for condition, size in zip(conditions, found.counts[1:], strict=True)
+        for condition, size in zip(conditions, alone, strict=True)
     ]
-    return Count(count=found.counts[0], total=found.total, clauses=clauses or None)
+    return Count(count=matched, total=found.total, exportable=exportable, clauses=clauses or None)
 
 
 class CheckRequest(Body):
@@ -77,6 +79,6 @@ class Members(BaseModel):
 def members(request: ApiRequest, body: MembersRequest) -> Members:
     """One page of the matching IDs. Each page is its own moment, and is recorded as an export."""
     query, after = parse(body.query), audiences.read_cursor(body.cursor)
-    page = audiences.page(query, body.limit, after)
+    page = audiences.page(tree.exportable(query), body.limit, after)
     taking.record_page(request.auth, query, len(page.ids), continued=after is not None)
     return Members(ids=page.ids, next=None if page.next is None else str(page.next))

@@ -1,14 +1,15 @@
 """Routes for tags and segments."""
 
 from ninja import Router
-from pydantic import BaseModel
+from pydantic import BaseModel, StrictBool
 
 from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
-from tags import audiences, segments, tagging, targets
+from tags import audiences, segments, suppression, tagging, targets
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Ids
 from tags.models import Kind, Segment
+from tags.query import tree
 from tags.store.catalogue import parse
 
 router = Router(tags=["Tags and segments"])
@@ -43,6 +44,25 @@ class Deleted(BaseModel):
 def delete_tag(request: ApiRequest, tag: str) -> Deleted:
     """Delete a tag. Refused with 409 while a segment uses it."""
     return Deleted(change=targets.delete(request.auth, targets.named(Kind.TAG, tag)).change)
+
+
+class TagEdit(Body):
+    suppress: StrictBool
+
+
+class TagShown(BaseModel):
+    name: str
+    suppress: bool
+    count: int
+
+
+@router.patch("/tags/{escaped:tag}", auth=Bearer(Right.ADMIN), response=TagShown)
+@once
+def patch_tag(request: ApiRequest, tag: str, body: TagEdit) -> TagShown:
+    """A suppressing tag's users are left out of every export, and of `/members`."""
+    marked = suppression.mark(request.auth, targets.named(Kind.TAG, tag), body.suppress)
+    size = audiences.count(tree.HasTag(marked.name))
+    return TagShown(name=marked.name, suppress=marked.suppress, count=size)
 
 
 class SegmentQuery(Body):

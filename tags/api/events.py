@@ -10,12 +10,14 @@ from pydantic import BaseModel, Field
 from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
 from config.errors import Refusal
-from tags import events, targets
+from tags import activity, events, targets
 from tags.api.idempotency import once
 from tags.api.shapes import Batch, Body, Day, Id, Time
 from tags.models import Kind
 from tags.store import days
+from tags.store.catalogue import parse
 from tags.store.ids import clean_id
+from tags.timeline import Unit
 
 router = Router(tags=["Events"])
 
@@ -71,4 +73,69 @@ def user_days(
         latest=inside.latest,
         longest_streak=inside.longest_streak,
         current_streak=every.current_streak(days.today()),
+    )
+
+
+class Periods(BaseModel):
+    start: Day = Field(alias="from")
+    to: Day
+    by: Unit = Unit.DAY
+    query: str | None = Field(None, description="Count only the users who match this now.")
+
+    def activity_of(self, event: str) -> activity.Activity:
+        audience = None if self.query is None else parse(self.query)
+        return activity.Activity(targets.named(Kind.EVENT, event), audience)
+
+
+class PeriodUsers(BaseModel):
+    period: str
+    users: int
+
+
+class Active(BaseModel):
+    periods: list[PeriodUsers]
+
+
+@router.get("/events/{escaped:event}/active", auth=Bearer(Right.COUNT), response=Active)
+def active(request: ApiRequest, event: str, asked: Query[Periods]) -> Active:
+    """Distinct users in each day, ISO week or month, clipped to the range. Up to 1,000 periods."""
+    found = asked.activity_of(event).active(asked.start, asked.to, asked.by)
+    return Active(periods=[PeriodUsers(period=p.name, users=f.users) for p, f in found.items()])
+
+
+class Cohorts(Periods):
+    later: int = Field(
+        activity.LATER, ge=1, le=activity.MAX_LATER, description="How many periods to follow."
+    )
+
+
+class Return(PeriodUsers):
+    finished: bool
+
+
+class Cohort(Return):
+    later: list[Return]
+
+
+class Retention(BaseModel):
+    cohorts: list[Cohort]
+
+
+@router.get("/events/{escaped:event}/retention", auth=Bearer(Right.COUNT), response=Retention)
+def retention(request: ApiRequest, event: str, asked: Query[Cohorts]) -> Retention:
+    """Users by the period of their first time, and how many came back in each later one.
+
+    Up to 60 cohorts. Later periods stop at the event's latest day.
+    """
+    found = asked.activity_of(event).retention(asked.start, asked.to, asked.by, asked.later)
+    return Retention(cohorts=list(map(_cohort, found)))
+
+
+def _cohort(cohort: activity.Cohort) -> Cohort:
+    later = [
+        Return(period=period.name, users=figure.users, finished=finished)
+        for period, figure, finished in cohort.later
+    ]
+    return Cohort(
+        period=cohort.period.name, users=cohort.size.users, finished=cohort.finished, later=later
     )

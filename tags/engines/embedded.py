@@ -38,6 +38,15 @@ class EmbeddedEngine:
         return _("Embedded engine")
 
 
+def holding(program: Program, refs: list[Ref | None], offset: int) -> list[bool]:
+    """For each output, whether it has one user of a chunk. That is too little to send anywhere."""
+    inside = [offset in bits for bits in blobs.load(refs)]
+    for op, operands in program.steps:
+        given = [inside[operand] for operand in operands] or [False]
+        inside.append(given[0] > given[1] if op is Op.AND_NOT else reduce(_OPERATORS[op], given))
+    return [inside[output] for output in program.outputs]
+
+
 def _values(program: Program, refs: list[Ref | None]) -> Iterator[tuple[int, Bits]]:
     """Every value of the program in one chunk. Each is dropped once it is spent."""
     values = blobs.load(refs)

@@ -31,6 +31,8 @@ class Catalogue(Protocol):
 
     def tag_group(self, condition: tree.Only) -> set[int]: ...
 
+    def suppressing(self) -> list[int]: ...
+
     def today(self) -> int: ...
 
     def choices(self, condition: tree.HasValue) -> list[Source]: ...
@@ -94,6 +96,12 @@ class _Compiler:
                 return ~self._among(condition) if inverted else self._among(condition)
             case tree.InRange(test=test):
                 return self._in_range(condition, test)
+            case tree.InSnapshot():
+                return self.circuit.load(Source(self.catalogue.target(condition), condition.part))
+            case tree.Suppressed():
+                return self.circuit.union(map(Source, self.catalogue.suppressing()))
+            case tree.Stored(target, part):
+                return self.circuit.load(Source(target, part))
             case tree.Only():
                 return self._only(condition)
             case tree.OnEvent():

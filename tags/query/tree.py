@@ -33,6 +33,26 @@ class InSegment(Named):
     refers_to = "segment"
 
 
+class InSnapshot(Named):
+    refers_to, part = "snapshot", 1
+
+
+class InHoldout(InSnapshot):
+    part = 2
+
+
+class Suppressed(Condition):
+    """Users with any suppressing tag. It has no text: only the program asks for it."""
+
+
+@dataclass(frozen=True)
+class Stored(Condition):
+    """One stored bitmap, such as the users in an export's file. It has no text either."""
+
+    target: int
+    part: int
+
+
 @dataclass(frozen=True)
 class HasValue(Named):
     """`city = Paris`, `city IN (Paris, Lyon)` or, inverted and with one value, `city != Paris`."""
@@ -127,7 +147,7 @@ class Streak(Measured):
 
 
 # The conditions that are written as functions, by the shape of their arguments.
-SAVED: dict[str, type[Named]] = {"segment": InSegment}
+SAVED: dict[str, type[Named]] = {"segment": InSegment, "snapshot": InSnapshot, "holdout": InHoldout}
 HAPPENED: dict[str, type[OnEvent]] = {"did": Did, "first": First, "latest": Latest}
 MEASURED: dict[str, type[Measured]] = {"days": Days, "streak": Streak}
 
@@ -162,6 +182,10 @@ Query = Condition | Not | Group | AtLeast
 
 def joined(joiner: Joiner, queries: list[Query]) -> Query:
     return queries[0] if len(queries) == 1 else Group(joiner, tuple(queries))
+
+
+def exportable(query: Query) -> Query:
+    return Group(Joiner.AND, (query, Not(Suppressed())))
 
 
 def conditions(query: Query) -> Iterator[Condition]:

@@ -73,6 +73,10 @@ class SqlCatalogue:
                 raise BadQuery(reason % quoted(tag.name), tag.position)
         return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
 
+    def suppressing(self) -> list[int]:
+        rows = execute("SELECT id, key FROM tags_target WHERE suppress")
+        return [pk for pk, key in rows if key is not None]
+
     def today(self) -> int:
         self._today = self._today or days.today().toordinal()
         return self._today

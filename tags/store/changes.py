@@ -8,9 +8,9 @@ from typing import Any
 from django.db import connection
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
+from config.accounts.roles import Actor, Right, Role
 from config.database import execute_in, reading
-from config.errors import Conflict, quoted
+from config.errors import Conflict, Forbidden, quoted
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Change, Hold, Holds, Kind, Target
@@ -95,6 +95,8 @@ def apply(
             writes, effects = _resolve(draft, create=True)
             merged = writer.merge(writes)
             outcome = tally(merged, effects)
+            if actor.role != Role.APP:  # The customer's own back end is where users opt in again.
+                details |= guard_suppression(actor, [t for t, e in effects.items() if e.removed])
             outcome.change = record(actor, action, len(touched), **outcome.totals, **details).pk
             writer.commit(merged, outcome.change)
             _note(effects, outcome.change)
@@ -103,6 +105,18 @@ def apply(
         if writer.hold is not None:
             holds.release(writer.hold)
     return outcome
+
+
+def guard_suppression(actor: Actor, losing: Iterable[int]) -> dict[str, list[str]]:
+    """Call while `writing` takes users out of these targets. Returns details for the record."""
+    sql = "SELECT name FROM tags_target WHERE suppress AND id IN ({})"
+    lifted = [name for (name,) in execute_in(sql, losing)]
+    if lifted and not actor.can(Right.ADMIN):
+        raise Forbidden(
+            _("The tag %s keeps its users out of exports. Only an admin may take users out of it.")
+            % quoted(lifted[0])
+        )
+    return {"unsuppressed": lifted} if lifted else {}
 
 
 def keep_users(users: Bitmap, also: Iterable[Write] = ()) -> None:

@@ -78,6 +78,7 @@ def unknown(kind: str, name: str) -> str:
         "tag": _("For the tag of that name, write %s alone."),
         "attribute": _("For the attribute of that name, write %s = a value."),
         "event": _("For the event of that name, write did(%s)."),
+        "snapshot": _("For the snapshot of that name, write snapshot(%s)."),
         "segment": _("For the segment of that name, write segment(%s)."),
     }
     for other, usage in usages.items():

@@ -32,8 +32,9 @@ def test_import_build_save_and_export(admin_page, tmp_path):
     expect(page.locator("footer")).to_contain_text("Europe/Paris")
     page.get_by_role("link", name="Import a file").click()
     page.get_by_label("File").set_input_files(tmp_path / "customers.csv")
-    page.get_by_role("button", name="Import").click()
-    page.get_by_role("link", name="builder").last.wait_for()
+    page.get_by_role("button", name="Upload and preview").click()
+    page.get_by_role("button", name="Import 3,000 users").click()
+    expect(page.get_by_text("Imported as change")).to_be_visible()
     page.get_by_role("link", name="Builder", exact=True).click()
 
     add_condition(page, "Churn")

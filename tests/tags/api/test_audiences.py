@@ -19,7 +19,8 @@ def test_count_with_each_condition_alone(api):
     assert answer == {
         "count": 1,
         "total": 4,
-        "clauses": [dict(query=q, count=n) for q, n in clauses],
+        "exportable": 1,
+        "clauses": [{"query": q, "count": n} for q, n in clauses],
     }
 
 
