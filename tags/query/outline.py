@@ -125,9 +125,19 @@ def edit(root: Block, verb: str, path: Sequence[int], argument: str = "") -> Non
             node.negated = not node.negated
         case "mode":
             node.mode = Mode(argument)
+        case "replace":
+            siblings[path[-1]] = _node(parse(argument), node.negated)
         case "add-value" | "remove-value":
-            values = [v for v in node.condition.values if name_key(v) != name_key(argument)]
-            values += [argument] if verb == "add-value" or not values else []
-            node.condition = replace(node.condition, values=tuple(values))
+            node.condition = _with_value(node.condition, argument, verb == "add-value")
         case _:
             raise ValueError(verb)
+
+
+def _with_value(condition: tree.HasValue | tree.Only, value: str, wanted: bool) -> tree.Condition:
+    """The last value cannot be removed."""
+    old = [t.name for t in condition.tags] if isinstance(condition, tree.Only) else condition.values
+    values = [each for each in old if name_key(each) != name_key(value)]
+    values += [value] if wanted or not values else []
+    if isinstance(condition, tree.Only):
+        return tree.Only(tuple(map(tree.HasTag, values)))
+    return replace(condition, values=tuple(values))

@@ -18,6 +18,7 @@ from tags.store.catalogue import BadQuery, parse, refusing
 from tags.views.conditions import lines_of
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
+from tags.views.revising import Entries
 
 
 @requires(Right.COUNT)
@@ -25,29 +26,35 @@ def builder(request: HttpRequest) -> HttpResponse:
     form = request.POST if request.method == "POST" else request.GET
     clicked = "edit" in request.POST
     text = form.get("q", "")
-    root = Block()
+    # While a field is being typed in, only what follows from it is redrawn.
+    typing = request.POST.get("edit") == "typed::"
+    root, entries = Block(), Entries()
     context: dict[str, Any] = {"segment": segment_being_edited(form), "clicked": clicked}
     try:
         if "outline" in request.POST:
-            root = _posted_outline(request.POST)
+            root = _posted_outline(request.POST, entries)
         if clicked:
             text = to_text(query) if (query := root.query()) else ""
         # Always through the text, so that limits hold and errors have positions in it.
         query = parse(text) if text.strip() else tree.Everyone()
         if not clicked:
             root = outline.outline_of(query)
-        lines = lines_of(root)
-        context |= audience_panel(request, query, lines.queries())
-        lines.fill(iter(context["counts"]))
+        lines = lines_of(root, entries)
+        if entries.faults(root):
+            context["unfinished"] = True
+        else:
+            context |= audience_panel(request, query, lines.queries())
+            lines.fill(iter(context["counts"]))
     except BadQuery as error:
         context |= {"error": error, "excerpt": _excerpt(text, error.position)}
-        lines = lines_of(root)
+        lines = lines_of(root, entries)
     context |= {"text": text, "lines": lines, "outline": json.dumps(outline.to_json(root))}
     context["url"] = builder_url(text, context["segment"] and context["segment"].pk)
 
-    response = page(request, "tags/builder.html", context, "update" if request.POST else "result")
+    partial = "counts" if typing else "update" if request.POST else "result"
+    response = page(request, "tags/builder.html", context, partial)
     if is_htmx(request) and request.POST:
-        response["HX-Push-Url" if clicked else "HX-Replace-Url"] = context["url"]
+        response["HX-Push-Url" if clicked and not typing else "HX-Replace-Url"] = context["url"]
     return response
 
 
@@ -56,7 +63,7 @@ def segment_being_edited(form: QueryDict) -> Segment | None:
     return Segment.objects.filter(pk=int(pk)).first() if pk.isdecimal() and len(pk) < 19 else None
 
 
-def _posted_outline(form: QueryDict) -> Block:
+def _posted_outline(form: QueryDict, entries: Entries) -> Block:
     """The outline that was on screen, after the click if there was one."""
     try:
         with refusing():
@@ -64,11 +71,19 @@ def _posted_outline(form: QueryDict) -> Block:
             if not isinstance(root, Block):
                 raise TypeError(root)
             if edit := form.get("edit"):
-                verb, path, argument = edit.split(":", 2)
-                outline.edit(root, verb, [int(step) for step in path.split("-") if step], argument)
+                entries.take(root, form)
+                _click(root, entries, *edit.split(":", 2))
             return root
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
         raise Refusal(_("This page is out of date. Reload it and try again.")) from error
+
+
+def _click(root: Block, entries: Entries, verb: str, place: str, argument: str) -> None:
+    path = [int(step) for step in place.split("-") if step]
+    if verb in ("list", "unlist"):
+        entries.list_value(root.at(path), int(argument) if verb == "unlist" else None)
+    elif verb not in ("typed", "chosen"):
+        outline.edit(root, verb, path, argument)
 
 
 def _excerpt(text: str, position: int) -> tuple[str, str, str] | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tags.query.outline import Block, Mode, Row
 from tags.query.tree import Query
+from tags.views.revising import Entries, Entry
 
 
 @dataclass
@@ -12,6 +13,7 @@ class Line:
     node: Row | Block
     path: str  # Such as "0-2". The outermost group's is "".
     alone: Query | None
+    entry: Entry
     running: Query | None = None  # Its group as far as this line.
     narrows: bool = True  # In "all of" and "none of" groups, the running count can only fall.
     children: list["Line"] = field(default_factory=list)
@@ -24,6 +26,8 @@ class Line:
         """A partial for each class of condition says it in words."""
         if isinstance(self.node, Block):
             return "tags/conditions.html#group"
+        if self.entry.controls:
+            return self.entry.controls.template
         return f"tags/conditions.html#{type(self.node.condition).__name__}"
 
     def walk(self) -> Iterator["Line"]:
@@ -44,11 +48,13 @@ class Line:
                 last.empties = True
 
 
-def lines_of(node: Row | Block, path: str = "") -> Line:
-    line = Line(node, path, node.query())
+def lines_of(node: Row | Block, entries: Entries, path: str = "") -> Line:
+    line = Line(node, path, node.query(), entries.of(node))
+    if line.entry.controls:
+        line.entry.controls.prefix = f"c{path}."
     if isinstance(node, Block):
         for index, (item, running) in enumerate(zip(node.items, node.running(), strict=True)):
-            child = lines_of(item, f"{path}-{index}".lstrip("-"))
+            child = lines_of(item, entries, f"{path}-{index}".lstrip("-"))
             child.running, child.narrows = running, node.mode in (Mode.ALL, Mode.NONE)
             line.children.append(child)
     return line

@@ -11,8 +11,8 @@ from config.accounts.roles import Right
 from config.database import reading
 from config.errors import quoted
 from config.web import form_page, page, paged, posted, typed
-from tags import search, targets
-from tags.models import Attribute, Tag, Target
+from tags import audiences, histograms, search, targets
+from tags.models import Attribute, Holds, Tag, Target
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.store import chunks
@@ -59,13 +59,25 @@ def attribute_page(request: HttpRequest, pk: int) -> HttpResponse:
     term = typed(request, "search")
     with reading():
         attribute = get_object_or_404(Attribute, pk=pk)
+        query = tree.IsSet(attribute.name)
+        context = {"target": attribute, "query": to_text(query), "search": term}
+        context |= {"count": audiences.count(query), "total": chunks.total()}
+        if attribute.holds != Holds.CHOICE:
+            context["histogram"] = histograms.of(attribute)
+            return render(request, "tags/measure.html", context)
         values = search.choices().filter(attribute=attribute, size__gt=0)
         shown = paged(request, search.matching(values, term, "-size"))
         rows = [(c, builder_url(to_text(tree.HasValue(attribute.name, (c.name,))))) for c in shown]
-        context = {"target": attribute, "page": shown, "rows": rows, "search": term}
-        context |= {"count": attribute.size, "total": chunks.total()}
-    context["query"] = to_text(tree.IsSet(attribute.name))
-    return page(request, "tags/attribute.html", context, "list")
+    return page(request, "tags/attribute.html", context | {"page": shown, "rows": rows}, "list")
+
+
+@requires(Right.COUNT)
+def histogram(request: HttpRequest, pk: int) -> HttpResponse:
+    """Loaded after the page that shows it, which therefore never waits for it."""
+    with reading():
+        attribute = get_object_or_404(Attribute.objects.exclude(holds=Holds.CHOICE), pk=pk)
+        context = {"histogram": histograms.of(attribute), "path": typed(request, "path")}
+    return render(request, "tags/histogram.html", context)
 
 
 @requires(Right.EDIT)

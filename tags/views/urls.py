@@ -1,6 +1,8 @@
 from django.urls import path
 
 from tags.views import (
+    activity,
+    budgets,
     builder,
     exports,
     history,
@@ -18,6 +20,7 @@ urlpatterns = [
     path("builder/pick/", pickers.pick, name="pick"),
     path("builder/save/", segments.save, name="save-segment"),
     path("builder/tag/", tagging.tag_audience, name="tag-audience"),
+    path("budget/", budgets.budget, name="budget"),
     path("suggest/", pickers.suggest, name="suggest"),
     path("segments/", segments.segment_list, name="segments"),
     path("segments/<int:pk>/", segments.segment_page, name="segment"),
@@ -28,6 +31,7 @@ urlpatterns = [
     path("tags/<int:pk>/", targets.tag_page, name="tag"),
     path("attributes/", targets.attribute_list, name="attributes"),
     path("attributes/<int:pk>/", targets.attribute_page, name="attribute"),
+    path("attributes/<int:pk>/histogram/", targets.histogram, name="histogram"),
     path("catalogue/<int:pk>/describe/", targets.describe, name="describe"),
     path("catalogue/<int:pk>/delete/", targets.delete, name="delete-target"),
     path("users/", users.user_page, name="user"),
@@ -40,5 +44,6 @@ urlpatterns = [
     path("history/<int:pk>/undo/", undoing.undo, name="undo"),
     path("history/undoing/<int:pk>/", undoing.follow, name="undoing"),
     path("history/api/", history.api_traffic, name="api-traffic"),
+    *activity.urlpatterns,
     *imports.urlpatterns,
 ]

@@ -2,12 +2,39 @@
 "use strict";
 
 const text = document.getElementById("text");
+const form = document.getElementById("builder");
+let pause; // The timer that waits for typing to stop.
+let waiting; // The button whose click has no answer yet.
 
 // An answer to anything earlier is out of date as soon as a key is pressed, before the next request.
-text.addEventListener("input", () => htmx.trigger("#builder", "htmx:abort"));
+text.addEventListener("input", () => {
+  clearTimeout(pause);
+  htmx.trigger(form, "htmx:abort");
+});
+
+// A choice in a sentence redraws it. Typing redraws only the counts, so the field is left alone.
+form.addEventListener("change", ({ target }) => {
+  if (target.matches("select")) form.requestSubmit(waiting ?? document.getElementById("chosen"));
+});
+form.addEventListener("input", ({ target }) => {
+  if (!target.matches(".typed")) return;
+  // A click that is still unanswered is sent again, or its answer would undo this key.
+  if (waiting) return form.requestSubmit(waiting);
+  htmx.trigger(form, "htmx:abort");
+  clearTimeout(pause);
+  pause = setTimeout(() => htmx.trigger("#typing", "typed"), 250);
+});
+form.addEventListener("submit", () => clearTimeout(pause));
+form.addEventListener("htmx:beforeSend", ({ target, detail }) => {
+  if (target === form) waiting = detail.requestConfig.triggeringEvent.submitter;
+});
+form.addEventListener("htmx:afterRequest", ({ target }) => {
+  if (target === form) waiting = null;
+});
 
 htmx.onLoad((element) => {
-  if (element.id === "conditions" && "text" in element.dataset) text.value = element.dataset.text;
+  const outline = element.id === "outline" ? element : element.querySelector("#outline");
+  if (outline && "text" in outline.dataset) text.value = outline.dataset.text;
 });
 
 // Going into an attribute, or back out of it, starts a new search.
@@ -25,6 +52,7 @@ document.addEventListener("submit", ({ submitter }) => {
   opener = submitter?.closest(".picker")?.querySelector("summary").id;
 });
 document.addEventListener("htmx:afterSettle", ({ target }) => {
-  if (target.id === "conditions" && opener) document.getElementById(opener)?.focus();
+  const adrift = document.activeElement === document.body;
+  if (target.id === "conditions" && opener && adrift) document.getElementById(opener)?.focus();
   if (target.id === "conditions") opener = null;
 });

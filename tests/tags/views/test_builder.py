@@ -56,7 +56,7 @@ def test_a_fault_keeps_what_was_typed_and_shows_no_count(admin):
     assert 'id="count"' not in response.text
 
 
-@pytest.mark.parametrize("edit", ["remove:7:", "negate:x:", "what", "mode::some", "add-value:0:x"])
+@pytest.mark.parametrize("edit", ["remove:7:", "negate:x:", "what", "mode::few", "add-value:0:x"])
 def test_a_click_that_fits_nothing_is_refused(admin, edit):
     assert clicked(admin, "vip", edit).status_code == 400
 
