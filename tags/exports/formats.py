@@ -16,7 +16,11 @@ class Format:
     hint: Promise
     cells_at_once: int  # A page makes a file of up to this many cells while the user waits.
     has_columns: bool = False
-    is_bitmap: bool = False
+    ids_below: int | None = None  # A bitmap holds only plain integers, below this.
+
+    @property
+    def is_bitmap(self) -> bool:
+        return self.ids_below is not None
 
     @property
     def write(self) -> Callable[..., None]:
@@ -36,7 +40,31 @@ FORMATS = {
             _("int64 JSON"),
             _("64 users a word, for programs"),
             200_000,
-            is_bitmap=True,
+            ids_below=2**32,
+        ),
+        Format(
+            "roaring",
+            "roaring",
+            _("Roaring"),
+            _("Compact, for programs; whole numbers up to 4 billion"),
+            5_000_000,
+            ids_below=2**32,
+        ),
+        Format(
+            "roaring64",
+            "roaring64",
+            _("Roaring, 64-bit"),
+            _("Compact, for programs; longer whole numbers too"),
+            200_000,
+            ids_below=2**64,
+        ),
+        Format(
+            "redis-bitmap",
+            "bitmap",
+            _("Redis string"),
+            _("One bit a user, for GETBIT"),
+            200_000,
+            ids_below=2**32,
         ),
     )
 }

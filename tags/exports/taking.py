@@ -8,14 +8,13 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor, Right
-from config.errors import Refusal, quoted
-from tags.bitmaps.bitmap import positions_of
-from tags.exports.formats import FORMATS, Format
-from tags.exports.frozen import FIRST_TEXT_CHUNK, Frozen
+from config.errors import Refusal
+from tags.exports.fitting import refuse_unfit
+from tags.exports.formats import Format
+from tags.exports.frozen import Frozen
 from tags.models import Export, Target
 from tags.query.printer import to_text
 from tags.query.tree import Query
-from tags.store import ids
 
 MAX_COLUMNS = 500
 API_PAGES = "members"  # The format recorded for pages of IDs read through the API.
@@ -31,8 +30,7 @@ def take(
         raise Refusal(_("An export may have %s columns. Choose fewer.") % MAX_COLUMNS)
     frozen = Frozen.take(query, columns)
     try:
-        if format.is_bitmap:
-            _refuse_text_ids(frozen, format)
+        refuse_unfit(frozen, format)
         names = [column.name for column in frozen.columns]
         export = _record(actor, query, format.name, frozen.count, columns=names, title=title)
     except BaseException:
@@ -59,16 +57,3 @@ def _record(actor: Actor, query: Query, format: str, count: int, **more: object)
     return Export.objects.create(
         actor=actor.name, via=actor.via, query=to_text(query), format=format, count=count, **more
     )
-
-
-def _refuse_text_ids(frozen: Frozen, format: Format) -> None:
-    for number, bits in frozen.audience(FIRST_TEXT_CHUNK):
-        [example] = ids.ids_at(positions_of(number, bits)[:1])
-        others = ", ".join(other.name for other in FORMATS.values() if not other.is_bitmap)
-        raise Refusal(
-            _(
-                "The %(format)s format holds only plain whole numbers below 4,294,967,296, and"
-                " this audience has the ID %(id)s. Use one of: %(others)s."
-            )
-            % {"format": format.name, "id": quoted(example), "others": others}
-        )

@@ -22,7 +22,7 @@ FORMATS = (*_ROARING, REDIS)
 
 # A few bytes of Roaring can name billions of users.
 MAX_USERS = 1_000_000_000
-MAX_LARGE_IDS = 2_000_000  # Each takes a row. A longer file may hold one for each of its bytes.
+MAX_LARGE_IDS = 2_000_000  # Each takes a row. A longer file may hold one for each of its bits.
 MAX_BYTES = 600 << 20  # More than the densest Roaring below 2^32 takes.
 _IDS_AT_ONCE = 200_000
 _SAMPLE = 4096
@@ -55,7 +55,7 @@ def _read_roaring(path: Path, format: str, locate: Locate) -> Bitmap:
         )
     small = values.rank(FIRST_DICTIONARY_POSITION - 1)
     _refuse_above(MAX_USERS, small, _("users"))
-    _refuse_above(max(MAX_LARGE_IDS, len(data)), len(values) - small, _("IDs from 2^32 up"))
+    _refuse_above(max(MAX_LARGE_IDS, 8 * len(data)), len(values) - small, _("IDs from 2^32 up"))
     users = _small_values(values)
     if len(values) > small:
         large = map(str, values.iter_equal_or_larger(FIRST_DICTIONARY_POSITION))
@@ -91,7 +91,7 @@ def _small_values(values: BitMap | BitMap64) -> Bitmap:
         number = lowest >> SHIFT
         window, start = type(values)(), (number + 1) << SHIFT
         window.add_range(lowest, start)
-        window.intersection_update(values)  # type: ignore[arg-type]
+        window.intersection_update(values)
         chunks[number] = Bits.of(np.asarray(window.to_array()) & (SPAN - 1))
     return Bitmap(chunks)
 
