@@ -1,0 +1,49 @@
+"""Writing an audience to a key of an application's Redis, for it to GETBIT."""
+
+import io
+
+from django.utils.encoding import force_str
+from django.utils.translation import gettext as _
+from redis.exceptions import ResponseError
+
+from config.accounts.roles import Actor, Right
+from config.errors import Refusal, quoted
+from tags.exchange import servers
+from tags.exports import taking
+from tags.exports.formats import FORMATS
+from tags.models import Export, Installation
+from tags.query.tree import Query
+from tags.store.ids import NOT_TEXT
+
+_FORMAT = FORMATS["redis-bitmap"]
+
+
+def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
+    """One SET, so readers see the old audience or the new, and a failure leaves nothing behind."""
+    actor.require(Right.EXPORT)
+    if not key or NOT_TEXT.search(key):
+        raise Refusal(_("The key is empty or holds a control character. Choose another."))
+    with servers.connected(url, key) as server:
+        _check_key(server.client, key)
+        export, frozen = taking.take(actor, query, _FORMAT, title=f"{key} ({server.address})"[:255])
+        string = io.BytesIO()
+        try:
+            _FORMAT.write(string, frozen, lambda share: None)
+        finally:
+            frozen.release()
+        try:
+            server.client.set(key, string.getvalue())
+        except ResponseError:  # After any other failure the audience may have arrived.
+            export.delete()
+            raise
+    return export
+
+
+def _check_key(client: servers.Client, key: str) -> None:
+    if key.startswith(f"bitsift:{Installation.get().key}"):
+        raise Refusal(_("Bitsift keeps its own data under %s. Choose another key.") % quoted(key))
+    if (kind := client.type(key)) not in (b"none", b"string"):
+        raise Refusal(
+            _("The key %(key)s holds a %(type)s, which would be lost. Choose another key.")
+            % {"key": quoted(key), "type": force_str(kind)}
+        )
