@@ -1,0 +1,54 @@
+"""Sorting and counting the IDs in files. Nothing is stored."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal, quoted
+from config.jobs.running import Progress
+from tags.imports.options import Options
+from tags.imports.report import Report
+from tags.lists.reading import Reader
+from tags.lists.tallies import IntegerTally, Seen, TextTally
+
+
+@dataclass
+class Listing:
+    integers: IntegerTally
+    texts: TextTally
+    notes: list[str]
+
+    def count(self, seen: Seen) -> int:
+        return self.integers.count(seen) + self.texts.count(seen)
+
+    def lines(self, seen: Seen) -> Iterator[str]:
+        """Many whole lines at a time: plain integers below 2^32 ascending, then the rest."""
+        for numbers in self.integers.ascending(seen):
+            as_one_list = pa.ListArray.from_arrays([0, len(numbers)], pc.cast(numbers, pa.string()))
+            yield pc.binary_join(as_one_list, "\n")[0].as_py() + "\n"
+        for texts in self.texts.ascending(seen):
+            yield "\n".join(texts) + "\n"
+
+
+@contextmanager
+def listed(paths: Sequence[Path], options: Options, progress: Progress) -> Iterator[Listing]:
+    with closing(TextTally()) as texts:
+        listing = Listing(IntegerTally(), texts, [])
+        reader = Reader(listing.integers, texts, options)
+        for path in paths:
+            name, report = str(path).encode(errors="replace").decode(), Report()
+            try:
+                reader.read(path, name, report, progress)
+            except Refusal as refusal:
+                raise Refusal(_about(name, str(refusal))) from None
+            listing.notes += [_about(name, note) for note in report.notes]
+        yield listing
+
+
+def _about(name: str, message: str) -> str:
+    return _("In %(file)s: %(message)s") % {"file": quoted(name), "message": message}
