@@ -1,17 +1,16 @@
 """Audiences frozen at one moment, whole or as a draw, and how they fared against a holdout."""
 
-import math
 import secrets
-from dataclasses import dataclass
-from statistics import NormalDist
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
 from config.errors import Conflict, Refusal, quoted
 from tags import audiences
 from tags.bitmaps import sampling
-from tags.models import Draw, Kind, Snapshot
+from tags.insights.rates import Comparison, Rate
+from tags.models import Draw, Event, Installation, Kind, Snapshot, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -20,6 +19,7 @@ from tags.store import changes, names
 from tags.store.drafts import Draft
 
 MAX_SEED = 2**63 - 1
+_MOST_OUTCOMES = 12
 
 
 def take(
@@ -59,48 +59,26 @@ def take(
     return draw
 
 
-@dataclass
-class Rate:
-    hits: int
-    users: int
-
-    @property
-    def share(self) -> float:
-        return self.hits / self.users
-
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Wilson's 95% score interval, which holds for small groups and rates near 0 or 1."""
-        z = NormalDist().inv_cdf(0.975)
-        middle = self.hits + z**2 / 2
-        reach = z * math.sqrt(self.hits * (1 - self.share) + z**2 / 4)
-        return (middle - reach) / (self.users + z**2), (middle + reach) / (self.users + z**2)
+def pool(query: Query) -> tuple[int, int]:
+    """How many users there are to draw from, and how many more are suppressed."""
+    matched, free = audiences.count_each([query, tree.exportable(query)]).counts
+    return free, matched - free
 
 
-@dataclass
-class Comparison:
-    audience: Rate
-    holdout: Rate
+def groups(name: str) -> list[Query]:
+    return [tree.InSnapshot(name), tree.InHoldout(name)]
 
-    @property
-    def difference(self) -> float:
-        return self.audience.share - self.holdout.share
 
-    @property
-    def interval(self) -> tuple[float, float]:
-        """Newcombe's 95% interval for the difference, from the two rates' own."""
-        (low, high), share = self.audience.interval, self.audience.share
-        (other_low, other_high), other = self.holdout.interval, self.holdout.share
-        return (
-            self.difference - math.hypot(share - low, other_high - other),
-            self.difference + math.hypot(high - share, other - other_low),
-        )
+def outcomes_since(snapshot: Target) -> list[tree.Did]:
+    """Doing each of the most used events, from the day the snapshot was taken."""
+    day = timezone.localdate(snapshot.created_at, Installation.get().zone)
+    events = Event.objects.order_by("-size", "key")[:_MOST_OUTCOMES]
+    return [tree.Did(event.name, tree.DayRange(str(day), "today")) for event in events]
 
 
 def compare(name: str, outcome: Query) -> Comparison:
-    groups: list[Query] = [tree.InSnapshot(name), tree.InHoldout(name)]
-    reached = [tree.Group(tree.Joiner.AND, (group, outcome)) for group in groups]
-    hits, other_hits, users, others = audiences.count_each([*reached, *groups]).counts
+    reached = [tree.Group(tree.Joiner.AND, (group, outcome)) for group in groups(name)]
+    hits, other_hits, users, others = audiences.count_each([*reached, *groups(name)]).counts
     if not users or not others:
         raise Refusal(_("Comparing needs users in both the snapshot and its holdout."))
     return Comparison(Rate(hits, users), Rate(other_hits, others))

@@ -6,7 +6,7 @@ from tags import segments, snapshots, targets
 from tags.bitmaps import sampling
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
-from tags.snapshots import Comparison, Rate
+from tags.insights.rates import Comparison, Rate
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, count, tag, who
 

@@ -1,0 +1,49 @@
+"""Which users several audiences share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal
+from tags import audiences
+from tags.insights.combining import all_of
+from tags.query import tree
+from tags.query.tree import Query
+
+MOST_AUDIENCES = 8
+MOST_CIRCLES = 3
+
+
+@dataclass
+class Region:
+    within: tuple[int, ...]  # The audiences that its users are in, by index.
+    query: Query
+    users: int
+
+
+@dataclass
+class Overlap:
+    sizes: list[int]
+    union: Region
+    # For a Venn diagram, the users in exactly these audiences. For more, those in each pair.
+    regions: list[Region]
+    total: int
+
+
+def of(queries: Sequence[Query]) -> Overlap:
+    if len(queries) > MOST_AUDIENCES:
+        raise Refusal(_("Up to %s audiences can be compared. Remove one first.") % MOST_AUDIENCES)
+    indexes, wanted = range(len(queries)), {}
+    venn = len(queries) <= MOST_CIRCLES
+    for size in range(1, len(queries) + 1) if venn else [2]:
+        for within in combinations(indexes, size):
+            outside = [tree.Not(queries[i]) for i in indexes if venn and i not in within]
+            wanted[within] = all_of(*(queries[i] for i in within), *outside)
+    union = tree.joined(tree.Joiner.OR, list(queries))
+    found = audiences.count_each([union, *queries, *wanted.values()])
+    in_any, *counts = found.counts
+    counted = zip(wanted.items(), counts[len(queries) :], strict=True)
+    regions = [Region(within, query, users) for (within, query), users in counted]
+    return Overlap(counts[: len(queries)], Region((), union, in_any), regions, found.total)
