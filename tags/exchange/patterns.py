@@ -63,7 +63,8 @@ class Pattern:
         )
         self._regex = re.compile("".join(map(_regex, pieces)), re.DOTALL)
         # The pattern's own words, as a name for its event.
-        self.words = "_".join(re.findall(r"[^\W_]+", re.sub(r"\{[^{}]*\}", " ", text)))
+        literal = " ".join(match["text"] or "" for match in _PIECES.finditer(text))
+        self.words = "_".join(re.findall(r"[^\W_]+", literal))
 
     def meaning(self, key: bytes) -> Meaning:
         """Refuses a key that has none, saying why."""
