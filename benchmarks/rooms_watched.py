@@ -1,4 +1,4 @@
-"""How stale 200 open room pages get while 1,000 events a second flow."""
+"""How stale 200 open room pages get while one writer offers 1,000 events a second."""
 
 import http.client
 import itertools
@@ -48,7 +48,7 @@ def run() -> None:
                 client("POST", route, {"events": batch})
                 acknowledged.append(time.monotonic())
             peaks = [peak for page in pages for peak in page.result()]
-    print(f"  events a second: {BATCH * len(acknowledged) / SECONDS:,.0f}")
+    print(f"  events a second achieved: {BATCH * len(acknowledged) / SECONDS:,.0f}")
     print(f"  age of the oldest event not shown, just before each of {len(peaks):,} updates:")
     print(f"  median {statistics.median(peaks):.2f} s, worst {max(peaks):.2f} s")
     harness.goal("staleness, 99th percentile, s", statistics.quantiles(peaks, n=100)[-1], at_most=2)

@@ -15,5 +15,5 @@ urlpatterns = [
     path("rooms/<int:pk>/export/", actions.export, name="room-export"),
     path("rooms/<int:pk>/share/", actions.share, name="room-share"),
     path("rooms/<int:pk>/play/", actions.play, name="room-play"),
-    path("screen/<slug:key>/", screen.screen, name="room-screen"),
+    path("screen/<str:secret>/", screen.screen, name="room-screen"),
 ]

@@ -18,8 +18,9 @@ MAX_ROWS = 100
 
 
 @login_not_required
-def screen(request: HttpRequest, key: str) -> HttpResponse:
-    pk = Room.objects.filter(screen_key=key).values_list("pk", flat=True).first()
+def screen(request: HttpRequest, secret: str) -> HttpResponse:
+    shared = Room.objects.filter(screen_key=secret).values_list("pk", flat=True)
+    pk = shared.first() if secret.isprintable() else None  # Databases take no NUL.
     if pk is None:
         if is_htmx(request):
             return HttpResponseClientRefresh()

@@ -191,7 +191,7 @@ def test_the_big_screen_shows_names_or_masks_until_it_is_revoked(admin):
     assert visitor.get(link, {"seen": seen(visitor.get(link))}, headers=HTMX).status_code == 204
 
     admin.post(share, {"revoke": "1"})
-    assert visitor.get(link).status_code == 404
+    assert visitor.get(link).status_code == visitor.get("/screen/%00/").status_code == 404
     assert visitor.get(link, headers=HTMX)["HX-Refresh"] == "true"
     assert admin.post(share).context["link"] != link
 
