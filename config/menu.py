@@ -21,6 +21,7 @@ def menu(request: HttpRequest) -> list[list[Entry]]:
         [
             (_("Builder"), "builder", Right.COUNT),
             (_("Segments"), "segments", Right.COUNT),
+            (_("Activity"), "events", Right.COUNT),
             (_("Rooms"), "rooms", Right.BOARDS),
         ],
         [

@@ -125,7 +125,7 @@ class Retention(BaseModel):
 def retention(request: ApiRequest, event: str, asked: Query[Cohorts]) -> Retention:
     """Users by the period of their first time, and how many came back in each later one.
 
-    Up to 60 cohorts. Later periods stop at the event's latest day.
+    Up to 100 cohorts. Later periods stop at the event's latest day.
     """
     found = asked.activity_of(event).retention(asked.start, asked.to, asked.by, asked.later)
     return Retention(cohorts=list(map(_cohort, found)))

@@ -13,6 +13,7 @@ from config.web import form_page, posted, typed
 from tags import users
 from tags.query import tree
 from tags.store.ids import clean_id
+from tags.views.calendars import calendars
 from tags.views.panels import audience_panel
 
 
@@ -26,6 +27,7 @@ def user_page(request: HttpRequest) -> HttpResponse:
         with reading():
             context["profile"] = users.profile(clean_id(wanted))
             context["segments"] = users.segments_of(wanted)
+            context |= calendars(request, clean_id(wanted))
     except Refusal as refusal:
         context |= {"missing": str(refusal), "can_add": isinstance(refusal, NotFound)}
 
