@@ -11,8 +11,7 @@ from config.jobs.running import Attempt, Progress
 from leaderboard import demo as demo_room
 from tags import demo
 from tags.models import Installation, Segment, Target
-from tags.store import changes, chunks
-from tags.store.drafts import Draft
+from tags.store import changes, chunks, days
 from tags.views.links import builder_url
 
 USERS = 1_000_000
@@ -26,17 +25,15 @@ def fill(
         raise Refusal(_("Ask for between 1 and %s users.") % f"{MAX_USERS:,}")
     if chunks.total() or Target.objects.exclude(key=None).exists() or Segment.objects.exists():
         raise _not_empty()
-    draft = Draft()
-    for crowd in demo.crowds(users):
-        demo.describe(draft, crowd)
-        progress(0.8 * int(crowd.positions[-1]) / users)
+    draft = demo.draft_of(users, days.today(), lambda done: progress(0.6 * done))
 
     def finish(outcome: changes.Outcome) -> None:
         if chunks.total() != users or outcome.new_users != users:  # Users arrived meanwhile.
             raise _not_empty()
         demo.furnish(actor)
         demo_room.furnish(users)
-        Installation.objects.update(demo=True)
+        # Generated days were never cut from times, so they leave the time zone open.
+        Installation.objects.update(demo=True, event_zone="")
         then()
 
     changes.apply(draft, actor, "demo", then=finish)

@@ -1,28 +1,31 @@
-"""Generated users of an imaginary streaming app, with tags that go together as real ones do."""
+"""Generated users of an imaginary streaming app, whose data goes together as real data does."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable
+from datetime import date
 
 import numpy as np
-from numpy.typing import NDArray
 
 from config.accounts.roles import Actor
 from tags import segments
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SPAN, Integers
-from tags.models import Tag
+from tags.bitmaps.bits import SPAN
+from tags.bitmaps.planes import Numbers
+from tags.demo_crowds import DAYS, Crowd, Past, live
+from tags.models import Event, Holds, Tag
+from tags.query.ranges import EPOCH
 from tags.store.drafts import Draft
 
-Flags = NDArray[np.bool_]
-Floats = NDArray[np.float64]
+# Only the first chunks and the last are drawn. Those between repeat them and share their bytes,
+# so that any number of users takes about the same memory and disk.
+DRAWN_CHUNKS = 3
 
 TAGS = {
     "vip": ("Value", "Among the biggest spenders"),
     "paid": ("Value", "Has paid at least once"),
     "gift card": ("Value", "Has redeemed a gift card"),
     "new": ("Lifecycle", "Joined in the last month"),
-    "active": ("Lifecycle", "Uses the app regularly"),
-    "churned": ("Lifecycle", "Has stopped coming"),
+    "active": ("Lifecycle", "Logged in during the last week"),
+    "churned": ("Lifecycle", "Has not logged in for a month"),
     "newsletter": ("Consent", "Subscribed to the newsletter"),
     "push enabled": ("Consent", "Accepts push messages"),
     "opted out": ("Consent", "Wants no marketing"),
@@ -33,6 +36,11 @@ TAGS = {
     "verified": ("Trust", "Confirmed a phone number"),
     "banned": ("Trust", "Broke the rules"),
 }
+EVENTS = {
+    "login": "Opened the app",
+    "checkin": "Collected the daily reward",
+    "purchase": "Paid for something",
+}
 SEGMENTS = {
     "Reachable": (
         '(newsletter OR "push enabled") AND NOT ("opted out" OR banned)',
@@ -41,6 +49,15 @@ SEGMENTS = {
     "Monthly VIPs": ('vip AND plan = Monthly AND NOT "opted out"', "Worth offering a yearly plan"),
     "Win back": ('paid AND churned AND segment("Reachable")', "Paid once, then left"),
     "Ready to upgrade": ("active AND plan = Free AND (gaming OR music)", "Keen, but not paying"),
+    "Big spenders gone quiet": (
+        "spend > 100 AND NOT did(login, last 14 days)",
+        "Spent over 100, and away for two weeks",
+    ),
+    "Seven days running": ("streak(checkin, last 30 days) >= 7", "Earned the weekly reward"),
+    "Young newcomers": (
+        "age BETWEEN 18 AND 24 AND signup > today-30 AND days(login, last 30 days) >= 3",
+        "Joined this month, and keep coming",
+    ),
 }
 COUNTRIES = {
     "China": 30, "United States": 22, "India": 13, "Brazil": 9, "Germany": 7,
@@ -48,44 +65,41 @@ COUNTRIES = {
 }  # fmt: skip
 
 
-class Crowd(NamedTuple):
-    """Some users, and the hidden traits from which everything about them is drawn."""
-
-    positions: Integers
-    keenness: Floats
-    wealth: Floats
-    youth: Floats
-    seniority: Floats  # From 1 for the first user to 0 for the latest.
-    random: np.random.Generator
-
-    def some(self, log_odds: Floats | float) -> Flags:
-        return self.random.logistic(size=len(self.positions)) < log_odds
-
-    def where(self, flags: Flags) -> Bitmap:
-        return Bitmap.of(self.positions[flags])
+def draft_of(users: int, today: date, progress: Callable[[float], None]) -> Draft:
+    """Users 1 to `users`, the same ones on every call."""
+    draft, last = Draft(), users // SPAN
+    drawn = sorted({*range(min(DRAWN_CHUNKS, last)), last})
+    for done, number in enumerate(drawn, 1):
+        crowd = Crowd.drawn(number, users)
+        past = live(draft, crowd, today)
+        _describe(draft, crowd, past)
+        _measure(draft, crowd, past, today)
+        progress(done / len(drawn))
+    # The first chunk lacks user 0, so it is no model for others.
+    _repeat(draft, {n: 1 + n % (DRAWN_CHUNKS - 1) for n in range(DRAWN_CHUNKS, last)})
+    return draft
 
 
-def crowds(users: int) -> Iterator[Crowd]:
-    """Users 1 to `users`, a chunk at a time, and the same ones on every call."""
-    for start in range(0, users + 1, SPAN):
-        random = np.random.default_rng(start)
-        positions = np.arange(max(start, 1), min(start + SPAN, users + 1))
-        keenness, wealth, youth = random.standard_normal((3, len(positions)))
-        yield Crowd(positions, keenness, wealth, youth, 1 - positions / users, random)
+def _repeat(draft: Draft, models: dict[int, int]) -> None:
+    def spread(users: Bitmap) -> Bitmap:
+        return Bitmap(users.chunks | {copy: users.chunk(model) for copy, model in models.items()})
+
+    draft.named = spread(draft.named)
+    for assignment in draft.assignments.values():
+        assignment.users = spread(assignment.users)
+        assignment.parts = {label: spread(users) for label, users in assignment.parts.items()}
 
 
-def describe(draft: Draft, crowd: Crowd) -> None:
+def _describe(draft: Draft, crowd: Crowd, past: Past) -> None:
     some, keen, wealth, youth = crowd.some, crowd.keenness, crowd.wealth, crowd.youth
-    new = crowd.seniority < 0.07
-    churned = ~new & some(-1.9 - 1.3 * keen + crowd.seniority)
-    paid = some(-1.7 + keen + 1.1 * wealth - new)
+    new, churned, paid = past.joined >= DAYS - 30, past.last_seen < DAYS - 30, past.cents > 0
     opted_out = some(-2.9 - 0.6 * keen + churned)
     flags = {
-        "vip": paid & some(-3 + 1.6 * wealth + 0.7 * keen),
+        "vip": past.cents >= 150_00,
         "paid": paid,
         "gift card": some(-3.6 + 1.5 * paid + 0.4 * youth),
         "new": new,
-        "active": ~churned & some(0.1 + 1.6 * keen + new),
+        "active": past.last_seen >= DAYS - 7,
         "churned": churned,
         "newsletter": ~opted_out & some(-0.6 + 0.6 * keen - 0.5 * youth),
         "push enabled": some(0.2 + 0.8 * keen + 0.4 * youth - 1.5 * opted_out),
@@ -101,7 +115,7 @@ def describe(draft: Draft, crowd: Crowd) -> None:
     for name, chosen in flags.items():
         draft.tag(name, add=crowd.where(chosen))
 
-    subscribed, yearly = paid & ~churned & some(1.2), some(-1.3 + 0.6 * wealth + crowd.seniority)
+    subscribed, yearly = paid & ~churned & some(1.2), some(-0.8 + 0.6 * wealth - new)
     plans = {"Free": ~subscribed, "Monthly": subscribed & ~yearly, "Yearly": subscribed & yearly}
     web, apple = some(-2 - 0.7 * youth), some(-0.5 + 0.9 * wealth)
     devices = {"iOS": ~web & apple, "Android": ~web & ~apple, "Web": web}
@@ -114,9 +128,23 @@ def describe(draft: Draft, crowd: Crowd) -> None:
         draft.choose(name, {value: crowd.where(chosen) for value, chosen in values.items()})
 
 
+def _measure(draft: Draft, crowd: Crowd, past: Past, today: date) -> None:
+    ages = np.minimum(16 + 14 * np.exp(-0.6 * crowd.youth), 85)
+    signups = past.joined.astype(np.int64) + (today.toordinal() - DAYS + 1 - EPOCH)
+    for name, holds, known, integers, decimals in [
+        ("age", Holds.NUMBER, crowd.some(1.8), ages, 0),
+        ("spend", Holds.NUMBER, past.cents > 0, past.cents, 2),
+        ("signup", Holds.DATE, np.ones(len(signups), np.bool_), signups, 0),
+    ]:
+        numbers = Numbers.scaled(integers[known].astype(np.int64), decimals)
+        draft.measure(name, holds, crowd.positions[known], numbers)
+
+
 def furnish(actor: Actor) -> None:
     """Add what staff would have written: groups, descriptions and segments."""
     for name, (group, description) in TAGS.items():
         Tag.objects.filter(key=name).update(group=group, description=description)
+    for name, description in EVENTS.items():
+        Event.objects.filter(key=name).update(description=description)
     for name, (query, description) in SEGMENTS.items():
         segments.save(actor, name, query, description)
