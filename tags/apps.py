@@ -13,10 +13,12 @@ class TagsConfig(AppConfig):
     def ready(self) -> None:
         from config.commands import starting
         from config.jobs.worker import tidying
+        from tags import converting
 
         post_migrate.connect(_install, sender=self)
         starting.connect(_use_time_zone)
         tidying.connect(_tidy)
+        converting.register()
 
 
 def _install(**kwargs: Any) -> None:

@@ -4,6 +4,8 @@ from tags.views import (
     activity,
     budgets,
     builder,
+    campaign_urls,
+    converting,
     exports,
     history,
     imports,
@@ -33,6 +35,7 @@ urlpatterns = [
     path("attributes/<int:pk>/", targets.attribute_page, name="attribute"),
     path("attributes/<int:pk>/histogram/", targets.histogram, name="histogram"),
     path("catalogue/<int:pk>/describe/", targets.describe, name="describe"),
+    path("catalogue/<int:pk>/convert/", converting.convert, name="convert"),
     path("catalogue/<int:pk>/delete/", targets.delete, name="delete-target"),
     path("users/", users.user_page, name="user"),
     path("exports/", exports.export_list, name="exports"),
@@ -45,5 +48,6 @@ urlpatterns = [
     path("history/undoing/<int:pk>/", undoing.follow, name="undoing"),
     path("history/api/", history.api_traffic, name="api-traffic"),
     *activity.urlpatterns,
+    *campaign_urls.urlpatterns,
     *imports.urlpatterns,
 ]

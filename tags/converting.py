@@ -1,0 +1,168 @@
+"""Converting a tag or attribute to another kind, under the same name."""
+
+from dataclasses import dataclass
+
+from django.db.models import Q
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from config.accounts.roles import Actor, Right
+from config.database import reading
+from config.errors import Conflict, Refusal, quoted
+from tags import audiences, history, reverting, targets
+from tags.models import Change, Chunk, Holds, Kind, Segment, Target
+from tags.query import tree
+from tags.query.names import name_key
+from tags.query.printer import to_text
+from tags.query.tree import Query
+from tags.recoding import Recoding, kind_of, recode
+from tags.rewording import Rewording, reworded
+from tags.store import changes
+from tags.store.catalogue import parse
+from tags.store.lock import writing
+
+KINDS = {Kind.TAG.value: Kind.TAG.label, **{holds.value: holds.label for holds in Holds}}
+MISFITS_NAMED = 8
+
+
+@dataclass(frozen=True)
+class Wish:
+    to: str  # One of `KINDS`.
+    fill: bool = False  # Users without the tag get no or 0, rather than no value.
+    drop: bool = False  # Values that do not fit are lost, rather than refused.
+
+
+def register() -> None:
+    """Tell the history how a conversion reads, and how it is taken back."""
+    history.WORDING["converted"] = gettext_lazy("Converted “%(name)s” to a %(to)s")
+    reverting.BY_ACTION["converted"] = revert
+
+
+def preview(target: Target, wish: Wish) -> Recoding:
+    with reading():
+        return _plan(targets.current(target), wish)
+
+
+def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
+    """Returns what took its place, and the change's number."""
+    actor.require(Right.EDIT)
+    with writing():
+        old = targets.current(target)
+        plan = _plan(old, wish)
+        if plan.misfits and not wish.drop:
+            raise Refusal(_("%s Correct them, or choose to drop them.") % misfits(plan, wish))
+        rewording = Rewording(old, wish.to)
+        using = {segment: parse(segment.query) for segment in concerned(old)}
+        asked = {c for query in using.values() for c in tree.conditions(query)}
+        before = {c: audiences.members(c) for c in asked if rewording.concerns(c)}
+
+        Target.objects.filter(pk=old.pk).update(key=None, deleted_at=timezone.now(), converted=True)
+        changes.apply(plan.draft, actor, "converted", name=old.name, to=wish.to)
+        new = targets.named(_kind(wish), old.name)
+        new.description = old.description
+        new.save(update_fields=["description"])
+
+        same = {
+            condition: candidate
+            for condition, users in before.items()
+            for candidate in reversed(rewording.candidates(condition))
+            if audiences.members(candidate) == users
+        }
+        _refuse_broken(using, before.keys() - same.keys())
+        change = Change.objects.latest("pk")  # Nobody else writes while the lock is held.
+        change.details |= {"target": old.pk, "successor": new.pk, "segments": _follow(using, same)}
+        change.save(update_fields=["details"])
+    return new, change.pk
+
+
+def revert(actor: Actor, change: Change) -> None:
+    """Bring back what was converted. Call once undoing has emptied its successor."""
+    details = change.details
+    old = Target.objects.get(pk=details["target"])
+    new = Target.objects.filter(pk=details["successor"], key=name_key(old.name)).first()
+    rewritten = {(pk, now): was for pk, was, now in details["segments"]}
+    taken = Target.objects.filter(kind=old.kind, key=name_key(old.name))
+    if (
+        new is None
+        or taken.exclude(pk=new.pk).exists()
+        or Chunk.objects.filter(target=new.pk).exists()
+        or not set(new.segments.values_list("pk", "query")) <= rewritten.keys()
+    ):
+        raise Conflict(
+            _("%s, or a segment that uses it, has changed since. Convert it back on its page.")
+            % quoted(old.name)
+        )
+    Target.objects.filter(pk=new.pk).update(key=None, deleted_at=timezone.now())
+    old.key, old.deleted_at, old.converted = name_key(old.name), None, False
+    old.save()
+    for segment in new.segments.all():
+        _rewrite(segment, parse(rewritten[segment.pk, segment.query]))
+
+
+def concerned(target: Target) -> list[Segment]:
+    """The segments that name it, or ask for an exact combination in its group."""
+    near = Q(targets=target) | Q(targets__group=target.group) if target.group else Q(targets=target)
+    concerns = Rewording(target, "").concerns
+    found = Segment.objects.filter(near).distinct()
+    return [each for each in found if any(map(concerns, tree.conditions(parse(each.query))))]
+
+
+def misfits(plan: Recoding, wish: Wish) -> str:
+    """Names the commonest values that do not fit."""
+    common = plan.misfits.most_common(MISFITS_NAMED)
+    listed = [f"{quoted(text)} ({users:,})" for text, users in common]
+    if more := len(plan.misfits) - len(common):
+        listed.append(_("and %s more") % f"{more:,}")
+    said = {"kind": KINDS[wish.to], "values": ", ".join(listed)}
+    return _("A %(kind)s cannot hold these values: %(values)s.") % said
+
+
+def _kind(wish: Wish) -> str:
+    return Kind.TAG if wish.to == Kind.TAG else Kind.ATTRIBUTE
+
+
+def _plan(target: Target, wish: Wish) -> Recoding:
+    said = {"name": quoted(target.name), "kind": KINDS.get(wish.to)}
+    if kind_of(target) not in KINDS or wish.to not in KINDS:
+        raise Refusal(_("Choose a tag or attribute, and one of: tag, choice, number, date."))
+    if kind_of(target) == wish.to:
+        raise Refusal(_("%(name)s is a %(kind)s already.") % said)
+    if target.suppress:
+        raise Conflict(
+            _("%(name)s keeps its users out of exports, which only a tag can do.") % said
+        )
+    if Target.objects.filter(kind=_kind(wish), key=target.key).exclude(pk=target.pk).exists():
+        raise Conflict(_("A tag and an attribute are both named %(name)s. Rename one.") % said)
+    return recode(target, wish.to, fill=wish.fill and target.kind == Kind.TAG)
+
+
+def _refuse_broken(using: dict[Segment, Query], lost: set[tree.Condition]) -> None:
+    broken = [
+        f"{quoted(segment.name)} ({to_text(condition)})"
+        for segment, query in using.items()
+        if (condition := next((c for c in tree.conditions(query) if c in lost), None))
+    ]
+    if broken:
+        raise Conflict(
+            _("These segments would no longer mean the same, so change them first: %s.")
+            % ", ".join(broken)
+        )
+
+
+def _follow(
+    using: dict[Segment, Query], same: dict[tree.Condition, Query]
+) -> list[tuple[int, str, str]]:
+    """Rewrite the segments. Returns each one's key, and its query before and after."""
+    done = []
+    for segment, query in using.items():
+        _rewrite(segment, reworded(query, lambda condition: same.get(condition, condition)))
+        done.append((segment.pk, to_text(query), segment.query))
+    return done
+
+
+def _rewrite(segment: Segment, query: Query) -> None:
+    segment.query = to_text(query)
+    segment.save(update_fields=["query"])
+    used = {(c.refers_to, c.name) for c in tree.named(parse(segment.query))}
+    segment.targets.set(targets.named(kind, name) for kind, name in used if kind != "segment")
