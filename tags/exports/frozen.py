@@ -3,38 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal
 from tags.bitmaps.bits import SHIFT, Bits
 from tags.engines import current_engine
-from tags.models import FIRST_DICTIONARY_POSITION, Hold, Kind, Target
-from tags.query.program import Program, Source
+from tags.exports.columns import Column, Wanted
+from tags.models import FIRST_DICTIONARY_POSITION, Hold
+from tags.query.program import Program
 from tags.query.tree import Query
 from tags.store import chunks, holds
 from tags.store.catalogue import program_for
 from tags.store.lock import writing
 
 FIRST_TEXT_CHUNK = FIRST_DICTIONARY_POSITION >> SHIFT
-
-
-class Column(NamedTuple):
-    name: str
-    target: int
-    labels: list[tuple[int, str]]  # What the cell says for a user in each part.
-    otherwise: str | None
-
-    @classmethod
-    def of(cls, target: Target) -> "Column":
-        if target.kind == Kind.TAG:
-            return cls(target.name, target.pk, [(0, "yes")], "no")
-        return cls(target.name, target.pk, list(target.choices.values_list("pk", "name")), None)
-
-    @property
-    def sources(self) -> list[Source]:
-        return [Source(self.target, part) for part, label in self.labels]
 
 
 @dataclass
@@ -46,9 +30,9 @@ class Frozen:
     columns: list[Column]
 
     @classmethod
-    def take(cls, query: Query, targets: Sequence[Target]) -> "Frozen":
+    def take(cls, query: Query, wanted: Sequence[Wanted]) -> "Frozen":
         with writing():
-            program, columns = program_for([query]), [Column.of(target) for target in targets]
+            program, columns = program_for([query]), [Column.of(each) for each in wanted]
             sources = [*program.sources, *(source for c in columns for source in c.sources)]
             return cls(holds.pin_present(sources), program, columns)
 

@@ -9,10 +9,11 @@ from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor, Right
 from config.errors import Refusal
+from tags.exports.columns import Wanted
 from tags.exports.fitting import refuse_unfit
 from tags.exports.formats import Format
 from tags.exports.frozen import Frozen
-from tags.models import Export, Target
+from tags.models import Export
 from tags.query.printer import to_text
 from tags.query.tree import Query
 
@@ -21,7 +22,7 @@ API_PAGES = "members"  # The format recorded for pages of IDs read through the A
 
 
 def take(
-    actor: Actor, query: Query, format: Format, columns: Sequence[Target] = (), title: str = ""
+    actor: Actor, query: Query, format: Format, columns: Sequence[Wanted] = (), title: str = ""
 ) -> tuple[Export, Frozen]:
     actor.require(Right.EXPORT)
     if columns and not format.has_columns:

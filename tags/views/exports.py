@@ -1,6 +1,6 @@
 """Taking an export from a page, following it, and downloading it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse
@@ -14,12 +14,24 @@ from config.errors import NotFound
 from config.web import form_page, paged, posted, typed
 from tags import audiences, search
 from tags.exports import files
+from tags.exports.columns import Mask, Wanted, mask, masks
 from tags.exports.formats import FORMATS
 from tags.models import Export, Kind, Target
 from tags.store.catalogue import parse
 from tags.views.builder import segment_being_edited
 
 _COLUMNS_OFFERED = 40
+_MASKS_OFFERED = 10
+_MASK_OF = "mask:"
+
+
+class Offer(NamedTuple):
+    """A column's checkbox."""
+
+    value: str
+    name: str
+    note: str
+    wanted: Wanted
 
 
 @requires(Right.EXPORT)
@@ -32,7 +44,8 @@ def new_export(request: HttpRequest) -> HttpResponse:
     context |= {"chosen": chosen, "offered": _offered_columns(chosen, "")}
 
     def act() -> str:
-        columns = chosen if format.has_columns else []  # The form hides them.
+        # The form hides the columns of a format that has none.
+        columns: list[Any] = [offer.wanted for offer in chosen if format.has_columns]
         export = files.start(actor_of(request), query, format, columns, str(segment or ""))
         return reverse("export", args=[export.pk]) + "#start"
 
@@ -50,15 +63,27 @@ def _columns() -> QuerySet[Target]:
     return Target.objects.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).exclude(key=None)
 
 
-def _chosen_columns(values: list[str]) -> list[Target]:
-    pks = list(dict.fromkeys(int(v) for v in values if v.isdecimal() and len(v) < 19))
-    found = _columns().in_bulk(pks)
-    return [found[pk] for pk in pks if pk in found]
+def _offer(wanted: Wanted) -> Offer:
+    if isinstance(wanted, Mask):
+        bits = ", ".join(f"{1 << bit} {tag.name}" for bit, tag in enumerate(wanted.tags))
+        return Offer(f"{_MASK_OF}{wanted.name}", wanted.name, _("mask: %s") % bits, wanted)
+    kind = wanted.get_holds_display() or wanted.get_kind_display()
+    return Offer(str(wanted.pk), wanted.name, kind, wanted)
 
 
-def _offered_columns(chosen: list[Target], term: str) -> list[Target]:
-    others = _columns().exclude(pk__in=[target.pk for target in chosen])
-    return list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
+def _chosen_columns(values: list[str]) -> list[Offer]:
+    found = _columns().in_bulk([int(v) for v in values if v.isdecimal() and len(v) < 19])
+    known: dict[str, Wanted] = {str(pk): target for pk, target in found.items()}
+    known |= {v: mask(v.removeprefix(_MASK_OF)) for v in values if v.startswith(_MASK_OF)}
+    return [_offer(known[value]) for value in dict.fromkeys(values) if value in known]
+
+
+def _offered_columns(chosen: list[Offer], term: str) -> list[Offer]:
+    others = _columns().exclude(pk__in=[offer.value for offer in chosen if offer.value.isdecimal()])
+    found = list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
+    offers = map(_offer, [*found, *masks(term, _MASKS_OFFERED)])
+    taken = {offer.value for offer in chosen}
+    return [offer for offer in offers if offer.value not in taken]
 
 
 @requires(Right.EXPORT)

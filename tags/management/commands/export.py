@@ -9,8 +9,7 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags import targets
-from tags.exports import files, taking
+from tags.exports import columns, files, taking
 from tags.exports.formats import FORMATS
 from tags.store.catalogue import parse
 
@@ -27,7 +26,7 @@ class Command(BitsiftCommand):
             action="append",
             default=[],
             metavar="NAME",
-            help="a tag or attribute to add as a column; may be repeated",
+            help="a tag, an attribute, GROUP=mask or GROUP=mask:a,b,c; may be repeated",
         )
 
     def handle(
@@ -37,9 +36,9 @@ class Command(BitsiftCommand):
         chosen = FORMATS[format or by_ending.get(output.suffix.lower() if output else "", "csv")]
         if chosen.name == "xlsx" and not output and sys.stdout.isatty():
             raise Refusal(_("A workbook cannot be shown here. Add --output FILE."))
-        columns = [targets.named_of_any_kind(name) for name in column]
+        wanted = [columns.named(spec) for spec in column]
         with _destination(output) as out:
-            export, frozen = taking.take(Actor.at_shell(), parse(query), chosen, columns)
+            export, frozen = taking.take(Actor.at_shell(), parse(query), chosen, wanted)
             try:
                 chosen.write(out, frozen, self.progress() if output else lambda share: None)
                 out.flush()

@@ -1,0 +1,87 @@
+"""What an export can have beside the ID: a tag, an attribute, or a tag group as a mask."""
+
+from typing import NamedTuple
+
+from django.db.models import Count
+from django.utils.translation import gettext as _
+
+from config.errors import NotFound, Refusal, quoted
+from tags import targets
+from tags.models import Holds, Kind, Tag, Target
+from tags.query.names import name_key
+from tags.query.program import Source
+from tags.store import chunks
+
+MASK = "mask"
+MOST_BITS = 63
+
+
+class Mask(NamedTuple):
+    name: str
+    tags: list[Target]  # For bits 1, 2, 4 and so on.
+
+
+Wanted = Target | Mask
+
+
+class Column(NamedTuple):
+    """Plain data, which a job can store."""
+
+    name: str
+    kind: str  # Tag, choice, number, date or mask.
+    places: list[tuple[int, int]]  # The target and part of each bitmap that it reads.
+    labels: list[str | None]  # For a tag or choice: the cell for a user in none, then in each.
+
+    @classmethod
+    def of(cls, wanted: Wanted) -> "Column":
+        if isinstance(wanted, Mask):
+            return cls(wanted.name, MASK, [(tag.pk, 0) for tag in wanted.tags], [])
+        if wanted.kind == Kind.TAG:
+            return cls(wanted.name, Kind.TAG, [(wanted.pk, 0)], ["no", "yes"])
+        if wanted.holds == Holds.CHOICE:
+            choices = dict(wanted.choices.values_list("pk", "name"))
+            places = [(wanted.pk, part) for part in choices]
+            return cls(wanted.name, wanted.holds, places, [None, *choices.values()])
+        parts = sorted(chunks.parts_of(wanted.pk) | {0})
+        return cls(wanted.name, wanted.holds, [(wanted.pk, part) for part in parts], [])
+
+    @property
+    def sources(self) -> list[Source]:
+        return [Source(*place) for place in self.places]
+
+
+def mask(group: str, order: list[str] | None = None) -> Mask:
+    """The bits follow the tags' creation, unless `order` names them."""
+    name = next((each for each in targets.groups() if name_key(each) == name_key(group)), None)
+    tags: list[Target] = list(Tag.objects.filter(group=name).order_by("pk")) if name else []
+    if not name or not tags:
+        raise NotFound(_("There is no tag group %s.") % quoted(group))
+    if order is not None:
+        tags = [targets.named(Kind.TAG, each) for each in order]
+    for index, tag in enumerate(tags):
+        if tag.group != name or tag in tags[:index]:
+            raise Refusal(
+                _("List tags of the group %(group)s, each once. %(name)s does not belong there.")
+                % {"group": quoted(name), "name": quoted(tag.name)}
+            )
+    if len(tags) > MOST_BITS:
+        raise Refusal(
+            _("A mask holds %(limit)s tags, and %(group)s has more. Export them as columns.")
+            % {"limit": MOST_BITS, "group": quoted(name)}
+        )
+    return Mask(name, tags)
+
+
+def masks(term: str, most: int) -> list[Mask]:
+    """Of the groups whose name holds `term`, those that fit a mask."""
+    sizes = Tag.objects.exclude(group="").values("group").annotate(tags=Count("pk"))
+    names = sizes.filter(tags__lte=MOST_BITS).order_by("group").values_list("group", flat=True)
+    return list(map(mask, [name for name in names if name_key(term) in name_key(name)][:most]))
+
+
+def named(spec: str) -> Wanted:
+    """A tag's or attribute's name, `GROUP=mask` or `GROUP=mask:a,b,c`."""
+    group, found, rest = spec.partition(f"={MASK}")
+    if found and rest[:1] in ("", ":") and not Target.objects.filter(key=name_key(spec)).exists():
+        return mask(group, rest[1:].split(",") if rest else None)
+    return targets.named_of_any_kind(spec)
