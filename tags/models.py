@@ -282,6 +282,13 @@ class Upload(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
 
 
+class Recipe(models.Model):
+    """How the last file with some set of columns was read. The key is a digest of their names."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    choices = models.JSONField()
+
+
 class Export(models.Model):
     """The record of an export, which outlives its file."""
 
