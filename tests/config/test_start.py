@@ -1,5 +1,12 @@
+import re
+from datetime import date
+
+import numpy as np
+
 from config import demo
 from config.filters import share
+from tags import demo as generated
+from tags.bitmaps.bits import SPAN
 from tags.models import Installation, Segment
 from tests.helpers import bitsift, count, run_jobs
 
@@ -37,8 +44,39 @@ def test_demo_tags_go_together(store):
     assert all(count(f'segment("{segment.name}")') for segment in Segment.objects.all())
 
 
+def test_demo_events_agree_with_the_tags(store):
+    bitsift("demo", "--users", 5000)
+    for pair in [
+        "paid XOR did(purchase)",
+        "paid XOR spend > 0",
+        "new XOR first(login, last 30 days)",
+        "new XOR signup > today-30",
+        "active XOR did(login, last 7 days)",
+        "churned XOR NOT did(login, last 30 days)",
+    ]:
+        assert count(pair) == 0, pair
+    assert count("did(login, today-179)") > 0 == count("did(login, today-999..today-180)")
+    cohort = "first(login, today-120..today-91) AND did(login, {})"
+    assert count(cohort.format("today-90..today-61")) > count(cohort.format("last 30 days")) > 0
+
+
+def test_a_large_demo_repeats_whole_chunks():
+    users = 5 * SPAN + 10
+    draft = generated.draft_of(users, date(2024, 3, 1), lambda done: None)
+    assert np.array_equal(draft.named.positions(), np.arange(1, users + 1))
+    logins = draft.assignment("event", "login").users
+    assert logins == draft.named and logins.chunk(4) is logins.chunk(1)
+
+
+def test_demo_days_leave_the_time_zone_open(store):
+    bitsift("demo", "--users", 1)
+    assert count("did(login)") == 1 and not Installation.get().event_zone
+
+
 def test_the_footer_names_the_engine(engine, admin):
-    assert ("Redis engine" if engine else "Embedded engine") in admin.get("/tags/").text
+    assert re.search(
+        "Redis (Cluster )?engine<" if engine else "Embedded engine<", admin.get("/tags/").text
+    )
 
 
 def test_a_share_never_rounds_to_nobody_or_everybody():
