@@ -14,12 +14,12 @@ text.addEventListener("input", () => {
 
 // A choice in a sentence redraws it. Typing redraws only the counts, so the field is left alone.
 form.addEventListener("change", ({ target }) => {
-  if (target.matches("select")) form.requestSubmit(waiting ?? document.getElementById("chosen"));
+  if (target.matches("select")) (waiting ?? document.getElementById("chosen")).click();
 });
 form.addEventListener("input", ({ target }) => {
   if (!target.matches(".typed")) return;
   // A click that is still unanswered is sent again, or its answer would undo this key.
-  if (waiting) return form.requestSubmit(waiting);
+  if (waiting) return waiting.click();
   htmx.trigger(form, "htmx:abort");
   clearTimeout(pause);
   pause = setTimeout(() => htmx.trigger("#typing", "typed"), 250);

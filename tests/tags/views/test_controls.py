@@ -123,7 +123,8 @@ def test_typing_redraws_counts_but_no_field(admin):
 
 
 @pytest.mark.parametrize(
-    "query", ["city > 3", "gone > 3", "only(loose)", "did(gone)", "signup = x"]
+    "query",
+    ["city > 3", "gone > 3", "only(loose)", "did(gone)", "snapshot(a)", "holdout(a)", "signup = x"],
 )
 def test_a_condition_that_cannot_be_counted_is_still_drawn(admin, query):
     give(1, city="Paris")
