@@ -6,11 +6,13 @@ from itertools import combinations
 
 from django.utils.translation import gettext as _
 
+from config.database import reading
 from config.errors import Refusal
 from tags import audiences
 from tags.insights.combining import all_of
 from tags.query import tree
 from tags.query.tree import Query
+from tags.store.catalogue import program_for
 
 MOST_AUDIENCES = 8
 MOST_CIRCLES = 3
@@ -32,9 +34,18 @@ class Overlap:
     total: int
 
 
-def of(queries: Sequence[Query]) -> Overlap:
-    if len(queries) > MOST_AUDIENCES:
+def joined_by(queries: list[Query], another: Query) -> list[Query]:
+    """The audiences to compare, with one more if it is new and can be counted."""
+    if another in queries:
+        return queries
+    if len(queries) >= MOST_AUDIENCES:
         raise Refusal(_("Up to %s audiences can be compared. Remove one first.") % MOST_AUDIENCES)
+    with reading():
+        program_for([another])
+    return [*queries, another]
+
+
+def of(queries: Sequence[Query]) -> Overlap:
     indexes, wanted = range(len(queries)), {}
     venn = len(queries) <= MOST_CIRCLES
     for size in range(1, len(queries) + 1) if venn else [2]:

@@ -1,0 +1,52 @@
+"""The audience that a tab is about: a saved segment, or the builder's query."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlencode
+
+from django.http import HttpRequest
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+
+from tags.models import Segment
+from tags.query import tree
+from tags.query.printer import to_text
+from tags.query.tree import Query
+from tags.store.catalogue import parse
+from tags.views.builder import segment_being_edited
+
+
+@dataclass
+class Subject:
+    query: Query
+    saved: Segment | None = None
+    editing: Segment | None = None  # The segment that the builder will save the query as.
+
+    @property
+    def text(self) -> str:
+        return to_text(self.query)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What a tab's URL needs to stay about this audience."""
+        if self.saved:
+            return {}
+        return {"q": self.text} | ({"segment": self.editing.pk} if self.editing else {})
+
+    def url(self, tab: str, **more: Any) -> str:
+        path = reverse(tab, args=[self.saved.pk] if self.saved else [])
+        parameters = self.fields | {name: value for name, value in more.items() if value}
+        return f"{path}?{urlencode(parameters, doseq=True)}" if parameters else path
+
+
+def subject_of(request: HttpRequest, pk: int | None) -> Subject:
+    if pk is not None:
+        segment = get_object_or_404(Segment, pk=pk)
+        return Subject(tree.InSegment(segment.name), saved=segment)
+    return Subject(asked_query(request), editing=segment_being_edited(request.GET))
+
+
+def asked_query(request: HttpRequest) -> Query:
+    """As in the builder, no text means everyone."""
+    text = request.GET.get("q", "")
+    return parse(text) if text.strip() else tree.Everyone()
