@@ -11,7 +11,7 @@ from config.accounts.access import requires
 from config.accounts.roles import Right
 from config.web import typed
 from tags import search, targets
-from tags.models import Attribute, Event, Holds, Kind, Segment, Tag, Target
+from tags.models import Attribute, Event, Holds, Kind, Segment, Snapshot, Tag, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -65,6 +65,7 @@ def _everything(term: str, path: str) -> dict[str, list[Option]]:
         ],
         _("Values"): [_value(c, path)._replace(owner=c.attribute.name) for c in values],
         _("Segments"): [Option(s.name, _adding(path, tree.InSegment(s.name))) for s in segments],
+        _("Snapshots"): _snapshots(term, path),
         _("Exact combination in a tag group"): _groups(term, path),
     }
 
@@ -76,6 +77,17 @@ def _attribute(attribute: Target, path: str) -> Option:
     test = _FIRST_TESTS[attribute.holds]
     edit = _adding(path, tree.InRange(attribute.name, test))
     return Option(attribute.name, edit, note=attribute.get_holds_display())
+
+
+def _snapshots(term: str, path: str) -> list[Option]:
+    options = []
+    for snapshot in _first(Snapshot.objects.select_related("draw"), term, "-pk"):
+        name, draw = snapshot.name, snapshot.draw
+        options.append(Option(name, _adding(path, tree.InSnapshot(name)), draw.count))
+        if draw.holdout:
+            edit = _adding(path, tree.InHoldout(name))
+            options.append(Option(name, edit, draw.holdout, owner=_("Holdout")))
+    return options
 
 
 def _groups(term: str, path: str) -> list[Option]:

@@ -122,3 +122,16 @@ def test_an_outcome_is_put_in_words(shop, admin, hits, held_hits, words):
     text = re.sub("<.*?>", "", admin.get(page, {"outcome": outcome}).text)
     assert words in text and f"{hits / 2:.2f}%" in text and f"{held_hits} of 100" in text
     assert "nearest name" in admin.get(page, {"outcome": "did(purchse)"}).text
+
+
+def test_the_builder_offers_and_shows_snapshots(shop, admin):
+    snapshots.take(ADMIN, "May", parse("vip"), 10, 5)
+    snapshots.take(ADMIN, "Mayday", parse("vip"))
+    [(_, options, _)] = admin.get("/builder/pick/?search=may").context["sections"]
+    assert [(option.edit, option.size) for option in options] == [
+        ('add::snapshot("May")', 10),
+        ('add::holdout("May")', 5),
+        ('add::snapshot("Mayday")', 100),
+    ]
+    text = admin.get("/builder/", {"q": "snapshot(Mayday) AND NOT holdout(May)"}).text
+    assert "In snapshot" in text and "In the holdout of" in text
