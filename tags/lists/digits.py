@@ -23,7 +23,7 @@ def read_plain(path: Path, first: Row, take: Callable[[NDArray[np.uint32]], None
         lines = iter(lambda: file.readline(_LONGEST_LINE), b"")
         above = b"".join(islice(lines, line - 1))
         start = file.tell()
-        # In another encoding, packed, or with other line ends, the row is not found here.
+        # In another encoding, or with other line ends, the row is not found here.
         if above.count(b"\r") != above.count(b"\r\n") or above.count(b"\n") != line - 1:
             return line
         if [next(lines, b"").strip()] != [cell.strip().encode() for cell in first.cells]:

@@ -10,12 +10,11 @@ import numpy as np
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, Integers
-from tags.imports import foreign, planning, sources
-from tags.imports.drafting import draft_file
+from tags.imports import bitmaps, planning, sources
 from tags.imports.identity import FIRST_PROVISIONAL
 from tags.imports.kinds.base import Owners
 from tags.imports.kinds.skip import SkippedColumn
-from tags.imports.options import Format, Options
+from tags.imports.options import Options
 from tags.imports.report import Report
 from tags.imports.rows import Batch, Table
 from tags.imports.scanning import Scan
@@ -24,7 +23,6 @@ from tags.lists.tallies import IntegerTally, TextTally
 from tags.models import FIRST_DICTIONARY_POSITION
 
 _SHORT_INTEGER = re.compile("0|[1-9][0-9]{0,9}")
-_BITMAPS = (Format.INT64_JSON, *foreign.FORMATS)
 
 
 class Reader(SkippedColumn):
@@ -36,12 +34,20 @@ class Reader(SkippedColumn):
         self._located: Sequence[str] = ()
 
     def read(self, path: Path, name: str, report: Report, progress: Progress) -> None:
-        sources.identify(path, name, self.options, report)
-        if report.format in _BITMAPS:
-            users = draft_file(path, name, self.options, report, self._once, progress).named
-            own = {n: bits for n, bits in users.chunks.items() if n < FIRST_PROVISIONAL >> SHIFT}
-            self._integers.add_distinct(Bitmap(own))
-            return
+        report.options = self.options
+        with sources.unpacked(path, name, self.options) as (path, name):
+            sources.identify(path, name, self.options, report)
+            if report.format in bitmaps.FORMATS:
+                self._read_bitmap(path, report)
+            else:
+                self._read_table(path, report, progress)
+
+    def _read_bitmap(self, path: Path, report: Report) -> None:
+        [users] = bitmaps.read(path, self.options, report, self._once).values()
+        own = {n: bits for n, bits in users.chunks.items() if n < FIRST_PROVISIONAL >> SHIFT}
+        self._integers.add_distinct(Bitmap(own))
+
+    def _read_table(self, path: Path, report: Report, progress: Progress) -> None:
         table = sources.open_table(path, self.options, report)
         planning.describe(table, report)
         id_column = planning.id_column(table, self.options, report)
