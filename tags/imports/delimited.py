@@ -30,6 +30,7 @@ def open_csv(path: Path, options: Options, report: Report) -> Table:
         if declared := _DECLARED.fullmatch(lines[0] if lines else ""):
             lines[0] = "\n"
         separator = declared[1] if declared else _separator(lines, options)
+        report.separator = separator
         reader = _Reader(path, separator, report)
         head = list(islice(reader.rows(chain(lines, file.lines()), 1), headers.HEAD_ROWS))
     names, headed, start = headers.find_layout(head, options, report, guarded=True)

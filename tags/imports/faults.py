@@ -7,8 +7,9 @@ import numpy as np
 from django.utils.translation import gettext as _
 from numpy.typing import NDArray
 
-from config.errors import Refusal, quoted
+from config.errors import quoted
 from tags.imports.problems import Problem, Remedy
+from tags.imports.report import Report
 from tags.imports.rows import Batch
 
 
@@ -31,14 +32,32 @@ def surplus_cells(batch: Batch) -> Iterable[Fault]:
         "The cell %s is beyond the last column. Put quotes around a value that holds the"
         " separator, or add the column to the header."
     )
-    return (Fault(row, reason % quoted(cell)) for row, cell in batch.surplus.items())
+    for row, cells in batch.surplus.items():
+        yield Fault(row, reason % quoted(next(filter(None, map(str.strip, cells)))))
 
 
-def refuse_any(batch: Batch, checks: Iterable[Iterable[Fault]]) -> None:
+def reasons(checks: Iterable[Iterable[Fault]]) -> dict[int, str]:
+    """The first thing wrong with each bad row."""
+    found: dict[int, str] = {}
+    for check in checks:
+        for fault in check:
+            found.setdefault(fault.row, fault.reason)
+    return found
+
+
+def placed(batch: Batch, row: int, reason: str) -> str:
+    return _("On %(place)s: %(reason)s") % {"place": batch.place(row), "reason": reason}
+
+
+def refuse_any(batch: Batch, checks: Iterable[Iterable[Fault]], report: Report) -> None:
     """Stop the import at the earliest bad row. Each check yields its faults in order."""
     firsts = [fault for check in checks if (fault := next(iter(check), None))]
     if not firsts:
         return
-    row, reason, column = min(firsts, key=lambda fault: fault.row)
-    cause = _("On %(place)s: %(reason)s") % {"place": batch.place(row), "reason": reason}
-    raise Problem(cause, Remedy.KIND, column) if column else Refusal(cause)
+    row, reason, name = min(firsts, key=lambda fault: fault.row)
+    cause = placed(batch, row, reason)
+    if not name:
+        raise Problem(cause, Remedy.BAD_ROW)
+    if advice := next(column.advice for column in report.columns if column.name == name):
+        raise Problem(f"{cause} {advice}", Remedy.MISFIT, name)
+    raise Problem(cause, Remedy.BAD_VALUE, name)

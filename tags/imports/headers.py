@@ -16,7 +16,7 @@ from tags.query.names import name_key
 
 HEAD_ROWS = 100
 MAX_COLUMNS = 5_000
-_TITLE_ROWS = 20
+TITLE_ROWS = 20
 
 _WHO = "user|customer|cust|member|client|account|subscriber|contact|player|用户|会员|客户"
 _ID_NAME = re.compile(
@@ -72,7 +72,7 @@ def find_layout(head: Sequence[Row], options: Options, report: Report, *, guarde
 
 def named_header(head: Sequence[Row], options: Options) -> int | None:
     """The first row that names an ID column and has only titles above it."""
-    for index, row in enumerate(head[:_TITLE_ROWS]):
+    for index, row in enumerate(head[:TITLE_ROWS]):
         if any(heads_ids(cell, options) for cell in row.filled):
             return index if options.id_column or _under_titles(head, index) else None
     return None

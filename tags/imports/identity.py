@@ -1,6 +1,7 @@
 """The ID column: checking its cells, and turning them into positions."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from tags import audiences
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.imports.faults import Fault, rows_holding
-from tags.imports.rows import Batch, Cells, mask
+from tags.imports.rows import Batch, Cells, Mask, mask
 from tags.models import FIRST_DICTIONARY_POSITION
 from tags.query.tree import Everyone
 from tags.store import ids
@@ -44,35 +45,66 @@ class Ids:
     """A batch's ID cells. Plain integers never become Python objects."""
 
     def __init__(self, batch: Batch, column: int) -> None:
-        self._positions = _own_positions(batch.columns[column])
-        if (self._positions == ids.UNKNOWN).any():
-            self._positions = _own_positions(pc.utf8_trim_whitespace(batch.columns[column]))
-        self._rows = np.flatnonzero(self._positions == ids.UNKNOWN)
-        self._others = Cells(batch.columns[column].take(self._rows), guarded=batch.guarded)
+        self.own_positions = _own_positions(batch.columns[column])
+        if (self.own_positions == ids.UNKNOWN).any():
+            self.own_positions = _own_positions(pc.utf8_trim_whitespace(batch.columns[column]))
+        self.rows = np.flatnonzero(self.own_positions == ids.UNKNOWN)
+        self._others = Cells(batch.columns[column].take(self.rows), guarded=batch.guarded)
+        self.codes = self._others.codes
 
     def blank_rows(self) -> Integers:
-        return self._rows[mask(pc.equal(self._others.distinct, ""))[self._others.codes]]
+        return self.rows[mask(pc.equal(self._others.distinct, ""))[self.codes]]
 
     def faults(self, header: str, *, exact: bool) -> Iterable[Fault]:
         reasons = {} if exact else self._mistaken(header)
-        for code in self._matching(_UNFIT):
+        for code in np.flatnonzero(self._unfit).tolist():
             try:
-                ids.clean_id(self._others.values[code])
+                ids.clean_id(self.texts[code].as_py())
             except Refusal as refusal:
                 reasons[code] = str(refusal)
-        for fault in rows_holding(self._others.codes, reasons):
-            yield fault._replace(row=int(self._rows[fault.row]))
+            else:  # Python trims a few control characters that Arrow leaves.
+                reasons[code] = _("The ID %s holds a control character. Remove it.") % quoted(
+                    self.texts[code].as_py()
+                )
+        for fault in rows_holding(self.codes, reasons):
+            yield fault._replace(row=int(self.rows[fault.row]))
 
     def doubtful(self) -> tuple[int, str] | None:
         """The first row whose ID is valid, but is more often a total or a formatted number."""
         for code in self._strangers(self._matching(_DOUBTFUL)[:100]):
-            return int(self._rows[np.argmax(self._others.codes == code)]), self._others.values[code]
+            return int(self.rows[np.argmax(self.codes == code)]), self._others.values[code]
         return None
 
     def positions(self, locate: Locate) -> Integers:
-        if len(self._rows):
-            self._positions[self._rows] = locate(self._others.values)[self._others.codes]
-        return self._positions
+        positions = self.own_positions.copy()
+        if len(self.rows):
+            positions[self.rows] = locate(self._others.values)[self.codes]
+        return positions
+
+    @property
+    def need_dictionary(self) -> bool:
+        return bool(len(self.rows))
+
+    @cached_property
+    def texts(self) -> pa.Array:
+        """The IDs that are not their own positions. `codes` says which is in each of `rows`."""
+        return self._others.distinct
+
+    def valid_texts(self) -> pa.Array:
+        return self.texts.filter(~self._unfit)
+
+    @cached_property
+    def found(self) -> Integers:
+        """Each row's position, if it has one already."""
+        known = np.full(len(self.texts), ids.UNKNOWN)
+        known[~self._unfit] = ids.find(self.valid_texts().to_pylist())
+        positions = self.own_positions.copy()
+        positions[self.rows] = known[self.codes]
+        return positions
+
+    @cached_property
+    def _unfit(self) -> Mask:
+        return mask(pc.match_substring_regex(self.texts, _UNFIT))
 
     def _mistaken(self, header: str) -> dict[int, str]:
         rounded = _(

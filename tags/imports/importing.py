@@ -5,18 +5,29 @@ from pathlib import Path
 
 from config.accounts.roles import Actor
 from config.jobs.running import Progress
+from tags.imports import memory
 from tags.imports.drafting import draft_file
 from tags.imports.identity import Provisional
 from tags.imports.options import Options
+from tags.imports.rejects import Rejects
 from tags.imports.report import Report
+from tags.models import Kind, Tag
+from tags.query.names import name_key
 from tags.store import changes, ids
 from tags.store.changes import Outcome
 
 
-def preview(path: Path, name: str, options: Options, report: Report, progress: Progress) -> None:
+def preview(
+    path: Path,
+    name: str,
+    options: Options,
+    report: Report,
+    progress: Progress,
+    rejects: Rejects | None = None,
+) -> None:
     """Fill in `report`, as far as a refusal allows, and store nothing."""
-    draft = draft_file(path, name, options, report, Provisional(), progress)
-    report.outcome = changes.preview(draft)
+    draft = draft_file(path, name, options, report, Provisional(), progress, rejects)
+    _conclude(report, changes.preview(draft))
 
 
 def apply(
@@ -26,14 +37,26 @@ def apply(
     actor: Actor,
     progress: Progress,
     then: Callable[[Report], None] = lambda report: None,
+    rejects: Rejects | None = None,
 ) -> Report:
     """All or nothing. `then` runs inside the transaction that makes the change."""
     report = Report()
-    draft = draft_file(path, name, options, report, ids.assign, progress)
+    draft = draft_file(path, name, options, report, ids.assign, progress, rejects)
 
     def finish(outcome: Outcome) -> None:
-        report.outcome = outcome
+        _conclude(report, outcome)
+        memory.keep(report)
         then(report)
 
     changes.apply(draft, actor, "imported", name=name, then=finish)
     return report
+
+
+def _conclude(report: Report, outcome: Outcome) -> None:
+    report.outcome = outcome
+    suppressing = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
+    report.unsuppressed = {
+        effect.name: effect.removed
+        for effect in outcome.effects
+        if effect.removed and effect.kind == Kind.TAG and name_key(effect.name) in suppressing
+    }

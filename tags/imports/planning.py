@@ -1,28 +1,27 @@
 """Deciding which column holds the IDs, and how each of the others is read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal, quoted
-from tags.imports import headers
+from tags.imports import existing, headers
 from tags.imports.kinds import KINDS
-from tags.imports.kinds.base import Column
+from tags.imports.kinds.base import Column, Setting
 from tags.imports.kinds.choice import MAX_GUESSED
+from tags.imports.kinds.date import DateColumn
+from tags.imports.kinds.mask import MaskColumn
 from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import ColumnReport, Report
 from tags.imports.rows import Batch, Table
-from tags.models import Kind
 from tags.query.names import name_key
 from tags.store import names
-from tags.store.ids import NOT_TEXT
 
-_SAMPLE_VALUES = 3
-Decision = tuple[type[Column], str]  # A kind, and why.
+_SAMPLE_VALUES, _SAMPLE_ROWS = 3, 5
 
 
 def describe(table: Table, report: Report) -> None:
@@ -30,6 +29,8 @@ def describe(table: Table, report: Report) -> None:
         cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
         values = list(dict.fromkeys(filter(None, cells)))[:_SAMPLE_VALUES]
         report.columns.append(ColumnReport(name or _("column %s") % (index + 1), sample=values))
+    for row in [row for row in table.sample if row.filled][:_SAMPLE_ROWS]:
+        report.first_rows.append([str(row.line), *(cell.strip()[:80] for cell in row.cells)])
 
 
 def id_column(table: Table, options: Options, report: Report) -> int:
@@ -39,94 +40,138 @@ def id_column(table: Table, options: Options, report: Report) -> int:
     elif not (found := [at for at, name in enumerate(table.names) if headers.is_id_name(name)]):
         found = _only_column(table, options)
     elif len(found) > 1:  # An export may carry an attribute named like an ID.
-        known = _existing([shown[at] for at in found])
+        known = existing.targets([shown[at] for at in found])
         found = [at for at in found if name_key(shown[at]) not in known] or found
     if len(found) == 1:
         report.columns[found[0]].kind = ColumnReport.ID
         return found[0]
     if found:
         _refuse_twins([shown[at] for at in found])
-        cause = _("Several columns could hold the IDs: %s.") % _listed([shown[at] for at in found])
+        cause = _("Several columns could hold the IDs: %s.") % listed([shown[at] for at in found])
     elif options.id_column:
         cause = _no_column(options.id_column, shown)
     else:
-        cause = _("No column is named like an ID. The columns are: %s.") % _listed(shown)
+        cause = _("No column is named like an ID. The columns are: %s.") % listed(shown)
     raise Problem(cause, Remedy.ID_COLUMN)
 
 
-def plan(
-    table: Table, ids: int, options: Options, report: Report, survey: Callable[[], Iterator[Batch]]
-) -> list[Column]:
-    """A reader for each column but the IDs. Calls `survey` only if a kind must be guessed."""
+def free_column(name: str, report: Report, remedy: Remedy | None = None) -> int:
+    """The column of this name, which must not hold the IDs, or a log's events or dates."""
     shown = [column.name for column in report.columns]
-    _refuse_twins(shown)
-    decided = _chosen(shown, ids, options)
-    existing = _existing(shown)
-    undecided = {}
-    for index, name in enumerate(table.names):
-        if index == ids or index in decided:
-            continue
-        key = name_key(name)
-        matching = [kind for kind in KINDS.values() if kind.target in existing.get(key, ())]
-        usual = [kind for kind in KINDS.values() if key in kind.usual_names]
-        if not name:
-            decided[index] = SkippedColumn, _("it has no name")
-        elif len(matching) == 1:
-            decided[index] = matching[0], _("it already exists")
-        elif usual and not matching:
-            decided[index] = usual[0], ""
+    found = _named(name, shown)
+    _refuse_twins([shown[at] for at in found])
+    if found and not report.columns[found[0]].kind:
+        return found[0]
+    cause = _no_column(name, shown)
+    if found:
+        cause = _("The column %s already says who, what or when.") % quoted(name)
+    raise Problem(cause, remedy) if remedy else Refusal(cause)
+
+
+def plan(
+    table: Table, setting: Setting, survey: Callable[[], Iterator[Batch]], log: Column | None = None
+) -> list[Column]:
+    """A reader for each column that has no part yet. Calls `survey` only if it must."""
+    options, report = setting.options, setting.report
+    chosen = {free_column(name, report): kind for name, kind in options.columns.items()}
+    into = {free_column(name, report): other for name, other in options.into.items()}
+    free = {at: into.get(at, c.name) for at, c in enumerate(report.columns) if not c.kind}
+    if not log:
+        _refuse_twins([column.name for column in report.columns])
+    known = existing.targets(list(free.values()))
+    certain: dict[int, Column] = {}
+    guesses: dict[int, list[Column]] = {}
+    for index, name in free.items():
+        column, has = report.columns[index], known.get(name_key(name), {})
+        if index in chosen:
+            kinds, column.why = [_kind(chosen[index])], _("as you chose")
+        elif log:
+            kinds, column.why = [SkippedColumn], _("a log needs only who and when")
+        elif not table.names[index] and index not in into:
+            kinds, column.why = [SkippedColumn], _("it has no name")
         else:
-            undecided[index] = matching or list(KINDS.values())
-    if undecided:
-        decided |= _guessed(undecided, survey())
-    for index, (kind, why) in decided.items():
-        report.columns[index].kind, report.columns[index].why = kind.kind, why
-    for index, (kind, _why) in decided.items():
-        if kind.target:
-            names.clean_name(shown[index])
-    return [decided[index][0](shown[index], index, options) for index in sorted(decided)]
+            kinds, column.why = _candidates(name, has)
+        readers = [kind.of(column.name, index, setting) for kind in kinds]
+        for reader in readers:
+            reader.into, reader.argument = name, chosen.get(index, "").partition(":")[2]
+            if isinstance(reader, DateColumn):
+                reader.certain = len(readers) == 1
+        if len(readers) == 1:
+            certain[index], column.kind = readers[0], readers[0].kind
+        else:
+            guesses[index] = readers
+    filled = _survey([*certain.values(), *filter(None, [log])], guesses, survey)
+    for index, readers in guesses.items():
+        certain[index] = _best(readers, setting, filled=index in filled)
+    columns = [certain[index] for index in sorted(certain)]
+    for reader in columns:
+        report.columns[reader.index].kind = reader.kind
+    _refuse_twins([reader.into for reader in columns if reader.target])
+    existing.compare(columns, known, report)
+    for reader in (columns := [*filter(None, [log]), *columns]):
+        if reader.target and reader is not log:
+            names.clean_name(reader.into)
+        reader.settle()
+    return columns
 
 
-def _guessed(
-    candidates: dict[int, list[type[Column]]], batches: Iterator[Batch]
-) -> dict[int, Decision]:
-    guesses = {at: {kind: kind.guess() for kind in kinds} for at, kinds in candidates.items()}
-    filled = set()
-    for batch in batches:
-        for index, open_guesses in guesses.items():
-            if not open_guesses:
-                continue
-            cells = batch.cells(index)
-            if pc.any(pc.not_equal(cells.distinct, "")).as_py():
+def _candidates(name: str, has: dict[str, str]) -> tuple[list[type[Column]], str]:
+    guessable = [kind for kind in KINDS.values() if kind.possible]
+    if matching := [kind for kind in guessable if has.get(kind.target) == kind.holds]:
+        return matching, _("it already exists")
+    return [kind for kind in KINDS.values() if name_key(name) in kind.usual_names] or guessable, ""
+
+
+def _survey(
+    certain: Sequence[Column],
+    guesses: dict[int, list[Column]],
+    batches: Callable[[], Iterator[Batch]],
+) -> set[int]:
+    """Show the file to the readers for as long as one wants it. Returns the filled columns."""
+
+    def watching() -> list[Column]:
+        possible = [reader for readers in guesses.values() for reader in readers if reader.possible]
+        return [*possible, *(reader for reader in certain if reader.curious)]
+
+    filled: set[int] = set()
+    for batch in batches() if watching() else ():
+        for index in guesses.keys() - filled:
+            if pc.any(pc.not_equal(batch.cells(index).distinct, "")).as_py():
                 filled.add(index)
-            for guess in open_guesses.values():
-                guess.see(cells)
-            guesses[index] = {kind: g for kind, g in open_guesses.items() if g.possible}
-        if not any(guesses.values()):
+        for reader in watching():
+            reader.see(batch)
+        if not watching():
             break
-    unsuited = _("it has over %s different values, or long text") % f"{MAX_GUESSED:,}"
-    return {
-        index: (next(iter(left)), "")
-        if left and index in filled
-        else (SkippedColumn, unsuited if index in filled else _("it is empty"))
-        for index, left in guesses.items()
-    }
+    return filled
 
 
-def _chosen(shown: list[str], ids: int, options: Options) -> dict[int, Decision]:
-    chosen = {}
-    for name, kind in options.columns.items():
-        if not (found := _named(name, shown)):
-            raise Refusal(_no_column(name, shown))
-        if found[0] == ids:
-            raise Refusal(_("The column %s holds the IDs, so it has no kind.") % quoted(name))
-        if name_key(kind) not in KINDS:
-            raise Refusal(
-                _("There is no kind of column %(kind)s. The kinds are: %(kinds)s.")
-                % {"kind": quoted(kind), "kinds": ", ".join(KINDS)}
-            )
-        chosen[found[0]] = KINDS[name_key(kind)], _("as you chose")
-    return chosen
+def _best(readers: list[Column], setting: Setting, *, filled: bool) -> Column:
+    name, index = readers[0].name, readers[0].index
+    column = setting.report.columns[index]
+    best = next((reader for reader in readers if reader.suits and filled), None)
+    if best is None:
+        unsuited = _("it has over %s different values, or long text") % f"{MAX_GUESSED:,}"
+        column.why = unsuited if filled else _("it is empty")
+    passed_over = readers[: readers.index(best)] if best else readers
+    if objection := next((reader.objection for reader in passed_over if reader.objection), ""):
+        note = _("The column %(name)s is read as a %(kind)s: %(why)s.")
+        details = {"name": quoted(name), "why": objection}
+        if best:
+            setting.report.note(note % {"kind": str(best.label).lower(), **details})
+        else:
+            column.why = objection
+    return best or SkippedColumn.of(name, index, setting)
+
+
+def _kind(written: str) -> type[Column]:
+    name, colon, _argument = written.partition(":")
+    kind = KINDS.get(name_key(name))
+    if kind is None or (colon and kind is not MaskColumn):
+        raise Refusal(
+            _("There is no kind of column %(kind)s. The kinds are: %(kinds)s.")
+            % {"kind": quoted(written), "kinds": ", ".join(KINDS)}
+        )
+    return kind
 
 
 def _only_column(table: Table, options: Options) -> list[int]:
@@ -134,19 +179,10 @@ def _only_column(table: Table, options: Options) -> list[int]:
     used = {at for at, name in enumerate(table.names) if name} or used & {*range(len(table.names))}
     if len(used) > 1:
         return []
-    if not table.headed and options.tag is None and options.header != Header.NO:
+    is_list = options.tag is not None or options.is_log or options.retire_absent
+    if not table.headed and not is_list and options.header != Header.NO:
         raise Problem(_("The file has no header, so it is a list of users."), Remedy.TAG)
     return list(used) or [0]
-
-
-def _existing(column_names: list[str]) -> dict[str, set[str]]:
-    """The kinds of target that have each name."""
-    keys = [name_key(name) for name in column_names if not NOT_TEXT.search(name)]
-    found: dict[str, set[str]] = {}
-    for kind in Kind.values:
-        for key in names.find_targets(kind, keys):
-            found.setdefault(key, set()).add(kind)
-    return found
 
 
 def _named(name: str, shown: list[str]) -> list[int]:
@@ -161,9 +197,9 @@ def _refuse_twins(shown: list[str]) -> None:
 
 
 def _no_column(name: str, shown: list[str]) -> str:
-    details = {"name": quoted(name), "columns": _listed(shown)}
+    details = {"name": quoted(name), "columns": listed(shown)}
     return _("There is no column %(name)s. The columns are: %(columns)s.") % details
 
 
-def _listed(shown: list[str]) -> str:
+def listed(shown: list[str]) -> str:
     return ", ".join([*map(quoted, shown[:30]), *["…"] * (len(shown) > 30)])

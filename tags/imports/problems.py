@@ -48,6 +48,73 @@ class Remedy(Enum):
         _("Correct the file, or use --repeats last to keep each user's last value."),
         _("Correct the file, or choose “The last row wins” under “If a user's rows differ”."),
     )
+    REPEATED_NUMBERS = (
+        "repeats",
+        _(
+            "Use --repeats last to keep each user's last value, or combine the rows with --column"
+            " NAME=sum, min or max."
+        ),
+        _(
+            "Choose “The last row wins” under “If a user's rows differ”, or read the column as the"
+            " sum, least or greatest of a user's rows."
+        ),
+    )
+    EVENT = ("event", _("Name the event with --event NAME."), _("Name it under “Event”."))
+    EVENT_COLUMN = (
+        "event_column",
+        _("Check --event-column."),
+        _("Choose another under “Event column”."),
+    )
+    DATE_COLUMN = (
+        "date_column",
+        _("Name the column with --date-column NAME, or give one day for all with --day DATE."),
+        _("Choose one under “Date column”, or fill in “One day for all”."),
+    )
+    DAY = (
+        "day",
+        _("Give the day as in --day 2024-03-01."),
+        _("Fill in “One day for all”."),
+    )
+    DATE_ORDER = (
+        "date_order",
+        _("Use --date-order dmy if the day comes first, or --date-order mdy if the month does."),
+        _("Say which under “Dates”."),
+    )
+    DECIMAL = (
+        "decimal",
+        _("Name the decimal mark with --decimal point or --decimal comma."),
+        _("Say which under “Decimal mark”."),
+    )
+    RETIRE = (
+        "retire_absent",
+        _("Leave out --retire-absent."),
+        _("Untick “Retire the users who are not in the file”."),
+    )
+    BAD_ROW = (
+        "skip_bad_rows",
+        _("To import the other rows, use --skip-bad-rows."),
+        _("To import the other rows, tick “Leave out bad rows”."),
+    )
+    BAD_VALUE = (
+        "columns",
+        _("Correct the file, use --skip-bad-rows, or choose another kind with --column NAME=KIND."),
+        _("Correct the file, tick “Leave out bad rows”, or read this column another way."),
+    )
+    MISFIT = (
+        "columns",
+        _("Otherwise correct the file, or use --skip-bad-rows."),
+        _("Otherwise correct the file, or tick “Leave out bad rows”."),
+    )
+    OTHER_KIND = (
+        "columns",
+        _("Otherwise give the column another name with --into COLUMN=NAME."),
+        _("Otherwise read this column another way."),
+    )
+    MASK = (
+        "columns",
+        _("Name them from the lowest, as in --column flags=mask:player,leader."),
+        _("Name them from the lowest, with commas between."),
+    )
     KIND = (
         "columns",
         _("Correct the file, or read the column another way with --column NAME=KIND."),

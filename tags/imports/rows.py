@@ -1,7 +1,7 @@
 """A table of text cells, whichever kind of file it came from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,6 +17,12 @@ Mask = NDArray[np.bool_]
 # The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
 GUARD = r"^'('*[=+\-@])"
 LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
+
+
+class Fraction(str):
+    """A workbook's numeric cell that has a decimal point."""
+
+    __slots__ = ()
 
 
 class Row(NamedTuple):
@@ -52,7 +58,9 @@ class Batch:
     share: float  # Of the file, read so far.
     guarded: bool = False
     sheet: str = ""  # Only for the sheets that continue the first.
-    surplus: dict[int, str] = field(default_factory=dict)  # Cells past the header, by row.
+    surplus: dict[int, list[str]] = field(default_factory=dict)  # Cells past the header, by row.
+    fractions: dict[int, Mask] = field(default_factory=dict)  # Which cells are `Fraction`s.
+    _cells: dict[int, Cells] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -69,29 +77,55 @@ class Batch:
         for index, (line, cells) in enumerate(rows):
             if len(cells) < width:
                 cells.extend([""] * (width - len(cells)))
-            elif len(cells) > width and (more := Row(line, cells[width:]).filled):
-                surplus[index] = more[0]
+            elif len(cells) > width and Row(line, cells[width:]).filled:
+                surplus[index] = cells[width:]
         columns = [pa.array([row.cells[at] for row in rows], pa.string()) for at in range(width)]
         lines = np.array([row.line for row in rows], np.int64)
-        return cls(columns, lines, share, guarded, sheet, surplus)
+        fractions = {
+            at: np.array([type(row.cells[at]) is Fraction for row in rows]) for at in range(width)
+        }
+        return cls(columns, lines, share, guarded, sheet, surplus, fractions)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def cells(self, column: int) -> Cells:
-        return Cells(self.columns[column], guarded=self.guarded)
+        if column not in self._cells:
+            self._cells[column] = Cells(self.columns[column], guarded=self.guarded)
+        return self._cells[column]
+
+    def number_cells(self, column: int) -> Cells:
+        """A workbook's own numbers get an exponent, with which no mark stands for thousands."""
+        if column not in self.fractions or not self.fractions[column].any():
+            return self.cells(column)
+        marked = pc.binary_join_element_wise(self.columns[column], "E+0", "")
+        return Cells(pc.if_else(self.fractions[column], marked, self.columns[column]))
+
+    def text(self, column: int, row: int) -> str:
+        return self.columns[column][row].as_py().strip()
+
+    def without(self, rows: list[int]) -> "Batch":
+        kept = np.ones(len(self), np.bool_)
+        kept[rows] = False
+        return self.only(kept)
 
     def only(self, rows: Mask) -> "Batch":
         numbers = np.cumsum(rows) - 1
         surplus = {int(numbers[row]): cell for row, cell in self.surplus.items() if rows[row]}
         columns = [column.filter(rows) for column in self.columns]
-        return Batch(columns, self.lines[rows], self.share, self.guarded, self.sheet, surplus)
+        fractions = {at: flags[rows] for at, flags in self.fractions.items()}
+        return replace(
+            self, columns=columns, lines=self.lines[rows], surplus=surplus, fractions=fractions
+        )
 
     def place(self, row: int) -> str:
-        if self.sheet:
-            where = {"line": self.lines[row], "sheet": self.sheet}
-            return _("line %(line)s of the sheet %(sheet)s") % where
-        return _("line %s") % self.lines[row]
+        return place(int(self.lines[row]), self.sheet)
+
+
+def place(line: int, sheet: str) -> str:
+    if sheet:
+        return _("line %(line)s of the sheet %(sheet)s") % {"line": line, "sheet": sheet}
+    return _("line %s") % line
 
 
 @dataclass

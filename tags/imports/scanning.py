@@ -1,6 +1,6 @@
 """The pass over a table's rows, whatever is made of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -10,43 +10,124 @@ from config.errors import quoted
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.imports import faults
+from tags.imports.faults import Fault
 from tags.imports.identity import Ids, Locate
 from tags.imports.kinds.base import Column, Owners
+from tags.imports.newcomers import Newcomers
+from tags.imports.rejects import Rejects
 from tags.imports.report import Report
 from tags.imports.rows import Batch, Table, mask
+from tags.imports.spill import Spill
+from tags.imports.waiting import Waiting
+
+_REASONS_SHOWN = 5
 
 
 class Scan:
-    def __init__(self, table: Table, report: Report, progress: Progress) -> None:
-        self.table, self.report, self._progress = table, report, progress
-        self._done = 0.0
+    """With a `spill`, the IDs are bound for the store: compared with its users, located last."""
 
-    def survey(self) -> Iterator[Batch]:
-        """A first look at the cells, which takes a part of the progress bar."""
-        return self._batches(until=0.25)
+    def __init__(
+        self,
+        table: Table,
+        report: Report,
+        progress: Progress,
+        spill: Spill | None = None,
+        rejects: Rejects | None = None,
+    ) -> None:
+        self.table, self.report, self.options = table, report, report.options
+        self._progress, self._waiting = progress, Waiting(spill) if spill else None
+        self.spared = Bitmap()  # Users whom a rejected row names. They are not absent.
+        self._rejects, self._newcomers = rejects, Newcomers()
+        self._doubted, self._done = table.exact, 0.0
+
+    def survey(self, id_column: int) -> Iterator[Batch]:
+        """A first look at the cells, without the rows that are rejected whatever they hold."""
+        self.id_column = id_column
+        for batch in self._batches(until=0.2):
+            if self.options.skip_bad_rows:
+                bad = faults.reasons(self._row_checks(batch, Ids(batch, self.id_column)))
+                batch = batch.without(list(bad))
+            if len(batch):
+                yield batch
 
     def run(self, id_column: int, columns: Sequence[Column], locate: Locate) -> Bitmap:
-        """Give every row to the columns, and return the users."""
-        users, doubted = Bitmap(), self.table.exact
-        for batch in self._batches(until=0.9):
-            ids = Ids(batch, id_column)
-            if (kept := _without_empty_rows(batch, ids)) is not batch:
-                batch, ids = kept, Ids(kept, id_column)
-            if not len(batch):
-                continue
-            checks = [
-                ids.faults(self.table.names[id_column], exact=self.table.exact),
-                faults.surplus_cells(batch),
-                *(column.check(batch) for column in columns),
-            ]
-            faults.refuse_any(batch, checks)
-            doubted = doubted or self._note_doubt(batch, ids)
-            owners = Owners(batch, id_column, ids.positions(locate))
+        """Give every accepted row to the columns, and return the users."""
+        users, waiting, self.id_column = Bitmap(), self._waiting, id_column
+
+        def take(owners: Owners) -> Bitmap:
             for column in columns:
                 column.take(owners)
-            users |= owners.users
-            self.report.rows += len(batch)
+            return owners.users
+
+        if self._rejects:
+            self._rejects.begin([column.name for column in self.report.columns])
+        for batch, ids in self._accepted(columns):
+            if waiting is not None and (waiting or ids.need_dictionary):
+                waiting.add(batch, ids)
+            else:
+                users |= take(Owners(batch, ids.positions(locate)))
+        for batch, positions in waiting.located(locate, self._ending) if waiting else ():
+            for column in columns:
+                column.check(batch)
+            users |= take(Owners(batch, positions))
+        self._newcomers.warn(self.report)
         return users
+
+    def _ending(self, share: float) -> None:
+        self._progress(self._done + (1 - self._done) * share)
+
+    def _accepted(self, columns: Sequence[Column]) -> Iterator[tuple[Batch, Ids]]:
+        """Each batch comes with the columns' `check` just done."""
+        for batch in self._batches(until=0.6):
+            ids = Ids(batch, self.id_column)
+            if (kept := _without_empty_rows(batch, ids)) is not batch:
+                batch, ids = kept, Ids(kept, self.id_column)
+            if not len(batch):
+                continue
+            self.report.rows += len(batch)
+            if rejected := self._judge(batch, ids, columns):
+                self._reject(batch, rejected)
+                if not len(batch := batch.without(list(rejected))):
+                    continue
+                ids = Ids(batch, self.id_column)
+                for column in columns:
+                    column.check(batch)
+            self._doubted = self._doubted or self._note_doubt(batch, ids)
+            yield batch, ids
+
+    def _judge(self, batch: Batch, ids: Ids, columns: Sequence[Column]) -> dict[int, str]:
+        """The rows to reject, and why."""
+        checks = [*self._row_checks(batch, ids), *(column.check(batch) for column in columns)]
+        rejected: dict[int, str] = {}
+        if self.options.known_only:  # A stranger's other cells do not matter.
+            unknown = ~self._newcomers.known(ids)
+            unknown[list(faults.reasons(self._row_checks(batch, ids)))] = False
+            reason = _("There is no user %s.")
+            rows = np.flatnonzero(unknown)
+            texts = batch.columns[self.id_column].take(rows).to_pylist()
+            for row, text in zip(rows.tolist(), texts, strict=True):
+                rejected[row] = reason % quoted(text.strip())
+            checks = [(fault for fault in check if not unknown[fault.row]) for check in checks]
+        if self.options.skip_bad_rows:
+            rejected |= faults.reasons(checks)
+        else:
+            faults.refuse_any(batch, checks, self.report)
+        if self._waiting is not None:
+            self._newcomers.compare(ids)
+        if rejected and self.options.retire_absent:
+            self.spared |= self._newcomers.users_at(ids, list(rejected))
+        return rejected
+
+    def _row_checks(self, batch: Batch, ids: Ids) -> list[Iterable[Fault]]:
+        header = self.table.names[self.id_column]
+        return [ids.faults(header, exact=self.table.exact), faults.surplus_cells(batch)]
+
+    def _reject(self, batch: Batch, reasons: Mapping[int, str]) -> None:
+        self.report.rejected += len(reasons)
+        for row in sorted(reasons)[: _REASONS_SHOWN - len(self.report.rejections)]:
+            self.report.rejections.append(faults.placed(batch, row, reasons[row]))
+        if self._rejects:
+            self._rejects.add(batch, reasons)
 
     def _batches(self, until: float) -> Iterator[Batch]:
         start = self._done

@@ -1,26 +1,65 @@
 """Telling what kind of file this is, and opening it."""
 
+import gzip
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal, quoted
-from tags.imports import delimited, lists, text, workbooks
+from config.errors import Refusal, TooLarge, quoted
+from tags.imports import aligned, delimited, foreign, lists, text, workbooks
 from tags.imports.options import Format, Options
 from tags.imports.report import Report
 from tags.imports.rows import Table
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_GZIP = b"\x1f\x8b\x08"
+# A gzip file may unpack to this many times its size, or to the floor if that is more.
+MAX_EXPANSION, EXPANSION_FLOOR = 100, 64 << 20
 _OPENERS = {
+    Format.ALIGNED: aligned.open_aligned,
     Format.CSV: delimited.open_csv,
     Format.TXT: lists.open_list,
     Format.XLSX: workbooks.open_workbook,
 }
 
 
+@contextmanager
+def unpacked(path: Path, name: str, options: Options) -> Iterator[tuple[Path, str]]:
+    """The file and its name, or those of what it holds if it is gzipped."""
+    # Any bytes may begin a Redis string.
+    may_be_packed = options.format != Format.REDIS_BITMAP or name.lower().endswith(".gz")
+    if not (_first_bytes(path, name).startswith(_GZIP) and may_be_packed):
+        yield path, name
+        return
+    limit = max(EXPANSION_FLOOR, MAX_EXPANSION * path.stat().st_size)
+    with TemporaryDirectory(dir=settings.DATA_DIR, prefix="unpacked-") as folder:
+        inner = Path(folder, "file")
+        try:
+            with gzip.open(path) as packed, inner.open("wb") as out:
+                while out.tell() <= limit and (block := packed.read(1 << 20)):
+                    out.write(block)
+        except (gzip.BadGzipFile, EOFError, zlib.error):
+            cause = _("The gzip file %s is cut off or damaged. Fetch it again.")
+            raise Refusal(cause % quoted(name)) from None
+        if inner.stat().st_size > limit:
+            raise TooLarge(
+                _("The file %(name)s unpacks to over %(times)s times its size. Unpack it yourself.")
+                % {"name": quoted(name), "times": MAX_EXPANSION}
+            )
+        yield inner, name[:-3] if name.lower().endswith(".gz") else name
+
+
 def identify(path: Path, name: str, options: Options, report: Report) -> None:
     """Set the report's format and encoding. `name` is what the user calls the file."""
     start = _first_bytes(path, name)
+    if options.format in foreign.FORMATS:
+        report.format = options.format
+        return
     if not start and options.format != Format.TXT:  # Which is how an empty audience is exported.
         raise Refusal(_("The file %s is empty. Check that it is the right one.") % quoted(name))
     suffix = Path(name).suffix.lower()
@@ -35,14 +74,20 @@ def identify(path: Path, name: str, options: Options, report: Report) -> None:
         report.format = options.format
     elif suffix == ".json":
         report.format = Format.INT64_JSON
+    elif aligned.is_aligned(path, options, report):
+        report.format = Format.ALIGNED
     elif suffix == ".txt" and lists.is_list(path, options, report):
         report.format = Format.TXT
     else:
         report.format = Format.CSV
 
 
-def is_workbook(path: Path) -> bool:
-    return _first_bytes(path, path.name) in _WORKBOOK_STARTS
+def reading_cost(path: Path) -> int:
+    """About how many bytes of plain text would take as long to read, at most."""
+    start, size = _first_bytes(path, path.name), path.stat().st_size
+    return size * (
+        MAX_EXPANSION if start.startswith(_GZIP) else 8 if start in _WORKBOOK_STARTS else 1
+    )
 
 
 def open_table(path: Path, options: Options, report: Report) -> Table:

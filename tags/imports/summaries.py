@@ -19,6 +19,10 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
     shown = sorted(effects, key=lambda effect: -effect.removed)[:EFFECTS_SHOWN]
     summary = {name: value for name, value in vars(report).items() if name != "outcome"} | {
         "columns": [asdict(column) for column in report.columns],
+        "options": asdict(report.options),
+        "applied": report.applied,
+        "repeats": report.repeats,
+        "retired": report.outcome.retired,
         "change": report.outcome.change,
         "new_users": report.outcome.new_users,
         "effects": [asdict(effect) for effect in shown],

@@ -25,7 +25,6 @@ from tags.models import Upload, random_key
 
 KEEP = timedelta(days=7)
 AT_ONCE_BYTES = 1 << 20  # A larger file is previewed by a job.
-_WORKBOOK_PACKING = 8
 _ACTIVE = [Job.State.WAITING, Job.State.RUNNING]
 
 
@@ -139,8 +138,7 @@ def _preview_job(upload: Upload) -> Job | None:
     path = path_of(upload)
     if not path.exists():
         raise _gone()
-    packing = _WORKBOOK_PACKING if sources.is_workbook(path) else 1
-    if path.stat().st_size * packing <= AT_ONCE_BYTES:
+    if sources.reading_cost(path) <= AT_ONCE_BYTES:
         return None
     return running.start(preview_as_job, key=upload.key, options=upload.options)
 

@@ -13,7 +13,6 @@ from tags.bitmaps.bitmap import Bitmap, runs
 from tags.bitmaps.bits import WORDS, Bits
 from tags.imports import text
 from tags.imports.grouping import MAX_NAMES
-from tags.imports.options import Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.models import FIRST_DICTIONARY_POSITION
@@ -24,17 +23,17 @@ _WORD_NUMBER = re.compile("0|[1-9][0-9]{0,9}")
 _WORD_LIMIT = FIRST_DICTIONARY_POSITION // 64
 
 
-def read_words(path: Path, options: Options, report: Report) -> dict[str, Bitmap]:
+def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]:
     """The users of each tag in the file."""
     document = _parsed(path, report.encoding)
     if not isinstance(document, list | dict):
         raise Refusal(_("int64 JSON is an array or an object of words, and this file is neither."))
     values = document.values() if isinstance(document, dict) else ()
     by_tag = any(isinstance(value, list | dict) for value in values)
-    if options.tag is not None:
+    if tag is not None:
         if by_tag:
             raise Problem(_("The file names its own tags."), Remedy.NO_TAG)
-        return {options.tag: _bitmap(options.tag, document)}
+        return {tag: _bitmap(tag, document)}
     if isinstance(document, list) or (document and not by_tag):
         raise Problem(_("The file holds the users of one tag, without its name."), Remedy.TAG)
     if len(document) > MAX_NAMES:

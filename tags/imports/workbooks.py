@@ -21,7 +21,7 @@ from tags.imports import headers
 from tags.imports.options import Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
-from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
+from tags.imports.rows import LOOSE_CELLS, Batch, Fraction, Row, Table
 from tags.query.names import name_key
 
 SHEET_ROWS = 1_048_576
@@ -111,7 +111,8 @@ def _as_text(cell: object) -> str:
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, int | float):
         # A sheet keeps 15 digits. Longer numbers come out as 7.3E+18, which no ID may be.
-        return f"{cell:.15G}"
+        text = f"{cell:.15G}"
+        return Fraction(text) if "." in text and "E" not in text else text
     return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
 
 

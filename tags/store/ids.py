@@ -1,6 +1,7 @@
 """IDs and their positions. Finding a position and assigning one are different calls."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -18,6 +19,9 @@ UNKNOWN = -1
 NOT_TEXT = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _PLAIN = re.compile("0|[1-9][0-9]{0,9}")
 _PER_TRANSACTION = 20_000
+# Spelled as in the index identifier_folded, which holds only the IDs that folding changes.
+_FOLDED = "ltrim(lower(text), '0')"
+_UNFOLDED = f"FROM tags_identifier WHERE text <> {_FOLDED}"
 
 
 def clean_id(raw: str | int) -> str:
@@ -62,6 +66,33 @@ def assign(ids: Sequence[str]) -> Integers:
         made.update(rows)
     positions[missing] = [made[ids[index]] for index in missing]
     return positions
+
+
+def any_unfolded() -> bool:
+    """Whether some ID has a capital letter or a leading zero."""
+    return bool(execute(f"SELECT 1 {_UNFOLDED} AND {_FOLDED} >= '' LIMIT 1"))
+
+
+def lookalikes(ids: Sequence[str]) -> list[tuple[str, int]]:
+    """Each of these with the position of every ID that differs only in case or leading zeros."""
+    asking: dict[str, list[str]] = defaultdict(list)
+    for text in ids:
+        asking[text.lower().lstrip("0")].append(text)
+        if not text.isascii():  # SQLite lowers only ASCII letters.
+            for spelling in (text.upper(), text.capitalize()):
+                asking[spelling.encode().lower().decode().lstrip("0")].append(text)
+    sql = f"SELECT {_FOLDED}, text, position {_UNFOLDED} AND {_FOLDED} IN ({{}})"
+    rows = execute_in(sql, sorted(asking))
+    # An ID in its folded form is not in that index.
+    plain = [key for key, texts in asking.items() if texts != [key]]
+    spelled = [key or "0" for key in plain]
+    rows += zip(plain, spelled, find(spelled).tolist(), strict=True)
+    return [
+        (text, position)
+        for key, other, position in rows
+        for text in asking[key]
+        if position != UNKNOWN and text != other
+    ]
 
 
 def found(ids: Sequence[str]) -> Bitmap:

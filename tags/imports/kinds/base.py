@@ -4,17 +4,31 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
+import numpy as np
+
+from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.imports.faults import Fault
 from tags.imports.options import Options
-from tags.imports.rows import Batch, Cells
+from tags.imports.report import Report
+from tags.imports.rows import Batch, Mask
+from tags.imports.spill import Spill
 from tags.store.drafts import Draft
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
+
+
+class Setting(NamedTuple):
+    """What the columns of one import share."""
+
+    options: Options
+    report: Report
+    spill: Spill
+    progress: Progress
 
 
 @dataclass
@@ -22,37 +36,57 @@ class Owners:
     """Whose each row of a batch is."""
 
     batch: Batch
-    id_column: int
     positions: Integers
 
     @cached_property
     def users(self) -> Bitmap:
         return Bitmap.of(self.positions)
 
-    def id_at(self, row: int) -> str:
-        return self.batch.columns[self.id_column][row].as_py().strip()
+    @cached_property
+    def order(self) -> Integers:
+        return np.argsort(self.positions, kind="stable")
 
-
-class Guess:
-    """Watches a column's values go by, to say whether a kind suits them all."""
-
-    possible = True  # Once false, it is shown no more.
-
-    def see(self, cells: Cells) -> None:
-        self.possible = False
+    def in_order(self, rows: Mask) -> Integers:
+        """These rows by position, and within one user as the file has them."""
+        return self.order[rows[self.order]]
 
 
 class Column(ABC):
-    """For each batch, `check` comes first, and then `take` with the same rows."""
+    """A first pass may `see` the batches. Later, `take` follows `check` of the same rows."""
 
     kind: ClassVar[str]  # As in --column NAME=KIND.
     label: ClassVar["StrOrPromise"]
-    target: ClassVar[str] = ""  # A column named like an existing target of this kind is one.
-    usual_names: ClassVar[frozenset[str]] = frozenset()  # So is a column named one of these.
-    guess: ClassVar[type[Guess]] = Guess
+    target: ClassVar[str] = ""  # The kind of target that it writes, named after the column.
+    holds: ClassVar[str] = ""  # And what that holds, if it is an attribute.
+    usual_names: ClassVar[frozenset[str]] = frozenset()  # A column so named is of this kind.
+
+    possible = False  # As a guess: it suits all that it has seen.
+    objection = ""  # Why not, if it nearly did.
 
     def __init__(self, name: str, index: int, options: Options) -> None:
         self.name, self.index, self.options = name, index, options
+        self.into = name  # The name of its target.
+        self.argument = ""  # What follows the colon in KIND:ARGUMENT.
+
+    @classmethod
+    def of(cls, name: str, index: int, setting: Setting) -> Self:
+        return cls(name, index, setting.options)
+
+    @property
+    def curious(self) -> bool:
+        """Whether it must see more before it can read, even if its kind is certain."""
+        return False
+
+    @property
+    def suits(self) -> bool:
+        """Whether it is a good guess, once it has seen everything."""
+        return self.possible
+
+    def see(self, batch: Batch) -> None:
+        self.possible = False
+
+    def settle(self) -> None:  # noqa: B027
+        """Between the passes. Refuses if it cannot tell how to read the column."""
 
     @abstractmethod
     def check(self, batch: Batch) -> Iterable[Fault]:
@@ -64,4 +98,4 @@ class Column(ABC):
 
     @abstractmethod
     def write(self, draft: Draft) -> None:
-        """After the last batch."""
+        """After the last batch, to a draft that names the file's users."""

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 
 from django.utils.translation import gettext_lazy
 
+from tags.bitmaps.bits import Integers
 from tags.imports.faults import Fault, rows_holding
-from tags.imports.grouping import Names
-from tags.imports.kinds.base import Guess
+from tags.imports.grouping import BLANK, Names, grouped, pairs
+from tags.imports.kinds.base import Setting
 from tags.imports.kinds.single import SingleValued
-from tags.imports.options import Options
-from tags.imports.rows import Batch, Cells
-from tags.models import Kind
+from tags.imports.rows import Batch
+from tags.models import Holds, Kind
 from tags.query.names import name_key
 from tags.store.drafts import Draft
 from tags.store.names import MAX_LENGTH
@@ -20,35 +20,35 @@ MAX_GUESSED = 1000
 _BREAK = re.compile(r"\s*[\t\n\r]\s*")
 
 
-class _FewValues(Guess):
-    def __init__(self) -> None:
-        self.keys = {""}
-
-    def see(self, cells: Cells) -> None:
-        for cell in cells.distinct:
-            value = _BREAK.sub(" ", cell.as_py())
-            self.keys.add(name_key(value))
-            if len(self.keys) > MAX_GUESSED + 1 or len(value) > MAX_LENGTH:
-                self.possible = False
-                return
-
-
 class ChoiceColumn(SingleValued):
     kind = "choice"
-    label = gettext_lazy("Attribute")
-    target = Kind.ATTRIBUTE
-    guess = _FewValues
+    label = gettext_lazy("Choice")
+    target, holds = Kind.ATTRIBUTE, Holds.CHOICE
+    possible = True
 
-    def __init__(self, name: str, index: int, options: Options) -> None:
-        super().__init__(name, index, options)
+    def __init__(self, name: str, index: int, setting: Setting) -> None:
+        super().__init__(name, index, setting)
         self.values = Names(name)
+        self._seen = {""}
+
+    def see(self, batch: Batch) -> None:
+        for cell in batch.cells(self.index).distinct:
+            value = _BREAK.sub(" ", cell.as_py())
+            self._seen.add(name_key(value))
+            if len(self._seen) > MAX_GUESSED + 1 or len(value) > MAX_LENGTH:
+                self.possible = False
+                return
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)
         labels, reasons = self.values.labels([_BREAK.sub(" ", value) for value in cells.values])
-        self.labels = labels[cells.codes]
+        self.fields = [labels[cells.codes]]
+        self.filled = self.fields[0] != BLANK
         return rows_holding(cells.codes, reasons, self.name)
 
-    def write(self, draft: Draft) -> None:
-        spellings = self.values.spellings
-        draft.choose(self.name, {spellings[label]: users for label, users in self.held.items()})
+    def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
+        held = grouped(pairs(fields[0], positions))
+        draft.choose(self.into, {self.shown(label): users for label, users in held.items()})
+
+    def shown(self, *fields: int) -> str:
+        return self.values.spellings[fields[0]]

@@ -1,71 +1,92 @@
 """Columns that give each user one value, however many rows the user has."""
 
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Self
+
 import numpy as np
 from django.utils.translation import gettext as _
 
 from config.errors import quoted
-from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
-from tags.imports.grouping import BLANK, grouped, pairs
-from tags.imports.kinds.base import Column, Owners
-from tags.imports.options import Options, Repeats
+from tags.imports.kinds.base import Column, Owners, Setting
+from tags.imports.options import Blank, Repeats
 from tags.imports.problems import Problem, Remedy
-from tags.store.drafts import NOBODY
+from tags.imports.rows import Mask, place
+from tags.imports.spill import Ledger
+from tags.store.drafts import Draft
+
+_LINE_BITS = 40
 
 
 class SingleValued(Column):
-    """`check` sets `labels`: for each row, the number of its value, or BLANK."""
+    """`check` sets `filled`, and `fields`: each row's value, as one integer or more."""
 
-    labels: Integers
+    filled: Mask
+    fields: Sequence[Integers]
+    way_out = Remedy.REPEATS
 
-    def __init__(self, name: str, index: int, options: Options) -> None:
-        super().__init__(name, index, options)
-        self.held: dict[int, Bitmap] = {}  # The users with each value.
-        self._seen = NOBODY
+    def __init__(self, name: str, index: int, setting: Setting) -> None:
+        super().__init__(name, index, setting.options)
+        self.setting = setting
+        self._ledger = Ledger(setting.spill)
+        self._sheets: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, name: str, index: int, setting: Setting) -> Self:
+        return cls(name, index, setting)
+
+    @abstractmethod
+    def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
+        """Write the values of some distinct users."""
+
+    @abstractmethod
+    def shown(self, *fields: int) -> str: ...
+
+    def targets(self) -> list[tuple[str, str]]:
+        return [(self.target, self.into)]
 
     def take(self, owners: Owners) -> None:
-        rows = np.flatnonzero(self.labels != BLANK)
-        users = owners.users if len(rows) == len(self.labels) else Bitmap.of(owners.positions[rows])
-        if len(users) < len(rows):
-            rows = self._last_of_each(owners, rows)
-        joining = grouped(pairs(self.labels[rows], owners.positions[rows]))
-        if again := users & self._seen:
-            self._settle(owners, rows, joining, again)
-        self._seen |= users
-        for label, some in joining.items():
-            self.held[label] = self.held.get(label, NOBODY) | some
+        rows = owners.in_order(self.filled)
+        sheet = self._sheets.setdefault(owners.batch.sheet, len(self._sheets))
+        places = owners.batch.lines[rows] | sheet << _LINE_BITS
+        self._ledger.add(owners.positions[rows], places, *(field[rows] for field in self.fields))
 
-    def _last_of_each(self, owners: Owners, rows: Integers) -> Integers:
-        rows = rows[np.argsort(owners.positions[rows], kind="stable")]
-        positions, labels = owners.positions[rows], self.labels[rows]
-        repeated = positions[1:] == positions[:-1]
-        differing = rows[1:][repeated & (labels[1:] != labels[:-1])]
-        if len(differing) and self.options.repeats != Repeats.LAST:
-            raise self._differs(owners, differing)
-        return rows[np.append(~repeated, True)]
+    def write(self, draft: Draft) -> None:
+        for kind, name in self.targets():
+            assignment = draft.assignment(kind, name)
+            assignment.holds = self.holds
+            if self.options.blank == Blank.CLEAR:
+                assignment.write(draft.named, {})
+        for rows in self._ledger.ranges():
+            starts = np.flatnonzero(np.diff(rows[0], prepend=-1))
+            repeated = len(starts) < len(rows[0])
+            self.give(draft, rows[0][starts], self.fold(rows, starts) if repeated else rows[2:])
+            self.setting.progress(1)
 
-    def _settle(
-        self, owners: Owners, rows: Integers, joining: dict[int, Bitmap], again: Bitmap
-    ) -> None:
-        """Deal with the users whom an earlier batch gave a value."""
-        if self.options.repeats == Repeats.LAST:
-            self.held = {label: users - again for label, users in self.held.items()}
-            return
-        moved = NOBODY
-        for label, users in joining.items():
-            moved |= (users & again) - self.held.get(label, NOBODY)
-        if moved:
-            raise self._differs(owners, rows[np.isin(owners.positions[rows], moved.positions())])
+    def fold(self, rows: Integers, starts: Integers) -> Integers:
+        """One value for each user. `rows` has positions, places and then the fields."""
+        if self.options.repeats != Repeats.LAST:
+            changing = (rows[2:, 1:] != rows[2:, :-1]).any(axis=0)
+            differing = np.flatnonzero(changing & (rows[0, 1:] == rows[0, :-1])) + 1
+            if len(differing):
+                at = differing[np.argmin(rows[1, differing])]
+                raise self._differs(rows[1:, at].tolist(), rows[1:, at - 1].tolist())
+        return rows[2:, np.append(starts[1:], len(rows[0])) - 1]
 
-    def _differs(self, owners: Owners, rows: Integers) -> Problem:
-        row = int(rows.min())
+    def place(self, packed: int) -> str:
+        sheet, line = divmod(packed, 1 << _LINE_BITS)
+        return place(line, list(self._sheets)[sheet])
+
+    def _differs(self, later: list[int], earlier: list[int]) -> Problem:
         cause = _(
-            "On %(place)s: The user %(id)s has %(value)s in the column %(name)s, and something"
-            " else in an earlier row."
+            "On %(place)s: The column %(name)s has %(value)s, and the same user has %(other)s on"
+            " %(before)s."
         ) % {
-            "place": owners.batch.place(row),
-            "id": quoted(owners.id_at(row)),
-            "value": quoted(owners.batch.columns[self.index][row].as_py()),
+            "place": self.place(later[0]),
             "name": quoted(self.name),
+            "value": quoted(self.shown(*later[1:])),
+            "other": quoted(self.shown(*earlier[1:])),
+            "before": self.place(earlier[0]),
         }
-        return Problem(cause, Remedy.REPEATS)
+        return Problem(cause, self.way_out)

@@ -1,4 +1,5 @@
 import json
+import shlex
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import asdict, fields
@@ -10,10 +11,19 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags.imports import importing
+from tags.imports import importing, rejects
 from tags.imports.kinds import KINDS
 from tags.imports.kinds.skip import SkippedColumn
-from tags.imports.options import Format, Header, Mode, Options, Repeats
+from tags.imports.options import (
+    Blank,
+    DateOrder,
+    DecimalMark,
+    Format,
+    Header,
+    Mode,
+    Options,
+    Repeats,
+)
 from tags.imports.report import Report
 from tags.models import Kind
 from tags.query.names import name_key
@@ -22,13 +32,17 @@ _EFFECTS_SHOWN = 40
 
 
 class Command(BitsiftCommand):
-    help = "Import a table of users, or a list of users for one tag. All or nothing."
+    help = "Import a table of users, a list for one tag, or a log. All or nothing."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
-        add("file", type=Path, help="CSV, a plain list, XLSX or int64 JSON")
+        add("file", type=Path, help="CSV, text, a workbook or a bitmap; may be gzipped")
         add("--tag", help="read the file as a list of users for this tag")
         add("--mode", choices=Mode.values, default=Mode.ADD, help="what a list does to its tag")
+        add("--event", help="read the file as a log of this event")
+        add("--event-column", default="", metavar="NAME", help="a log's column of event names")
+        add("--date-column", default="", metavar="NAME", help="a log's column of dates or times")
+        add("--day", default="", metavar="DATE", help="everyone listed did --event on this day")
         add("--id-column", default="", metavar="NAME", help="the column of user IDs")
         add(
             "--column",
@@ -37,6 +51,21 @@ class Command(BitsiftCommand):
             metavar="NAME=KIND",
             help=f"read a column as one of: {', '.join(KINDS)}",
         )
+        add(
+            "--into",
+            action="append",
+            default=[],
+            metavar="COLUMN=NAME",
+            help="write a column to the tag or attribute of another name",
+        )
+        add("--date-order", choices=DateOrder.values, default="", help="settles 03/04/2024")
+        add("--decimal", choices=DecimalMark.values, default="", help="settles 1,234")
+        add("--blank", choices=Blank.values, default=Blank.KEEP, help="what a blank cell does")
+        add("--skip-bad-rows", action="store_true", help="reject bad rows, and import the rest")
+        add("--known-only", action="store_true", help="reject the rows of unknown IDs")
+        add("--retire-absent", action="store_true", help="the file is the whole user base")
+        add("--rejected", type=Path, metavar="FILE", help="write the rejected rows here, as CSV")
+        add("--as-before", action="store_true", help="reuse the choices made for these columns")
         add(
             "--repeats",
             choices=Repeats.values,
@@ -50,44 +79,75 @@ class Command(BitsiftCommand):
         add("--dry-run", action="store_true", help="report, and change nothing")
         add("--json", action="store_true", help="print the report as JSON")
 
-    def handle(self, *, file: Path, dry_run: bool, **flags: Any) -> None:
-        flags["columns"] = _kinds(flags["column"])
+    def handle(self, *, file: Path, dry_run: bool, rejected: Path | None, **flags: Any) -> None:
+        flags["columns"] = _pairs(flags["column"], "--column", "NAME=KIND")
+        flags["into"] = _pairs(flags["into"], "--into", "COLUMN=NAME")
         options = Options(**{field.name: flags[field.name] for field in fields(Options)})
         name = (file.name or str(file)).encode(errors="replace").decode()
-        if dry_run:
-            report = Report()
-            importing.preview(file, name, options, report, self.progress())
-        else:
-            report = importing.apply(file, name, options, Actor.at_shell(), self.progress())
-        for column in report.columns:
-            if column.kind == SkippedColumn.kind:
-                details = {"name": quoted(column.name), "why": column.why}
-                self.note(_("The column %(name)s is left out: %(why)s.") % details)
-        for note in report.notes:
+        if rejected:
+            _check_destination(rejected, file)
+        with rejects.writing_to(rejected) as sink:
+            if dry_run:
+                report = Report()
+                importing.preview(file, name, options, report, self.progress(), sink)
+            else:
+                actor = Actor.at_shell()
+                report = importing.apply(file, name, options, actor, self.progress(), rejects=sink)
+        for note in _notes(report):
             self.note(note)
         self.stdout.write(_as_json(report) if flags["json"] else "\n".join(_summary(report)))
 
 
-def _kinds(flags: list[str]) -> dict[str, str]:
-    kinds: dict[str, str] = {}
-    for flag in flags:
-        name, _equals, kind = flag.rpartition("=")
-        if not name.strip():
-            raise Refusal(_("Write --column NAME=KIND, as in city=choice, not %s.") % quoted(flag))
-        if name_key(name) in map(name_key, kinds):
-            raise Refusal(_("--column names %s twice. Keep one.") % quoted(name))
-        kinds[name] = kind
-    return kinds
+def _check_destination(rejected: Path, file: Path) -> None:
+    usable = rejected.is_file() if rejected.exists() else rejected.parent.is_dir()
+    if not usable or rejected.resolve() == file.resolve():
+        cause = _("--rejected needs a file of its own in a folder that exists, not %s.")
+        raise Refusal(cause % quoted(str(rejected)))
+
+
+def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
+    pairs: dict[str, str] = {}
+    for text in given:
+        name, _equals, value = text.rpartition("=")
+        details = {"flag": flag, "form": form, "text": quoted(text), "name": quoted(name)}
+        if not (name.strip() and value.strip()):
+            raise Refusal(_("Write %(flag)s %(form)s, not %(text)s.") % details)
+        if name_key(name) in map(name_key, pairs):
+            raise Refusal(_("%(flag)s names %(name)s twice. Keep one.") % details)
+        pairs[name] = value
+    return pairs
+
+
+def _notes(report: Report) -> Iterator[str]:
+    if report.recalled:
+        yield _("As for the last file with these columns: %s.") % "; ".join(report.recalled)
+    for column in report.columns:
+        details = {"name": quoted(column.name), "why": column.why, "offer": quoted(column.offer)}
+        if column.kind == SkippedColumn.kind:
+            yield _("The column %(name)s is left out: %(why)s.") % details
+        if column.offer:
+            details["pair"] = shlex.quote(f"{column.name}={column.offer}")
+            yield _("%(name)s is new. If it means %(offer)s, use --into %(pair)s.") % details
+    yield from report.notes
+    yield from report.rejections
+    for tag, count in report.unsuppressed.items():
+        note = _("Users who leave %(tag)s, and so can be exported again: %(count)s.")
+        yield note % {"tag": quoted(tag), "count": f"{count:,}"}
 
 
 def _as_json(report: Report) -> str:
     result = {
         "change": report.outcome.change,
         "rows": report.rows,
+        "applied": report.applied,
+        "rejected": report.rejected,
+        "repeats": report.repeats,
         "users": report.users,
         "new_users": report.outcome.new_users,
-        "rejected": report.rejected,
+        "retired": report.outcome.retired,
+        "lookalikes": report.lookalikes,
         "columns": {column.name: column.kind for column in report.columns},
+        "offers": {column.name: column.offer for column in report.columns if column.offer},
         "effects": [asdict(effect) for effect in report.outcome.effects],
         "notes": report.notes,
     }
@@ -100,10 +160,18 @@ def _summary(report: Report) -> Iterator[str]:
         yield _("Dry run: nothing was changed.")
     else:
         yield _("Imported as change %s.") % outcome.change
-    counts = {"rows": report.rows, "users": report.users, "new": outcome.new_users}
-    yield _("Rows: %(rows)s. Users: %(users)s. New users: %(new)s.") % {
-        name: f"{count:,}" for name, count in counts.items()
-    }
+    counts = {
+        name: f"{getattr(report, name):,}"
+        for name in ("rows", "applied", "repeats", "rejected", "users")
+    } | {"new": f"{outcome.new_users:,}"}
+    yield _("Rows: %(rows)s. Users: %(users)s. New users: %(new)s.") % counts
+    yield (
+        _("Applied: %(applied)s (repeating a user: %(repeats)s). Rejected: %(rejected)s.") % counts
+    )
+    if report.options.retire_absent:
+        yield _("Users who retire: %s.") % f"{outcome.retired:,}"
+    if report.days:
+        yield _("Days: %s.") % report.days
     for effect in outcome.effects[:_EFFECTS_SHOWN]:
         new = f" ({_('new')})" if effect.created else ""
         label = Kind(effect.kind).label

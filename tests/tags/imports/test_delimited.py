@@ -57,7 +57,7 @@ def test_a_named_encoding_is_used(load, refused):
 
 
 def test_a_binary_file_is_refused(refused):
-    assert "not a text file" in refused(b"\x1f\x8b\x08\x00" + bytes(range(256)) * 4)
+    assert "not a text file" in refused(b"\x89PNG\x00" + bytes(range(256)) * 4)
 
 
 def test_a_control_character_is_placed_once_the_file_is_known_to_be_text(refused):

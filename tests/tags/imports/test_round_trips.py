@@ -29,7 +29,8 @@ def exported(store, tmp_path):
 def test_a_whole_audience(exported, format):
     users = NUMBERS if FORMATS[format].is_bitmap else NUMBERS + AWKWARD
     tag("out", *users)
-    bitsift("import", exported("out", format), "--tag", "back")
+    named = ["--format", format] if FORMATS[format].is_bitmap else []
+    bitsift("import", exported("out", format), "--tag", "back", *named)
     assert sorted(who("back")) == sorted(who("ALL")) == sorted(users)
 
 

@@ -1,0 +1,85 @@
+"""A column of dates: an attribute named after it."""
+
+from collections.abc import Iterable
+from datetime import date
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from config.errors import quoted
+from tags.bitmaps.bits import Integers
+from tags.bitmaps.planes import Numbers
+from tags.imports.faults import Fault
+from tags.imports.kinds.base import Setting
+from tags.imports.kinds.spelled import Spelled
+from tags.imports.options import DateOrder
+from tags.imports.problems import Problem, Remedy
+from tags.imports.rows import Batch
+from tags.imports.spellings.moments import Moments, is_date_name
+from tags.imports.spellings.ways import UNFIT, Vote
+from tags.models import Holds, Installation
+from tags.query.ranges import EPOCH
+from tags.store.drafts import Draft
+
+_GLANCE = 200
+_EXAMPLES = {"dmy": "31/12/2024", "mdy": "12/31/2024", "ymd": "24/12/31"}
+
+
+class DateColumn(Spelled):
+    kind = "date"
+    label = gettext_lazy("Date")
+    holds = Holds.DATE
+    possible = True
+    certain = False  # It is a column of dates whatever it holds, so there is no guess to end.
+
+    def __init__(self, name: str, index: int, setting: Setting) -> None:
+        super().__init__(name, index, setting)
+        named = self.options.date_order
+        self.vote = Vote([named] if named else DateOrder.values, index)
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        return Installation.get().zone
+
+    def see(self, batch: Batch) -> None:
+        cells = batch.cells(self.index)
+        if not self.certain and self._plainly_not(Moments(cells.distinct[:_GLANCE], self.zone)):
+            self.possible = False
+            return
+        moments = Moments(cells.distinct, self.zone)
+        self.weigh(batch, cells, moments.days, moments.blank)
+
+    def _plainly_not(self, some: Moments) -> bool:
+        if some.like_numbers().any() and not is_date_name(self.name):
+            return True
+        return not some.blank.all() and all((days == UNFIT).all() for days in some.days.values())
+
+    def settle(self) -> None:
+        if doubt := self.vote.doubt():
+            cause = _(
+                "On %(place)s: Nothing in the column %(name)s shows which part of %(value)s is the"
+                " day and which the month."
+            ) % {"place": doubt[0], "name": quoted(self.name), "value": quoted(doubt[1])}
+            raise Problem(cause, Remedy.DATE_ORDER)
+        example = "2024-12-31"
+        if len(self.vote.leaders) < len(DateOrder):
+            example = _EXAMPLES[self.vote.leaders[0]]
+            self.setting.report.columns[self.index].way = _("written like %s") % example
+        self.misfit = (
+            _("In the column %(name)s, %(value)s is not a date") + _(" like %s.") % example
+        )
+
+    def check(self, batch: Batch) -> Iterable[Fault]:
+        cells = batch.cells(self.index)
+        moments = Moments(cells.distinct, self.zone)
+        self.fields = [moments.days[self.vote.leaders[0]][cells.codes]]
+        self.filled = ~moments.blank[cells.codes]
+        return self.misfits(batch, self.filled & (self.fields[0] == UNFIT))
+
+    def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
+        draft.measure(self.into, self.holds, positions, Numbers.scaled(fields[0] - EPOCH))
+
+    def shown(self, *fields: int) -> str:
+        return date.fromordinal(fields[0]).isoformat()
