@@ -15,7 +15,7 @@ from ninja.parser import Parser
 
 from config.errors import Refusal
 from leaderboard import api as rooms
-from tags.api import audiences, campaigns, catalogue, changes, events, insights, users
+from tags.api import audiences, campaigns, catalogue, changes, events, imports, insights, users
 
 
 class ExactParser(Parser):
@@ -36,7 +36,7 @@ api = NinjaAPI(
     docs=Swagger(settings={"validatorUrl": None}),
     docs_decorator=login_required,
 )
-for module in (audiences, users, catalogue, events, campaigns, insights, changes, rooms):
+for module in (audiences, users, imports, catalogue, events, campaigns, insights, changes, rooms):
     api.add_router("", module.router)
 
 

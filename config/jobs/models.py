@@ -11,6 +11,7 @@ class Job(models.Model):
         RUNNING = "running", _("Running")
         DONE = "done", _("Done")
         FAILED = "failed", _("Failed")
+        CANCELLED = "cancelled", _("Cancelled")
 
     function = models.CharField(max_length=200)
     arguments = models.JSONField(default=dict)

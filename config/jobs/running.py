@@ -26,7 +26,7 @@ MAX_ATTEMPTS = 3
 
 
 class Superseded(Exception):
-    """The job has been handed to another attempt, so this one must leave no trace."""
+    """The job is cancelled or handed to another attempt, so this one must leave no trace."""
 
 
 class Attempt:
@@ -35,8 +35,11 @@ class Attempt:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.finished = False
+        self.wanted = True  # As of the last heartbeat.
 
     def progress(self, share: float) -> None:
+        if not self.wanted and not self.finished:
+            raise Superseded
         self.job.progress = share  # The next heartbeat saves it.
 
     def finish(self, result: dict[str, Any]) -> None:
@@ -61,6 +64,12 @@ def start(function: Callable[..., None], **arguments: Any) -> Job:
         job = Job.objects.create(function=name_of(function), arguments=arguments)
         run_job.enqueue(job.pk)
     return job
+
+
+def cancel(job: Job) -> bool:
+    """False if it has ended. Otherwise it can no longer `finish`, and soon stops."""
+    active = Job.objects.filter(pk=job.pk, state__in=[Job.State.WAITING, Job.State.RUNNING])
+    return bool(active.update(state=Job.State.CANCELLED))
 
 
 @task()
@@ -94,7 +103,8 @@ def _heartbeat(attempt: Attempt) -> Iterator[None]:
     def beat() -> None:
         while not stopped.wait(BEAT_SECONDS):
             with suppress(DatabaseError):
-                attempt.current().update(beat_at=timezone.now(), progress=attempt.job.progress)
+                now, share = timezone.now(), attempt.job.progress
+                attempt.wanted = bool(attempt.current().update(beat_at=now, progress=share))
         connection.close()
 
     thread = threading.Thread(target=beat, daemon=True)

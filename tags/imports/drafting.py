@@ -42,7 +42,7 @@ def draft_file(
     with sources.unpacked(path, name, options) as (path, name), spilling() as spill:
         sources.identify(path, name, options, report)
         if report.format in bitmaps.FORMATS:
-            draft = _listing(bitmaps.read(path, options, report, locate), options)
+            draft = _listing(bitmaps.read(path, options, report, locate, rejects), options)
         else:
             table = sources.open_table(path, options, report)
             planning.describe(table, report)
@@ -53,6 +53,8 @@ def draft_file(
         if not report.users:
             raise Refusal(_("The file has no users, so everyone would retire. Check the file."))
         draft.retires_others = True
+    if rejects:
+        rejects.publish()
     return draft
 
 

@@ -10,12 +10,24 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from tags.imports import bitmaps, foreign
 from tags.imports.kinds import KINDS
-from tags.imports.options import Format, Header, Mode, Options, Repeats
+from tags.imports.kinds.mask import MaskColumn
+from tags.imports.options import (
+    Blank,
+    DateOrder,
+    DecimalMark,
+    Format,
+    Header,
+    Mode,
+    Options,
+    Repeats,
+)
 from tags.imports.report import ColumnReport
 from tags.imports.summaries import Summary
 
 COLUMNS_SHOWN = 500  # Django takes 1,000 fields in a request.
+_CELLS_SHOWN = 30
 ENCODINGS = {
     "utf-8": gettext_lazy("UTF-8"),
     "utf-16": gettext_lazy("UTF-16"),
@@ -52,17 +64,43 @@ def read(data: QueryDict, before: Options) -> Options:
         sheet=text("sheet"),
         header=among("header", Header.values),
         repeats=among("repeats", Repeats.values, Repeats.REFUSE),
+        date_order=among("date_order", DateOrder.values),
+        decimal=among("decimal", DecimalMark.values),
+        blank=among("blank", Blank.values, Blank.KEEP),
+        skip_bad_rows="skip_bad_rows" in data,
+        known_only="known_only" in data,
+        retire_absent="retire_absent" in data,
     )
     if options.format not in ("", Format.XLSX):
         options = replace(options, sheet="")
     same_columns = _layout(options) == _layout(before)
-    if same_columns:
-        options = replace(options, id_column=text("id_column"))
+
+    def column(name: str) -> str:
+        return text(name) if same_columns else ""
+
+    options = replace(options, id_column=column("id_column"))
     if text("read_as") == "list":
         return replace(options, tag=text("tag"), mode=among("mode", Mode.values, Mode.ADD))
+    if text("read_as") == "log":
+        if text("day") and not column("event_column"):
+            return replace(options, event=text("event"), day=text("day"))
+        options = replace(
+            options,
+            event=None if column("event_column") else text("event"),
+            event_column=column("event_column"),
+            date_column=column("date_column"),
+        )
+    if not same_columns:
+        return options
+    taken = {options.id_column, options.event_column, options.date_column}
     pairs = (value.replace("\0", "").rpartition("=") for value in data.getlist("column"))
-    kinds = {name: kind for name, _equals, kind in pairs if kind and name != options.id_column}
-    return replace(options, columns=kinds if same_columns else {})
+    kinds = {
+        name: f"{kind}:{text(f'bits:{name}')}" if kind == MaskColumn.kind else kind
+        for name, _equals, kind in pairs
+        if kind and name not in taken
+    }
+    into = {key.removeprefix("into:"): text(key) for key in data if key.startswith("into:")}
+    return replace(options, columns=kinds, into={c: n for c, n in into.items() if c not in taken})
 
 
 def fingerprint(options: Options) -> str:
@@ -73,21 +111,31 @@ def fingerprint(options: Options) -> str:
 def controls(options: Options, summary: Summary, file_name: str) -> dict[str, Any]:
     """What the template needs to draw the form."""
     columns = [
-        column | {"select": _kind_select(column, options)}
+        column | _column_controls(column, options)
         for index, column in enumerate(summary["columns"])
         if index < COLUMNS_SHOWN or column["name"] == summary.get("error_column")
     ]
     meaning, layout = _meaning_selects(options, summary), _layout_selects(options, summary)
-    placed = {"tag", *(select.name for select in meaning + layout)}
+    log = _log_selects(options, summary)
+    on_top = {"tag", "event", "day", *(select.name for select in log)}
+    placed = {*on_top, "skip_bad_rows", "retire_absent", *(s.name for s in meaning + layout)}
+    stem = PurePath(file_name.removesuffix(".gz")).stem
+    width = min(len(summary["columns"]), _CELLS_SHOWN)
     return {
         "seen": fingerprint(options),
-        "is_list": options.tag is not None,
-        "tag": PurePath(file_name).stem if options.tag is None else options.tag,
+        "options": options,
+        "read_as": "log" if options.is_log else "table" if options.tag is None else "list",
+        "tag": stem if options.tag is None else options.tag,
+        "event": stem if options.event is None else options.event,
         "mode": Select("mode", _("What to do"), options.mode, Mode.choices),
+        "log": log,
         "meaning": meaning,
         "layout": layout,
         "columns": columns,
         "more_columns": len(summary["columns"]) - len(columns),
+        "first_names": [column["name"] for column in summary["columns"][:width]],
+        "first_rows": [(row + [""] * width)[: width + 1] for row in summary["first_rows"]],
+        "error_on_top": summary.get("error_option") in on_top,
         "error_placed": summary.get("error_option") in placed or summary.get("error_column"),
     }
 
@@ -97,17 +145,40 @@ def _layout(options: Options) -> tuple[str, ...]:
     return options.format, options.encoding, options.sheet, options.header
 
 
-def _meaning_selects(options: Options, summary: Summary) -> list[Select]:
-    if summary["format"] == Format.INT64_JSON:
-        return []
+def _column_select(name: str, label: str, value: str, part: str, summary: Summary) -> Select:
     names = {column["name"]: column["name"] for column in summary["columns"]}
-    found = next((c["name"] for c in summary["columns"] if c["kind"] == ColumnReport.ID), "")
-    selects = [_automatic("id_column", _("ID column"), options.id_column, names, found)]
-    if options.tag is None:
-        selects += [
-            Select("repeats", _("If a user's rows differ"), options.repeats, Repeats.choices)
-        ]
-    return selects
+    found = next((c["name"] for c in summary["columns"] if c["kind"] == part), "")
+    return _automatic(name, label, value, names, found)
+
+
+def _log_selects(options: Options, summary: Summary) -> list[Select]:
+    if summary["format"] in bitmaps.FORMATS:
+        return []
+    events = _column_select("event_column", _("Event column"), options.event_column, "-", summary)
+    events.choices[0] = ("", _("None: one event"))
+    when = ColumnReport.WHEN
+    return [
+        events,
+        _column_select("date_column", _("Date column"), options.date_column, when, summary),
+    ]
+
+
+def _meaning_selects(options: Options, summary: Summary) -> list[Select]:
+    if summary["format"] in bitmaps.FORMATS:
+        return []
+    ids = _column_select("id_column", _("ID column"), options.id_column, ColumnReport.ID, summary)
+    spellings = [
+        _automatic("date_order", _("Dates"), options.date_order, dict(DateOrder.choices), ""),
+        _automatic("decimal", _("Decimal mark"), options.decimal, dict(DecimalMark.choices), ""),
+    ]
+    values = [
+        Select("repeats", _("If a user's rows differ"), options.repeats, Repeats.choices),
+        Select("blank", _("A blank cell"), options.blank, Blank.choices),
+    ]
+    if options.tag is not None or options.day:  # A control that is set stays in sight.
+        usual = ("", Repeats.REFUSE, Blank.KEEP)
+        return [ids, *(select for select in values + spellings if select.value not in usual)]
+    return [ids, *values, *spellings]
 
 
 def _layout_selects(options: Options, summary: Summary) -> list[Select]:
@@ -117,23 +188,31 @@ def _layout_selects(options: Options, summary: Summary) -> list[Select]:
     if summary["format"] == Format.XLSX:
         sheets = {name: name for name in summary["sheets"]}
         selects += [_automatic("sheet", _("Sheet"), options.sheet, sheets, summary["sheet"])]
-    else:
+    elif summary["format"] not in foreign.FORMATS:
         found = summary["encoding"].removesuffix("-sig")
         selects += [_automatic("encoding", _("Encoding"), options.encoding, ENCODINGS, found)]
-    if summary["format"] != Format.INT64_JSON:
+    if summary["format"] not in bitmaps.FORMATS:
         selects += [_automatic("header", _("First line"), options.header, dict(Header.choices), "")]
     return selects
 
 
-def _kind_select(column: dict[str, Any], options: Options) -> Select | None:
-    if options.tag is not None or column["kind"] == ColumnReport.ID:
-        return None
+def _column_controls(column: dict[str, Any], options: Options) -> dict[str, Any]:
+    parts = {
+        ColumnReport.ID: _("User ID"),
+        ColumnReport.EVENT: _("Event"),
+        ColumnReport.WHEN: _("When"),
+    }
+    if options.tag is not None or options.day or column["kind"] in parts:
+        return {"part": parts.get(column["kind"])}
     name = column["name"]
+    kind, _colon, bits = options.columns.get(name, "").partition(":")
     kinds = {f"{name}={kind}": reader.label for kind, reader in KINDS.items()}
-    chosen = f"{name}={options.columns[name]}" if name in options.columns else ""
-    return _automatic(
-        "column", name, chosen, kinds, f"{name}={column['kind']}" * bool(column["kind"])
-    )
+    found = f"{name}={column['kind']}" if column["kind"] else ""
+    return {
+        "select": _automatic("column", name, kind and f"{name}={kind}", kinds, found),
+        "bits": bits if kind == MaskColumn.kind else None,
+        "into": options.into.get(name, ""),
+    }
 
 
 def _automatic(name: str, label: str, value: str, choices: dict[str, Any], found: str) -> Select:

@@ -31,7 +31,12 @@ def recall(table: Table, options: Options, report: Report) -> Options:
     recipe = Recipe.objects.filter(key=report.columns_key).first() if options.as_before else None
     if recipe is None:
         return options
-    kept = recipe.choices
+    kept = dict(recipe.choices)
+    spelled = {name_key(column.name): column.name for column in report.columns}
+    for name in kept.keys() & _OF_COLUMNS:
+        kept[name] = {
+            spelled[key]: v for c, v in kept[name].items() if (key := name_key(c)) in spelled
+        }
     taken = {name: kept[name] for name in _WAYS if name in kept and not getattr(options, name)}
     if options.tag is None and not options.day:
         if not options.is_log:

@@ -17,20 +17,27 @@ _SIGNED = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
 
 
 class Rejects:
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self._file, self._path = file, path
         # Quoted throughout, since some spreadsheets split at a semicolon and run what follows.
         self._writer = csv.writer(file, quoting=csv.QUOTE_ALL)
 
     def begin(self, names: list[str]) -> None:
-        self._writer.writerow(map(_as_text, [_("line"), _("reason"), *names]))
+        self.row(_("line"), _("reason"), names)
 
     def add(self, batch: Batch, reasons: Mapping[int, str]) -> None:
         rows = sorted(reasons)
         columns = (column.take(rows).to_pylist() for column in batch.columns)
         for row, *cells in zip(rows, *columns, strict=True):
             line = batch.place(row) if batch.sheet else str(batch.lines[row])
-            cells += batch.surplus.get(row, [])
-            self._writer.writerow(map(_as_text, [line, reasons[row], *cells]))
+            self.row(line, reasons[row], cells + batch.surplus.get(row, []))
+
+    def row(self, line: str, reason: str, cells: list[str]) -> None:
+        self._writer.writerow(map(_as_text, [line, reason, *cells]))
+
+    def publish(self) -> None:
+        self._file.close()
+        Path(self._file.name).replace(self._path)
 
 
 def _as_text(cell: str) -> str:
@@ -39,14 +46,13 @@ def _as_text(cell: str) -> str:
 
 @contextmanager
 def writing_to(path: Path | None, encoding: str = "utf-8") -> Iterator[Rejects | None]:
-    """The file appears whole, and only if the block ends well."""
+    """The file appears whole, and only once it is published."""
     if path is None:
         yield None
         return
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    unfinished = path.with_name(f".rejected-{secrets.token_hex(8)}")
     try:
-        with draft.open("x", encoding=encoding, newline="") as file:
-            yield Rejects(file)
-        draft.replace(path)
+        with unfinished.open("x", encoding=encoding, newline="") as file:
+            yield Rejects(file, path)
     finally:
-        draft.unlink(missing_ok=True)
+        unfinished.unlink(missing_ok=True)

@@ -1,6 +1,9 @@
-"""Options that contradict each other, or name what cannot be. Refused before the file is read."""
+"""Taking the options in, and refusing those that cannot be, before the file is read."""
 
+from collections.abc import Mapping
+from dataclasses import fields
 from datetime import date
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -11,6 +14,29 @@ from tags.imports.problems import Problem, Remedy
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.store import names
+
+
+def from_flags(flags: Mapping[str, Any]) -> Options:
+    """The command's flags, which are also the API's fields."""
+    named = {
+        "columns": _pairs(flags["column"], "--column", "NAME=KIND"),
+        "into": _pairs(flags["into"], "--into", "COLUMN=NAME"),
+    }
+    return Options(**{field.name: {**flags, **named}[field.name] for field in fields(Options)})
+
+
+def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
+    """A repeated flag's NAME=VALUE texts."""
+    found: dict[str, str] = {}
+    for text in given:
+        name, _equals, value = text.rpartition("=")
+        details = {"flag": flag, "form": form, "text": quoted(text), "name": quoted(name)}
+        if not (name.strip() and value.strip()):
+            raise Refusal(_("Write %(flag)s %(form)s, not %(text)s.") % details)
+        if name_key(name) in map(name_key, found):
+            raise Refusal(_("%(flag)s names %(name)s twice. Keep one.") % details)
+        found[name] = value
+    return found
 
 
 def check(options: Options) -> None:

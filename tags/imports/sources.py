@@ -57,12 +57,12 @@ def unpacked(path: Path, name: str, options: Options) -> Iterator[tuple[Path, st
 def identify(path: Path, name: str, options: Options, report: Report) -> None:
     """Set the report's format and encoding. `name` is what the user calls the file."""
     start = _first_bytes(path, name)
-    if options.format in foreign.FORMATS:
-        report.format = options.format
+    suffix = Path(name).suffix.lower()
+    if (named := options.format or suffix[1:]) in foreign.FORMATS:
+        report.format = named
         return
     if not start and options.format != Format.TXT:  # Which is how an empty audience is exported.
         raise Refusal(_("The file %s is empty. Check that it is the right one.") % quoted(name))
-    suffix = Path(name).suffix.lower()
     workbook = start in _WORKBOOK_STARTS or suffix == ".xlsx"
     if options.format == Format.XLSX or (workbook and not options.format):
         report.format = Format.XLSX

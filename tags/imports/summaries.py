@@ -20,6 +20,7 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
     summary = {name: value for name, value in vars(report).items() if name != "outcome"} | {
         "columns": [asdict(column) for column in report.columns],
         "options": asdict(report.options),
+        "for_programs": for_programs(report) | {"effects": [asdict(effect) for effect in shown]},
         "applied": report.applied,
         "repeats": report.repeats,
         "retired": report.outcome.retired,
@@ -30,10 +31,30 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
         "removed": sum(effect.removed for effect in effects),
     }
     if refusal:
-        summary["error"] = on_page(refusal)
+        summary |= {"error": on_page(refusal), "error_with_flags": str(refusal)}
     if isinstance(refusal, Problem):
         summary |= {"error_option": refusal.option, "error_column": refusal.column}
     return summary
+
+
+def for_programs(report: Report) -> Summary:
+    """What --json prints and the API answers."""
+    return {
+        "change": report.outcome.change,
+        "rows": report.rows,
+        "applied": report.applied,
+        "rejected": report.rejected,
+        "repeats": report.repeats,
+        "users": report.users,
+        "new_users": report.outcome.new_users,
+        "retired": report.outcome.retired,
+        "lookalikes": report.lookalikes,
+        "unsuppressed": report.unsuppressed,
+        "columns": {column.name: column.kind for column in report.columns},
+        "offers": {column.name: column.offer for column in report.columns if column.offer},
+        "effects": [asdict(effect) for effect in report.outcome.effects],
+        "notes": report.notes,
+    }
 
 
 def on_page(refusal: Refusal) -> str:

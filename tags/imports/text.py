@@ -36,8 +36,8 @@ def encoding_of(path: Path) -> str:
     found = chardet.detect(sample, include_encodings=CANDIDATES, compat_names=False)["encoding"]
     if found is None:
         cause = _(
-            "This is not a text file or a workbook, or it holds control characters. Unpack it, or"
-            " save it as CSV or XLSX."
+            "This is not a text file or a workbook, or it holds control characters. Unpack it, save"
+            " it as CSV or XLSX, or name its format if it is Roaring or a Redis string."
         )
         raise Problem(cause, Remedy.TEXT_AFTER_ALL)
     # ASCII is UTF-8 so far. A later byte that is not gets an error rather than a wrong letter.

@@ -1,5 +1,6 @@
 """A file's way through the import pages: stored, previewed, imported by a job, then removed."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -12,13 +13,14 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
+from config.accounts.roles import Actor, Right, Via
 from config.errors import Conflict, NotFound, Refusal
 from config.jobs import running
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Progress
 from tags.imports import importing, sources, summaries
 from tags.imports.options import Options
+from tags.imports.rejects import Rejects, writing_to
 from tags.imports.report import Report
 from tags.imports.summaries import Summary
 from tags.models import Upload, random_key
@@ -29,17 +31,34 @@ _ACTIVE = [Job.State.WAITING, Job.State.RUNNING]
 
 
 def receive(actor: Actor, file: UploadedFile) -> Upload:
-    key = random_key()
-    FileSystemStorage(_folder()).save(key, file)
-    upload = Upload(key=key, file_name=file.name or key, actor=actor.name)
-    upload.options = asdict(Options())
+    """From the page, where a preview comes first."""
+    upload = stored(actor, file, Options(as_before=True))
     with transaction.atomic():
         upload.preview = _preview_job(upload)
         upload.save()
     return upload
 
 
+def stored(actor: Actor, file: UploadedFile, options: Options) -> Upload:
+    """Keeps the file, and returns its row unsaved."""
+    key = random_key()
+    FileSystemStorage(_folder()).save(key, file)
+    return Upload(key=key, file_name=file.name or key, actor=actor.name, options=asdict(options))
+
+
+def submit(upload: Upload, actor: Actor, *, dry_run: bool) -> None:
+    """From the API, where one job does it all."""
+    with transaction.atomic():
+        if dry_run:
+            upload.preview = running.start(preview_as_job, key=upload.key, options=upload.options)
+        else:
+            upload.job = _import_job(upload, actor)
+        upload.save()
+
+
 def find(key: str) -> Upload:
+    if not key.isalnum():
+        raise _gone()
     return _found(Upload.objects.select_related("preview", "job").filter(key=key).first())
 
 
@@ -49,6 +68,8 @@ def choose(upload: Upload, options: Options) -> None:
         upload = _locked(upload)
         if _begun(upload):
             return
+        if upload.preview:
+            running.cancel(upload.preview)
         upload.options, upload.job = asdict(options), None
         upload.preview = _preview_job(upload)
         upload.save()
@@ -58,8 +79,9 @@ def preview_of(upload: Upload) -> Summary:
     """A small file is read again now. Otherwise the preview's job must have ended."""
     if upload.preview is None:
         return _preview(upload, Options(**upload.options), lambda share: None)
-    if upload.preview.state == Job.State.FAILED:
-        return summaries.summarise(Report(), Refusal(upload.preview.error))
+    if upload.preview.state != Job.State.DONE:
+        cause = upload.preview.error or _("The preview was cancelled.")
+        return summaries.summarise(Report(Options(**upload.options)), Refusal(cause))
     return summaries.from_result(upload.preview.result)
 
 
@@ -69,13 +91,32 @@ def start(upload: Upload, options: Options, actor: Actor) -> None:
         upload = _locked(upload)
         if _begun(upload):
             return
-        if upload.options != asdict(options):  # Changed in another tab: preview these again.
-            choose(upload, options)
+        # Until a control is changed, the preview shows recalled choices that are not stored.
+        if upload.options != asdict(options) and not upload.options.get("as_before"):
+            choose(upload, options)  # Changed in another tab: preview these again.
             return
-        upload.job = running.start(
-            import_as_job, key=upload.key, options=upload.options, actor=asdict(actor)
-        )
+        upload.options = asdict(options)
+        upload.job = _import_job(upload, actor)
         upload.save()
+
+
+def cancel(upload: Upload) -> None:
+    """Nothing changes, and the file stays for another try."""
+    if job := upload.job or upload.preview:
+        running.cancel(job)
+        job.refresh_from_db()
+    if upload.job and upload.job.state == Job.State.DONE:
+        raise Conflict(_("This import has finished. To take it back, undo its change."))
+
+
+def rejected_rows(upload: Upload, actor: Actor) -> Path:
+    """Those of the import if it is done, and otherwise those of the preview."""
+    if upload.actor != actor.name:
+        actor.require(Right.EXPORT)
+    done = upload.job is not None and upload.job.state == Job.State.DONE
+    if not (path := _rejects_path(upload, previewed=not done)).exists():
+        raise NotFound(_("This import has no file of rejected rows."))
+    return path
 
 
 def discard(upload: Upload) -> None:
@@ -83,8 +124,10 @@ def discard(upload: Upload) -> None:
         upload = _locked(upload)
         if _begun(upload):
             raise Conflict(_("This import has already begun, so it cannot be discarded."))
+        if upload.preview:
+            running.cancel(upload.preview)
         upload.delete()
-    path_of(upload).unlink(missing_ok=True)
+    _remove_files(upload)
 
 
 def preview_as_job(attempt: Attempt, key: str, options: dict[str, Any]) -> None:
@@ -97,18 +140,17 @@ def import_as_job(
     attempt: Attempt, key: str, options: dict[str, Any], actor: dict[str, Any]
 ) -> None:
     upload = find(key)
-    path = path_of(upload)
+    path, chosen, by = path_of(upload), Options(**options), Actor(**actor)
 
     def finish(report: Report) -> None:
         attempt.finish(summaries.as_result(summaries.summarise(report)))
 
     try:
-        importing.apply(
-            path, upload.file_name, Options(**options), Actor(**actor), attempt.progress, finish
-        )
+        with _rejects(upload, chosen, previewed=False) as sink:
+            importing.apply(path, upload.file_name, chosen, by, attempt.progress, finish, sink)
     except Refusal as refusal:
-        raise Refusal(summaries.on_page(refusal)) from None
-    path.unlink(missing_ok=True)
+        raise Refusal(summaries.on_page(refusal) if by.via == Via.PAGE else str(refusal)) from None
+    _remove_files(upload)
 
 
 def path_of(upload: Upload) -> Path:
@@ -121,17 +163,41 @@ def tidy() -> None:
     kept = set(Upload.objects.values_list("key", flat=True))
     for path in _folder().glob("*"):
         # A file is saved a moment before its row.
-        if path.name not in kept and path.stat().st_mtime < oldest.timestamp():
+        if path.name.partition(".")[0] not in kept and path.stat().st_mtime < oldest.timestamp():
             path.unlink(missing_ok=True)
 
 
 def _preview(upload: Upload, options: Options, progress: Progress) -> Summary:
     report = Report()
     try:
-        importing.preview(path_of(upload), upload.file_name, options, report, progress)
+        with _rejects(upload, options, previewed=True) as sink:
+            importing.preview(path_of(upload), upload.file_name, options, report, progress, sink)
     except Refusal as refusal:
         return summaries.summarise(report, refusal)
     return summaries.summarise(report)
+
+
+def _import_job(upload: Upload, actor: Actor) -> Job:
+    return running.start(import_as_job, key=upload.key, options=upload.options, actor=asdict(actor))
+
+
+def _rejects(
+    upload: Upload, options: Options, *, previewed: bool
+) -> AbstractContextManager[Rejects | None]:
+    path = _rejects_path(upload, previewed=previewed)
+    if not (options.skip_bad_rows or options.known_only):
+        path.unlink(missing_ok=True)
+        return nullcontext()
+    return writing_to(path, "utf-8-sig")
+
+
+def _rejects_path(upload: Upload, *, previewed: bool) -> Path:
+    return path_of(upload).with_suffix(".previewed" if previewed else ".rejected")
+
+
+def _remove_files(upload: Upload) -> None:
+    path_of(upload).unlink(missing_ok=True)
+    _rejects_path(upload, previewed=True).unlink(missing_ok=True)
 
 
 def _preview_job(upload: Upload) -> Job | None:
@@ -144,7 +210,7 @@ def _preview_job(upload: Upload) -> Job | None:
 
 
 def _begun(upload: Upload) -> bool:
-    return upload.job is not None and upload.job.state != Job.State.FAILED
+    return upload.job is not None and (upload.job.active or upload.job.state == Job.State.DONE)
 
 
 def _locked(upload: Upload) -> Upload:

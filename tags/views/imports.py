@@ -1,16 +1,17 @@
 """The import pages: choosing a file, then one page that goes from preview to result."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
-from django.http import HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from config.accounts.access import actor_of, requires
-from config.accounts.roles import Right
+from config.accounts.roles import Actor, Right
 from config.errors import Refusal
 from config.jobs.models import Job
 from config.web import form_page, go_to, posted
@@ -21,6 +22,7 @@ from tags.query.printer import spelled
 from tags.views.links import builder_url
 
 _RECENT = 10
+_CONDITIONS = {Kind.TAG: "%s", Kind.ATTRIBUTE: "%s IS SET", Kind.EVENT: "did(%s)"}
 
 
 @requires(Right.EDIT)
@@ -41,12 +43,14 @@ def upload_page(request: HttpRequest, key: str) -> HttpResponse:
     upload = uploads.find(key)
     if request.method == "POST":
         options = forms.read(request.POST, Options(**upload.options))
-        if "start" in request.POST and posted(request, "seen") == forms.fingerprint(options):
+        if "afresh" in request.POST:
+            uploads.choose(upload, Options())
+        elif "start" in request.POST and posted(request, "seen") == forms.fingerprint(options):
             uploads.start(upload, options, actor_of(request))
         else:
             uploads.choose(upload, options)
         return redirect("upload", key)
-    template, context = _stage(upload)
+    template, context = _stage(upload, actor_of(request))
     return render(request, template, context | {"upload": upload})
 
 
@@ -57,23 +61,39 @@ def discard(request: HttpRequest, key: str) -> HttpResponse:
     return go_to(request, reverse("import"))
 
 
-def _stage(upload: Upload) -> tuple[str, dict[str, Any]]:
+@requires(Right.EDIT)
+@require_POST
+def cancel(request: HttpRequest, key: str) -> HttpResponse:
+    uploads.cancel(uploads.find(key))
+    return go_to(request, reverse("upload", args=[key]))
+
+
+@requires(Right.EDIT)
+def rejected_rows(request: HttpRequest, key: str) -> FileResponse:
+    path = uploads.rejected_rows(uploads.find(key), actor_of(request))
+    return FileResponse(path.open("rb"), as_attachment=True, filename="rejected.csv")
+
+
+def _stage(upload: Upload, actor: Actor) -> tuple[str, dict[str, Any]]:
     if upload.job and upload.job.state == Job.State.DONE:
         summary = summaries.from_result(upload.job.result)
         for effect in summary["effects"]:
-            condition = "%s" if effect["kind"] == Kind.TAG else "%s IS SET"
-            effect["url"] = builder_url(condition % spelled(effect["name"]))
+            effect["url"] = builder_url(_CONDITIONS[effect["kind"]] % spelled(effect["name"]))
         return "imports/result.html", {"summary": summary}
     for job in (upload.job, upload.preview):
         if job and job.active:
             return "imports/working.html", {"job": job}
     summary = uploads.preview_of(upload)
-    controls = forms.controls(Options(**upload.options), summary, upload.file_name)
-    return "imports/preview.html", {"summary": summary, **controls}
+    options = replace(Options(**summary["options"]), as_before=False)
+    forbidden = bool(summary["unsuppressed"]) and not actor.can(Right.ADMIN)
+    controls = forms.controls(options, summary, upload.file_name)
+    return "imports/preview.html", {"summary": summary, "forbidden": forbidden, **controls}
 
 
 urlpatterns = [
     path("import/", new_import, name="import"),
     path("import/<slug:key>/", upload_page, name="upload"),
     path("import/<slug:key>/discard/", discard, name="discard-upload"),
+    path("import/<slug:key>/cancel/", cancel, name="cancel-import"),
+    path("import/<slug:key>/rejected/", rejected_rows, name="rejected-rows"),
 ]

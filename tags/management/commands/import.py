@@ -2,7 +2,6 @@ import json
 import shlex
 from argparse import ArgumentParser
 from collections.abc import Iterator
-from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags.imports import importing, rejects
+from tags.imports import importing, rejects, requests, summaries
 from tags.imports.kinds import KINDS
 from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import (
@@ -21,12 +20,10 @@ from tags.imports.options import (
     Format,
     Header,
     Mode,
-    Options,
     Repeats,
 )
 from tags.imports.report import Report
 from tags.models import Kind
-from tags.query.names import name_key
 
 _EFFECTS_SHOWN = 40
 
@@ -80,9 +77,7 @@ class Command(BitsiftCommand):
         add("--json", action="store_true", help="print the report as JSON")
 
     def handle(self, *, file: Path, dry_run: bool, rejected: Path | None, **flags: Any) -> None:
-        flags["columns"] = _pairs(flags["column"], "--column", "NAME=KIND")
-        flags["into"] = _pairs(flags["into"], "--into", "COLUMN=NAME")
-        options = Options(**{field.name: flags[field.name] for field in fields(Options)})
+        options = requests.from_flags(flags)
         name = (file.name or str(file)).encode(errors="replace").decode()
         if rejected:
             _check_destination(rejected, file)
@@ -95,7 +90,10 @@ class Command(BitsiftCommand):
                 report = importing.apply(file, name, options, actor, self.progress(), rejects=sink)
         for note in _notes(report):
             self.note(note)
-        self.stdout.write(_as_json(report) if flags["json"] else "\n".join(_summary(report)))
+        if flags["json"]:
+            self.stdout.write(json.dumps(summaries.for_programs(report), ensure_ascii=False))
+        else:
+            self.stdout.write("\n".join(_summary(report)))
 
 
 def _check_destination(rejected: Path, file: Path) -> None:
@@ -103,19 +101,6 @@ def _check_destination(rejected: Path, file: Path) -> None:
     if not usable or rejected.resolve() == file.resolve():
         cause = _("--rejected needs a file of its own in a folder that exists, not %s.")
         raise Refusal(cause % quoted(str(rejected)))
-
-
-def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
-    pairs: dict[str, str] = {}
-    for text in given:
-        name, _equals, value = text.rpartition("=")
-        details = {"flag": flag, "form": form, "text": quoted(text), "name": quoted(name)}
-        if not (name.strip() and value.strip()):
-            raise Refusal(_("Write %(flag)s %(form)s, not %(text)s.") % details)
-        if name_key(name) in map(name_key, pairs):
-            raise Refusal(_("%(flag)s names %(name)s twice. Keep one.") % details)
-        pairs[name] = value
-    return pairs
 
 
 def _notes(report: Report) -> Iterator[str]:
@@ -133,25 +118,6 @@ def _notes(report: Report) -> Iterator[str]:
     for tag, count in report.unsuppressed.items():
         note = _("Users who leave %(tag)s, and so can be exported again: %(count)s.")
         yield note % {"tag": quoted(tag), "count": f"{count:,}"}
-
-
-def _as_json(report: Report) -> str:
-    result = {
-        "change": report.outcome.change,
-        "rows": report.rows,
-        "applied": report.applied,
-        "rejected": report.rejected,
-        "repeats": report.repeats,
-        "users": report.users,
-        "new_users": report.outcome.new_users,
-        "retired": report.outcome.retired,
-        "lookalikes": report.lookalikes,
-        "columns": {column.name: column.kind for column in report.columns},
-        "offers": {column.name: column.offer for column in report.columns if column.offer},
-        "effects": [asdict(effect) for effect in report.outcome.effects],
-        "notes": report.notes,
-    }
-    return json.dumps(result, ensure_ascii=False)
 
 
 def _summary(report: Report) -> Iterator[str]:
