@@ -81,7 +81,7 @@ def _value_words(target: Target, parts: list[int]) -> str:
     if target.kind == Kind.TAG:
         return (_("Has “%s”") if parts else _("Does not have “%s”")) % target.name
     if target.kind == Kind.SNAPSHOT:
-        return _("In the holdout") if tree.InHoldout.part in parts else _("In the audience")
+        return _("In the holdout") if tree.InHoldout.part in parts else _("In the snapshot")
     if not parts:
         return _("No value")
     if target.holds == Holds.CHOICE:

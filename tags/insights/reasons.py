@@ -1,7 +1,7 @@
 """Why one user is in an audience, or is not: the query, line by line."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from django.utils.translation import gettext as _
@@ -96,7 +96,7 @@ def _lines(query: Query) -> list[Line]:
         lines.append(line)
         if isinstance(node, Block):
             line.words = _words(node)
-            waiting += [(item, depth + 1) for item in reversed(node.items)]
+            waiting += [(item, depth + 1) for item in reversed(_items(node))]
             continue
         line.condition = node.condition
         if isinstance(node.condition, tree.InSegment):
@@ -118,11 +118,18 @@ def _top(query: Query, depth: int) -> Iterator[tuple[Row | Block, int]]:
         yield root, depth
 
 
+def _items(block: Block) -> list[Row | Block]:
+    """None of some is shown as all of their opposites, or what kept a user out would be ticked."""
+    if block.mode is not Mode.NONE:
+        return block.items
+    return [replace(item, negated=not item.negated) for item in block.items]
+
+
 def _words(block: Block) -> str:
     words = {
         Mode.ALL: _("All of"),
         Mode.ANY: _("Any of"),
-        Mode.NONE: _("None of"),
+        Mode.NONE: _("All of"),
         Mode.ODD: _("Exactly one of") if len(block.items) < 3 else _("An odd number of"),
         Mode.SOME: _("At least %s of") % block.least,
     }[block.mode]

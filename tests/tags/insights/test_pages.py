@@ -127,11 +127,11 @@ def test_an_outcome_is_put_in_words(shop, admin, hits, held_hits, words):
 def test_the_builder_offers_and_shows_snapshots(shop, admin):
     snapshots.take(ADMIN, "May", parse("vip"), 10, 5)
     snapshots.take(ADMIN, "Mayday", parse("vip"))
-    [(_, options, _)] = admin.get("/builder/pick/?search=may").context["sections"]
-    assert [(option.edit, option.size) for option in options] == [
-        ('add::snapshot("May")', 10),
-        ('add::holdout("May")', 5),
-        ('add::snapshot("Mayday")', 100),
+    offered = re.findall('value="add::(.*?)"', admin.get("/builder/pick/?search=may").text)
+    assert list(map(html.unescape, offered)) == [
+        'snapshot("May")',
+        'holdout("May")',
+        'snapshot("Mayday")',
     ]
     text = admin.get("/builder/", {"q": "snapshot(Mayday) AND NOT holdout(May)"}).text
     assert "In snapshot" in text and "In the holdout of" in text

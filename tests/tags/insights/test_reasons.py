@@ -49,6 +49,17 @@ def test_every_line_agrees_with_plain_sets(crowd):
         assert found.lines[9].facts[0].value == str(crowd.age.get(user, "No value"))
 
 
+def test_what_keeps_a_user_out_is_the_line_that_fails(store):
+    tag("banned", 1)
+    tag("out", 2)
+    lines = why("NOT (banned OR out)", 1).lines
+    assert [(line.words or line.text, line.passed) for line in lines] == [
+        ("All of", False),
+        ("NOT banned", False),
+        ("NOT out", True),
+    ]
+
+
 def test_a_diamond_of_segments_is_spelled_out_once(store, monkeypatch):
     tag("vip", 1)
     segments.put(ADMIN, "s0", "vip")
@@ -127,7 +138,7 @@ def test_snapshots_and_groups(store):
     tag("late", 3)
     asked = [*who("snapshot(May)"), *who("holdout(May)"), 3]
     values = [fact("snapshot(May)", user).value for user in asked]
-    assert values == ["In the audience", "In the holdout", "Was not drawn"]
+    assert values == ["In the snapshot", "In the holdout", "Was not drawn"]
 
 
 def test_suppressed_retired_and_unknown(store):
