@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 import duckdb
 import numpy as np
@@ -39,26 +38,14 @@ def _race_profiles(api: harness.Client, db: duckdb.DuckDBPyConnection) -> None:
         answer = api("POST", "/profile", {"query": QUERY, "limit": TAGS})
         return {part["query"]: part["count"] for part in answer["over"] + answer["under"]}
 
-    def columns() -> Counts:
-        sums = ", ".join(f"sum({name}::TINYINT)" for name in OTHERS)
-        [row] = db.execute(f"SELECT {sums} FROM users WHERE {QUERY}").fetchall()
-        return dict(zip(OTHERS, row, strict=True))
+    def unnested() -> Counts:
+        held = f"SELECT unnest(tags) AS tag FROM users WHERE {QUERY}"
+        rows = db.execute(f"SELECT tag, count(*) FROM ({held}) GROUP BY tag").fetchall()
+        return {OTHERS[tag]: users for tag, users in rows}
 
-    def rows(sql: str) -> Counts:
-        return {OTHERS[tag]: users for tag, users in db.execute(sql).fetchall()}
-
-    lists = f"SELECT tag, count(*) FROM (SELECT unnest(tags) AS tag FROM lists WHERE {QUERY})"
-    pairs = f"SELECT tag, count(*) FROM pairs WHERE id IN (SELECT id FROM users WHERE {QUERY})"
-    contenders = {
-        BITSIFT: profile,
-        "DuckDB, a column per tag": columns,
-        "DuckDB, a list of tags per user": lambda: rows(f"{lists} GROUP BY tag"),
-        "DuckDB, a row per user and tag": lambda: rows(f"{pairs} GROUP BY tag"),
-    }
-    seconds = harness.race(contenders, rounds=5)
-    ours = seconds.pop(BITSIFT)
-    speed = min(seconds.values()) / ours
-    harness.goal("profile, times as fast as DuckDB's best layout", speed, at_least=10)
+    seconds = harness.race({BITSIFT: profile, "DuckDB": unnested}, rounds=15)
+    speed = seconds["DuckDB"] / seconds[BITSIFT]
+    harness.goal("profile, times as fast as DuckDB", speed, at_least=10)
 
 
 def _race_draws(api: harness.Client, db: duckdb.DuckDBPyConnection) -> None:
@@ -77,7 +64,7 @@ def _race_draws(api: harness.Client, db: duckdb.DuckDBPyConnection) -> None:
             f" USING SAMPLE reservoir({DRAWN} ROWS) REPEATABLE ({seed})"
         ).fetchall()[0][0]
 
-    seconds = harness.race({BITSIFT: snapshot, "DuckDB, into a table": sample}, rounds=9)
+    seconds = harness.race({BITSIFT: snapshot, "DuckDB, into a table": sample}, rounds=5)
     stored = api("POST", "/count", {"query": f"snapshot(draw1) AND {QUERY}"})["count"]
     check = f"SELECT count(DISTINCT id) FROM draw1 JOIN users USING (id) WHERE {QUERY}"
     if not stored == db.execute(check).fetchall()[0][0] == DRAWN:
@@ -114,19 +101,17 @@ def _seed() -> None:
 
 
 def _fill(db: duckdb.DuckDBPyConnection) -> None:
+    """Its best layout: the query's tags as columns, and the others as a list of bytes per user.
+
+    A column for every tag, and a row for each user and tag, both took several times as long.
+    """
+    db.execute("CREATE TABLE users (id UINTEGER, a BOOLEAN, b BOOLEAN, tags UTINYINT[])")
     for number, flags in _chunks():
-        ids = np.arange(len(flags["a"]), dtype=np.uint32) + number * SPAN
-        owners, tags = np.nonzero(np.stack([flags[name] for name in OTHERS], axis=1))
-        tags, starts = tags.astype(np.uint8), np.searchsorted(owners, np.arange(len(ids) + 1))
-        lists = pa.ListArray.from_arrays(starts.astype(np.int32), tags)
-        tables: dict[str, dict[str, Any]] = {
-            "users": {"id": ids, **flags},
-            "lists": {"a": flags["a"], "b": flags["b"], "tags": lists},
-            "pairs": {"id": ids[owners], "tag": tags},
-        }
-        for name, columns in tables.items():
-            db.register("part", pa.table(columns))
-            db.execute(
-                f"INSERT INTO {name} FROM part" if number else f"CREATE TABLE {name} AS FROM part"
-            )
+        size = len(flags["a"])
+        owners, tags = np.nonzero(np.stack([flags[name] for name in OTHERS]).T)
+        starts = np.searchsorted(owners, np.arange(size + 1)).astype(np.int32)
+        lists = pa.ListArray.from_arrays(starts, tags.astype(np.uint8))
+        ids = np.arange(size) + number * SPAN
+        db.register("part", pa.table({"id": ids, "a": flags["a"], "b": flags["b"], "tags": lists}))
+        db.execute("INSERT INTO users FROM part")
     db.execute("CHECKPOINT")

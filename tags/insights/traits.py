@@ -4,18 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 from django.db.models import QuerySet
 
-from config.database import batches
 from tags import audiences
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import WORD, WORDS, Bits, Words
+from tags.insights import masks
+from tags.insights.masks import Mask
 from tags.insights.rates import Rate
 from tags.query import tree
 from tags.query.program import ALL_USERS, Source
 from tags.query.tree import Query
-from tags.store import blobs, chunks
+from tags.store import chunks
 
 MOST_TRAITS, FEWEST_TRAITS = 3000, 100
 _MOST_CHUNKS = 20_000
@@ -73,14 +72,14 @@ class Census:
         manifest = chunks.manifest([ALL_USERS, *(trait.source for trait in traits)])
         for number, (users, *refs) in manifest.items():
             assert users
-            audience, everyone = (_Mask(b.chunk(number)) for b in (self._audience, self._everyone))
+            audience, everyone = (Mask(b.chunk(number)) for b in (self._audience, self._everyone))
             # Stored sizes include retired users, of whom an unbroken run of users has none.
             unbroken = users.size if users.size == users.span else 0
-            for batch in batches(((i, ref) for i, ref in enumerate(refs) if ref), 200):
-                loaded = blobs.load([ref for _, ref in batch])
-                for (index, ref), bits in zip(batch, loaded, strict=True):
-                    inside[index] += audience.count(bits)
-                    overall[index] += ref.size if ref.span <= unbroken else everyone.count(bits)
+            present = {index: ref for index, ref in enumerate(refs) if ref}
+            loaded = masks.converted.load(list(present.values()))
+            for (index, ref), held in zip(present.items(), loaded, strict=True):
+                inside[index] += audience.count(held)
+                overall[index] += ref.size if ref.span <= unbroken else everyone.count(held)
         return [
             self.slice(trait.condition, *_words(trait), hits=hits, of_all=of_all)
             for trait, hits, of_all in zip(traits, inside, overall, strict=True)
@@ -90,21 +89,6 @@ class Census:
         self, condition: Query, label: str, owner: str = "", *, hits: int, of_all: int
     ) -> Slice:
         return Slice(condition, label, Rate(hits, self.count), Rate(of_all, self.total), owner)
-
-
-class _Mask:
-    """Counts the users that chunks share with one chunk, without building each intersection."""
-
-    def __init__(self, bits: Bits) -> None:
-        self._bits, self._dense = bits, Bits(bits.as_words())
-        self._shared: Words = np.empty(WORDS, WORD)
-
-    def count(self, other: Bits) -> int:
-        if self._bits.sparse is not None and other.sparse is not None:
-            return self._bits.sparse.intersection_cardinality(other.sparse)
-        if other.words is None:
-            return int(np.count_nonzero(self._dense.holds(other.offsets())))
-        return len(Bits(np.bitwise_and(self._dense.as_words(), other.words, out=self._shared)))
 
 
 def _tags(tags: QuerySet[Any]) -> list[Trait]:
