@@ -4,13 +4,16 @@ PORT ?= 8000
 BIN := .venv/bin
 SERVE := $(BIN)/python manage.py serve --host $(HOST) --port $(PORT)
 
-.PHONY: run run-redis password test lint bench
+.PHONY: run run-redis cluster password test lint bench
 
 run: .venv/installed-requirements
 	@exec $(SERVE)
 
 run-redis: .venv/installed-requirements
 	@exec $(SERVE) --local-redis
+
+cluster: .venv/installed-requirements
+	@exec $(SERVE) --local-cluster
 
 password: .venv/installed-requirements
 	@$(BIN)/python manage.py reset-password

@@ -53,7 +53,7 @@ def run() -> None:
             api = harness.Client(site)
             for name, (query, on_log, on_masks) in CONDITIONS.items():
                 contenders = {
-                    API: partial(_count, api, query.format(_window(30))),
+                    API: partial(api.count, query.format(_window(30))),
                     LOG: partial(_one, duck, on_log),
                     MASK: partial(_one, duck, on_masks),
                 }
@@ -98,7 +98,7 @@ def _range(api: harness.Client, duck: Any) -> None:
     test, column = "spend BETWEEN 20.05 AND 70.35", "DuckDB, unsorted column"
     seconds = harness.race(
         {
-            API: partial(_count, api, test),
+            API: partial(api.count, test),
             column: partial(_one, duck, f"SELECT count(*) FROM people WHERE {test}"),
         }
     )
@@ -111,13 +111,9 @@ def _growth(api: harness.Client) -> None:
     allowed = long * math.log(long) / (short * math.log(short))
     for name, (query, *_) in CONDITIONS.items():
         asked = (query.format(_window(length)) for length in (short, long))
-        few, many = harness.race({q: partial(_count, api, q) for q in asked}, agree=False).values()
+        few, many = harness.race({q: partial(api.count, q) for q in asked}, agree=False).values()
         what = f"{name.removeprefix('30-day ')}, cost of {long} days over {short}"
         harness.goal(what, many / few, at_most=round(allowed, 1))
-
-
-def _count(api: harness.Client, query: str) -> int:
-    return api("POST", "/count", {"query": query})["count"]
 
 
 def _one(duck: Any, sql: str) -> int:

@@ -1,71 +1,70 @@
-"""`a AND b AND NOT c` over 100 million users, through the API, against one Redis key per tag."""
+"""Counts over 100 million users through the API, against Redis, ClickHouse, DuckDB and numpy."""
 
-from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 
-import numpy as np
 import redis
 
-from benchmarks import harness
-from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SPAN, Bits
+from benchmarks import harness, peers, population
+from benchmarks.population import QUERIES, USERS
 from tests.programs import redis_server
 from tests.site import Site
 
-USERS = 100_000_000
-DENSITIES = {"a": 0.5, "b": 0.3, "c": 0.1}
-EMBEDDED, REDIS, PLAIN = "API, embedded engine", "API, Redis engine", "one key per tag in Redis"
+EMBEDDED, ON_REDIS = "API, embedded engine", "API, Redis engine"
+KEYS, CLICKHOUSE, DUCKDB = "Redis, one key per tag", "ClickHouse", "DuckDB"
+FLOOR = "numpy words in process"
 
 
 def run() -> None:
-    with redis_server() as url, harness.installation() as site:
-        harness.inside(site, _seed, url)
-        plain = redis.Redis.from_url(url)
-        print(f"  Redis {plain.info('server')['redis_version']}")
+    with ExitStack() as stack:
+        url, site = stack.enter_context(redis_server()), stack.enter_context(harness.installation())
+        harness.inside(site, population.seed, USERS)
+        server = redis.Redis.from_url(url)
+        print(
+            f"  Redis {server.info('server')['redis_version']}, {harness.versions('chdb', 'duckdb')}"
+        )
+        counters, peaks = {}, {}
         on_redis = Site(site.folder, BITSIFT_TIME_ZONE="UTC", REDIS_URL=url)
-        with site.serving(), on_redis.serving():
-            embedded_api, redis_api = harness.Client(site), harness.Client(on_redis)
-            asked = ("POST", "/count", {"query": "a AND b AND NOT c"})
-            seconds = harness.race(
-                {
-                    EMBEDDED: lambda: embedded_api(*asked)["count"],
-                    REDIS: lambda: redis_api(*asked)["count"],
-                    PLAIN: lambda: _plain_count(plain),
-                },
-                rounds=41,
+        for name, each in {EMBEDDED: site, ON_REDIS: on_redis}.items():
+            api = harness.Client(stack.enter_context(each.serving()))
+            counters[name] = lambda query, api=api: api.count(QUERIES[query])
+            peaks[name] = partial(harness.peak_memory, each.server.pid)
+        counters[KEYS] = peers.redis_keys(USERS, url)
+        peaks["Redis server, for both"] = lambda: server.info("memory")["used_memory_peak"]
+        apart = {
+            CLICKHOUSE: (peers.clickhouse, USERS, str(site.folder)),
+            DUCKDB: (peers.duck, USERS),
+            FLOOR: (peers.plain_words, USERS),
+        }
+        for name, peer in apart.items():
+            counters[name], peaks[name] = stack.enter_context(peers.apart(*peer))
+
+        for query in QUERIES:
+            print(f"  -- {query}: {QUERIES[query]}")
+            contenders = {name: partial(counter, query) for name, counter in counters.items()}
+            seconds = harness.race(contenders, rounds=15)
+            fastest = min((KEYS, CLICKHOUSE, DUCKDB), key=seconds.__getitem__)
+            holds = [_longest_call(server, contenders[name]) for name in (ON_REDIS, KEYS)]
+            print(f"  longest call in Redis: {holds[0]:.2f} ms, and the peer's {holds[1]:.2f} ms")
+            embedded, by_redis = (
+                seconds[fastest] / seconds[EMBEDDED],
+                seconds[KEYS] / seconds[ON_REDIS],
             )
-        # The engine falls back in silence, which would give the embedded engine's time.
-        if not any(plain.scan_iter("bitsift:*")):
-            raise AssertionError("The Redis engine did not use Redis.")
-    print(f"  Redis engine, times as fast as {PLAIN}: {seconds[PLAIN] / seconds[REDIS]:.2f}")
-    speed = seconds[PLAIN] / seconds[EMBEDDED]
-    harness.goal(f"embedded engine, times as fast as {PLAIN}", speed, at_least=2)
+            if query == "clustered":
+                print(f"  embedded, times as fast as {fastest}: {embedded:.2f}")
+                continue
+            harness.goal(f"{query}, embedded, times as fast as {fastest}", embedded, at_least=3)
+            harness.goal(f"{query}, Redis engine, times as fast as {KEYS}", by_redis, at_least=1.5)
+            harness.goal(f"{query}, longest call over the peer's", holds[0] / holds[1], at_most=1)
+        for name, peak in peaks.items():
+            print(f"  peak memory, loading included, {name}: {peak() / 1e6:,.0f} MB")
 
 
-def _plain_count(client: redis.Redis) -> int:
-    """In the fewest commands that every Redis has, and one round trip."""
-    pipeline = client.pipeline(transaction=False)
-    pipeline.bitop("NOT", "not-c", "c").bitop("AND", "result", "a", "b", "not-c")
-    return pipeline.bitcount("result").execute()[-1]
-
-
-def _seed(redis_url: str) -> None:
-    # These need Django, which only the seeding process sets up.
-    from config.accounts.roles import Actor
-    from tags.store import changes
-    from tags.store.drafts import Draft
-
-    client, draft = redis.Redis.from_url(redis_url), Draft()
-    draft.name_users(Bitmap((n, Bits.of(np.arange(size))) for n, size in _chunk_sizes()))
-    random = np.random.default_rng(1)
-    for name, density in DENSITIES.items():
-        chunks = {}
-        for number, size in _chunk_sizes():
-            flags = random.random(size, np.float32) < density
-            chunks[number] = Bits.of(np.flatnonzero(flags))
-            client.append(name, np.packbits(flags).tobytes())
-        draft.tag(name, add=Bitmap(chunks))
-    changes.apply(draft, Actor.at_shell(), "users_edited")
-
-
-def _chunk_sizes() -> Iterator[tuple[int, int]]:
-    return enumerate(min(SPAN, USERS - start) for start in range(0, USERS, SPAN))
+def _longest_call(server: redis.Redis, count: partial) -> float:
+    """In milliseconds. It also fails if the engine fell back, which it does in silence."""
+    server.config_set("slowlog-max-len", 100_000, "slowlog-log-slower-than", 0)
+    server.slowlog_reset()
+    count()
+    server.config_set("slowlog-log-slower-than", -1)
+    calls = server.slowlog_get(-1)
+    return max(c["duration"] for c in calls if c["command"].startswith((b"EVAL", b"BIT"))) / 1000

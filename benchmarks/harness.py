@@ -1,9 +1,11 @@
 """What every benchmark uses: a scratch installation, timing, and a verdict on each goal."""
 
 import http.client
+import importlib.metadata
 import json
 import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -12,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import django
@@ -19,6 +22,7 @@ import django
 from tests.site import Site
 
 missed: list[str] = []
+SILENT: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 @contextmanager
@@ -59,6 +63,9 @@ class Client:
             raise RuntimeError(answer)
         return answer
 
+    def count(self, query: str) -> int:
+        return self("POST", "/count", {"query": query})["count"]
+
 
 def race(
     contenders: Mapping[str, Callable[[], Any]], rounds: int = 21, *, agree: bool = True
@@ -92,6 +99,16 @@ def run_measured(site: Site, *arguments: object) -> tuple[str, int]:
         raise RuntimeError(done.stderr)
     output, _, peak = done.stdout.rstrip().rpartition("\n")
     return output, int(peak) * (1 if sys.platform == "darwin" else 1024)
+
+
+def peak_memory(process: int) -> int:
+    """In bytes, of a running process. Linux only."""
+    status = Path(f"/proc/{process}/status").read_text()
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+
+
+def versions(*packages: str) -> str:
+    return ", ".join(f"{package} {importlib.metadata.version(package)}" for package in packages)
 
 
 def goal(

@@ -3,6 +3,7 @@
 import getpass
 import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -63,6 +64,16 @@ class BitsiftCommand(BaseCommand):
                 self.stderr.write(f"{share:4.0%}", style_func=str, ending="\r")
 
         return show
+
+
+def end_with_parent() -> None:
+    """The server holds our standard input open for as long as it lives, however it ends."""
+
+    def watch() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def system_user() -> str:

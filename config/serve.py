@@ -1,16 +1,20 @@
-"""Runs the web server, with the job worker beside it."""
+"""Runs the web server, with job workers and any further web processes beside it."""
 
+import gc
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from waitress.server import create_server
 
@@ -19,31 +23,25 @@ from config.accounts.models import Account
 from config.accounts.roles import Role
 from config.environment import BASE_DIR
 from config.errors import Refusal
+from tags.query import parser
 
 logger = logging.getLogger(__name__)
 
 
-def serve(host: str, port: int, say: Callable[[str], None]) -> None:
-    if len(settings.ALLOWED_HOSTS) == len(settings.LOOPBACK_HOSTS):
-        # Someone who opens the server to the network reaches it by a name we cannot know.
-        settings.ALLOWED_HOSTS.append("*" if host in ("0.0.0.0", "::") else host)
+def serve(
+    host: str, port: int, say: Callable[[str], None], processes: int = 1, workers: int = 1
+) -> None:
+    if processes < 1 or workers < 0 or (processes > 1 and os.name != "posix"):
+        raise Refusal(_("Ask for 0 or more workers and 1 or more processes, on Windows just 1."))
     try:
-        server = create_server(
-            get_wsgi_application(),
-            host=host,
-            port=port,
-            threads=8,
-            connection_limit=1000,
-            asyncore_use_poll=True,
-            max_request_body_size=settings.BITSIFT_MAX_UPLOAD_BYTES,
-            max_request_header_size=2 << 20,  # The URL holds the query.
-            ident="Bitsift",
-        )
+        family = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0][0]
+        listener = socket.create_server((host, port), family=family, backlog=1024)
     except (OSError, ValueError, OverflowError) as error:
         raise Refusal(
             _("Cannot listen on %(host)s:%(port)s (%(error)s). Choose another --host or --port.")
             % {"host": host, "port": port, "error": error}
         ) from error
+    server = web_server(listener, host)
 
     say(_("Bitsift is running at %s (Ctrl-C stops it)") % f"http://{host}:{port}/")
     if not Account.objects.filter(role=Role.ADMIN).exists():
@@ -51,18 +49,43 @@ def serve(host: str, port: int, say: Callable[[str], None]) -> None:
         say(_("This password is shown once. `bitsift reset-password` makes a new one."))
     connection.close()
 
-    worker = Worker()
+    sharing = ["serve", "--host", host, "--listener", str(listener.fileno())]
+    children = [Child(["worker", "--attached"]) for _worker in range(workers)]
+    children += [Child(sharing, [listener.fileno()]) for _process in range(processes - 1)]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         server.run()  # Returns on Ctrl-C.
     finally:
-        worker.stop()
+        for child in children:
+            child.stop()
 
 
-class Worker:
-    """A process of its own, because a busy Python thread would slow every count."""
+def web_server(listener: socket.socket, host: str) -> Any:
+    if len(settings.ALLOWED_HOSTS) == len(settings.LOOPBACK_HOSTS):
+        # Someone who opens the server to the network reaches it by a name we cannot know.
+        settings.ALLOWED_HOSTS.append("*" if host in ("0.0.0.0", "::") else host)
+    application = get_wsgi_application()
+    # Now, so that the first request does not wait for the routes and the grammar to load.
+    reverse("home")
+    parser.parse("ALL")
+    gc.freeze()  # Nor do later collections walk through all that was loaded.
+    return create_server(
+        application,
+        sockets=[listener],
+        threads=8,
+        connection_limit=1000,
+        asyncore_use_poll=True,
+        max_request_body_size=settings.BITSIFT_MAX_UPLOAD_BYTES,
+        max_request_header_size=2 << 20,  # The URL holds the query.
+        ident="Bitsift",
+    )
 
-    def __init__(self) -> None:
+
+class Child:
+    """A command kept running in a process of its own: a busy Python thread would slow counts."""
+
+    def __init__(self, arguments: list[str], inherits: Sequence[int] = ()) -> None:
+        self._arguments, self._inherits = arguments, inherits
         self._stopping = threading.Event()
         self._process = self._spawn()
         threading.Thread(target=self._keep_alive, daemon=True).start()
@@ -76,14 +99,15 @@ class Worker:
     def _spawn(self) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             # -P, or a `config` in the user's current folder would be taken for ours.
-            [sys.executable, "-P", "-m", "config", "worker", "--attached"],
+            [sys.executable, "-P", "-m", "config", *self._arguments],
             env=os.environ | {"PYTHONPATH": str(BASE_DIR)},
             stdin=subprocess.PIPE,
+            pass_fds=self._inherits,
             start_new_session=True,
         )
 
     def _keep_alive(self) -> None:
         while not self._stopping.wait(2):
-            if self._process.poll() is not None:
-                logger.error("The job worker ended (%s); starting another", self._process.poll())
+            if (code := self._process.poll()) is not None:
+                logger.error("%s ended (%s); starting another", self._arguments[0], code)
                 self._process = self._spawn()

@@ -13,6 +13,7 @@ from leaderboard import actions, boards, feed, rooms, timeouts, times
 from leaderboard.boards import Ranked
 from leaderboard.ranking.base import View
 from tags import audiences
+from tags.api.idempotency import once
 from tags.api.shapes import Body, Name
 from tags.query import tree
 from tags.store.catalogue import parse
@@ -51,6 +52,7 @@ class EventsReceipt(BaseModel):
 
 
 @router.post("/rooms/{escaped:room}/events", auth=Bearer(Right.FEED), response=EventsReceipt)
+@once
 def post_room_events(request: ApiRequest, room: str, body: EventsRequest) -> EventsReceipt:
     """Events may come late, twice and in any order. Each is judged alone."""
     receipt = feed.receive(room, body.events)
@@ -147,6 +149,7 @@ class RoomTagged(BaseModel):
 
 
 @router.post("/rooms/{escaped:room}/tag", auth=Bearer(Right.FEED), response=RoomTagged)
+@once
 def tag_viewers(request: ApiRequest, room: str, body: RoomTagRequest) -> RoomTagged:
     """Add the first `top` viewers of the board, or all of them, to a tag."""
     outcome = actions.save_as_tag(
@@ -184,6 +187,7 @@ class RoomEdit(Body):
 
 
 @router.patch("/rooms/{escaped:room}", auth=Bearer(Right.EDIT), response=RoomSummary)
+@once
 def edit_room(request: ApiRequest, room: str, body: RoomEdit) -> RoomSummary:
     """Set the timeout, or finalise or reopen the room."""
     if body.timeout is not None and body.finalised is None:
@@ -202,6 +206,7 @@ class ViewerEdit(Body):
 @router.patch(
     "/rooms/{escaped:room}/users/{escaped:id}", auth=Bearer(Right.EDIT), response=RoomViewer
 )
+@once
 def edit_viewer(request: ApiRequest, room: str, id: str, body: ViewerEdit) -> RoomViewer:
     """Take a viewer off the room's boards, or bring them back. The rank is among everyone."""
     actions.set_hidden(request.auth, rooms.named(room), clean_id(id), body.hidden)

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Iterator
 from contextlib import closing
 
+import numpy as np
 import pyarrow as pa
 from django.utils.translation import gettext as _
 
@@ -15,7 +16,8 @@ from leaderboard.models import ONLINE, Room
 from leaderboard.ranking.base import View
 from leaderboard.ranking.filtered import held_by
 from leaderboard.ranking.sql import SqlRanking
-from tags import audiences
+from tags import audiences, suppression
+from tags.bitmaps.bitmap import Bitmap
 from tags.exports import files, tables
 from tags.exports.formats import Format
 from tags.models import Export
@@ -27,7 +29,9 @@ from tags.store.lock import writing
 HEADER = ["user_id", "rank", "name", "contribution", "entered_at", "online"]
 
 
-def start(actor: Actor, room: Room, view: View, query: Query | None, format: Format) -> Export:
+def start(
+    actor: Actor, room: Room, view: View, query: Query | None, format: Format, retake_url: str = ""
+) -> Export:
     """A large room is written by a job, and its standings are those of the moment the job runs."""
     actor.require(Right.EXPORT)
     export = Export(
@@ -38,6 +42,7 @@ def start(actor: Actor, room: Room, view: View, query: Query | None, format: For
         format=format.name,
         columns=HEADER[1:],
         count=view.size(room),
+        retake_url=retake_url,
     )
     if export.count * len(HEADER) <= format.cells_at_once:
         _write(export, room, view, lambda share: None)
@@ -54,9 +59,11 @@ def write_as_job(attempt: Attempt, export: int, room: int, view: str) -> None:
 
 
 def _write(export: Export, room: Room, view: View, progress: Progress) -> None:
-    standings = _read(room, view, parse(export.query) if export.query else None)
+    standings, export.suppressed = _read(room, view, parse(export.query) if export.query else None)
     export.count = sum(map(len, standings))
     export.save()
+    positions = [batch.field("position").to_numpy() for batch in standings]
+    files.remember(export, Bitmap.of(np.concatenate([[], *positions])).chunks.items())
     path = files.path_of(export)
     path.parent.mkdir(exist_ok=True)
     with files.replacing(path) as out:
@@ -66,20 +73,28 @@ def _write(export: Export, room: Room, view: View, progress: Progress) -> None:
         write(out, HEADER, _cells(standings, export.count, progress))
 
 
-def _read(room: Room, view: View, query: Query | None) -> list[pa.StructArray]:
-    """Into memory, so that the transaction ends before the slow work of writing begins."""
+def _read(room: Room, view: View, query: Query | None) -> tuple[list[pa.StructArray], int]:
+    """Into memory, so that the transaction ends before the slow work of writing begins.
+
+    The suppressed are left out and counted. The others keep the ranks that the board gives them.
+    """
     columns = {"position": pa.int64(), "user_id": pa.string(), "name": pa.string()}
     columns |= dict.fromkeys(["contribution", "entered_at", "state"], pa.int64())
-    standings = []
+    standings, ranked = [], 0
     with boards.opened(room, view) as board:
         audience = None if query is None else audiences.members(query)
+        suppressed = suppression.everyone()
         with closing(SqlRanking(board.room, view).scan(", ".join(columns))) as scan:
             for rows in scan:
                 batch = pa.array(rows, pa.struct(columns))
                 if audience is not None:
                     batch = batch.filter(held_by(audience, batch.field("position").to_numpy()))
-                standings.append(batch)
-    return standings
+                ranks = pa.array(range(ranked + 1, ranked + len(batch) + 1), pa.int64())
+                ranked += len(batch)
+                batch = pa.StructArray.from_arrays([*batch.flatten(), ranks], [*columns, "rank"])
+                left_out = held_by(suppressed, batch.field("position").to_numpy())
+                standings.append(batch.filter(~left_out))
+    return standings, ranked - sum(map(len, standings))
 
 
 def _cells(
@@ -89,7 +104,7 @@ def _cells(
     for batch in filter(len, standings):
         yield [
             batch.field("user_id"),
-            pa.array(range(done + 1, done + len(batch) + 1)),
+            batch.field("rank"),
             batch.field("name"),
             batch.field("contribution"),
             pa.array(map(times.iso, batch.field("entered_at").to_pylist())),

@@ -17,6 +17,7 @@ from config.errors import Refusal
 from tags import audiences
 from tags.exports import files
 from tags.exports.formats import FORMATS, Format
+from tags.exports.sending import Sending
 from tags.models import Export, Segment
 from tags.query import tree
 from tags.query.printer import to_text
@@ -46,8 +47,9 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
         modeladmin: admin.ModelAdmin, request: HttpRequest, segments: QuerySet[Segment]
     ) -> HttpResponseBase | None:
         title = " + ".join(segment.name for segment in segments)[:255]
+        how = Sending(segments[0] if len(segments) == 1 else None)
         try:
-            export = files.start(actor_of(request), _anyone_in(segments), format, title=title)
+            export = files.start(actor_of(request), _anyone_in(segments), format, (), title, how)
         except Refusal as refusal:
             messages.error(request, str(refusal))
             return None
@@ -61,7 +63,7 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
 
 @admin.register(Segment)
 class SegmentAdmin(ReadOnly):
-    list_display = ["name", "users", "query", "updated_by", "updated_at"]
+    list_display = ["name", "users", "exportable", "query", "updated_by", "updated_at"]
     list_per_page = 25
     fields = ["name", "users", "query", "description", "updated_by", "updated_at"]
     search_fields = ["name"]
@@ -70,6 +72,10 @@ class SegmentAdmin(ReadOnly):
     @admin.display(description=_("users"))
     def users(self, segment: Segment) -> str:
         return f"{audiences.count(parse(segment.query)):,}"
+
+    @admin.display(description=_("exportable"))
+    def exportable(self, segment: Segment) -> str:
+        return f"{audiences.count(tree.exportable(parse(segment.query))):,}"
 
     @admin.action(description=_("Export their users with more columns…"))
     def export_with_columns(
@@ -83,4 +89,4 @@ class SegmentAdmin(ReadOnly):
 @admin.register(Export)
 class ExportAdmin(ReadOnly):
     list_display = ["at", "actor", "via", "query", "format", "count"]
-    fields = ["at", "actor", "via", "query", "format", "count", "title", "columns"]
+    fields = ["at", "actor", "via", "query", "format", "count", "suppressed", "title", "columns"]

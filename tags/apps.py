@@ -14,10 +14,12 @@ class TagsConfig(AppConfig):
         from config.commands import starting
         from config.jobs.worker import tidying
         from tags import converting
+        from tags.store.upkeep import emptying
 
         post_migrate.connect(_install, sender=self)
         starting.connect(_use_time_zone)
         tidying.connect(_tidy)
+        emptying.connect(_remove_exports)
         converting.register()
 
 
@@ -36,12 +38,20 @@ def _use_time_zone(**kwargs: Any) -> None:
     timezone.activate(installation.zone)
 
 
+def _remove_exports(**kwargs: Any) -> None:
+    from tags.exports import files
+
+    files.remove_all()
+
+
 def _tidy(**kwargs: Any) -> None:
+    from tags import trends
     from tags.api import idempotency
     from tags.exports import files
     from tags.imports import uploads
     from tags.store import upkeep
 
+    trends.record_today()
     upkeep.tidy()
     idempotency.tidy()
     files.tidy()

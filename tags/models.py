@@ -28,6 +28,7 @@ class Installation(models.Model):
     next_position = models.BigIntegerField(default=FIRST_DICTIONARY_POSITION)
     time_zone = models.CharField(max_length=64, blank=True)  # Blank until confirmed.
     event_zone = models.CharField(max_length=64, blank=True)  # Fixed by the first event.
+    has_retired = models.BooleanField(default=False)  # Then stored sizes may count too many.
     demo = models.BooleanField(default=False)
 
     @classmethod
@@ -168,6 +169,8 @@ class Segment(models.Model):
     uses = models.ManyToManyField("self", symmetrical=False, related_name="segments")
     updated_by = models.CharField(_("saved by"), max_length=150)
     updated_at = models.DateTimeField(_("saved"), default=timezone.now)
+    revision = models.IntegerField(default=0)  # How often it has been saved.
+    exported_at = models.DateTimeField(null=True)
 
     class Meta:
         ordering = ["key"]
@@ -178,6 +181,32 @@ class Segment(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("segment", args=[self.pk])
+
+    @property
+    def edition(self) -> str:
+        """What the builder carries while it edits this segment, to notice another's save."""
+        return f"{self.pk}.{self.revision}"
+
+
+class Definition(models.Model):
+    """A segment's query as it was saved each time."""
+
+    segment = models.ForeignKey(Segment, models.CASCADE, related_name="definitions")
+    query = models.TextField()
+    saved_by = models.CharField(max_length=150)
+    saved_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-pk"]
+
+
+class SegmentSize(models.Model):
+    segment = models.ForeignKey(Segment, models.CASCADE, related_name="sizes", db_index=False)
+    day = models.DateField()
+    size = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["segment", "day"], name="segment_day")]
 
 
 class Blob(models.Model):
@@ -301,4 +330,10 @@ class Export(models.Model):
     format = models.CharField(_("format"), max_length=20)
     columns = models.JSONField(_("columns"), default=list)
     count = models.BigIntegerField(_("users"))
+    suppressed = models.BigIntegerField(_("left out"), default=0)
+    segment = models.ForeignKey(Segment, models.SET_NULL, null=True, related_name="+")
+    since = models.CharField(max_length=10, blank=True)
+    rows_per_file = models.BigIntegerField(null=True)
+    form = models.JSONField(default=dict)  # The fields of the page that took it.
+    retake_url = models.TextField(blank=True)  # Where it is not of an audience.
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")

@@ -1,12 +1,17 @@
 """Finding tags, attributes, values and segments by part of their name."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from django.db.models import Case, OuterRef, QuerySet, Subquery, Sum, When
 from django.db.models.functions import Coalesce
 
-from tags.models import Choice, Chunk
+from tags import audiences
+from tags.models import Choice, Chunk, Installation, Target
+from tags.query import tree
 from tags.query.names import name_key
+
+Sized = TypeVar("Sized", bound=Target | Choice)
 
 
 def matching(things: QuerySet[Any], term: str, *order: str) -> QuerySet[Any]:
@@ -26,3 +31,16 @@ def choices() -> QuerySet[Any]:
     size = Subquery(rows.values("part").annotate(total=Sum("size")).values("total"))
     living = Choice.objects.filter(attribute__key__isnull=False).select_related("attribute")
     return living.annotate(size=Coalesce(size, 0))
+
+
+def recounted(things: Iterable[Sized]) -> list[Sized]:
+    """The same targets or choices, for showing. A stored `size` includes retired users."""
+    listed = list(things)
+    if listed and Installation.get().has_retired:
+        stored = [
+            tree.Stored(t.attribute_id, t.pk) if isinstance(t, Choice) else tree.Stored(t.pk, 0)
+            for t in listed
+        ]
+        for thing, size in zip(listed, audiences.count_each(stored).counts, strict=True):
+            thing.size = size  # type: ignore[attr-defined]
+    return listed

@@ -1,13 +1,14 @@
 """Saved queries, and keeping them whole when what they use is renamed or deleted."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
 from config.errors import Conflict, NotFound, quoted
-from tags.models import Segment, Target
+from tags import audiences
+from tags.models import Definition, Segment, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -22,21 +23,33 @@ def named(name: str) -> Segment:
     raise NotFound(names.unknown("segment", name))
 
 
-def put(actor: Actor, name: str, text: str) -> Segment:
+def put(actor: Actor, name: str, text: str, revision: int | None = None) -> Segment:
     """Create the segment of this name, or give it a new query."""
     with writing():
         old = Segment.objects.filter(key=name_key(names.clean_name(name))).first()
-        return save(actor, old.name if old else name, text, pk=old.pk if old else None)
+        return save(
+            actor, old.name if old else name, text, pk=old.pk if old else None, revision=revision
+        )
 
 
 def save(
-    actor: Actor, name: str, text: str, description: str | None = None, pk: int | None = None
+    actor: Actor,
+    name: str,
+    text: str,
+    description: str | None = None,
+    pk: int | None = None,
+    revision: int | None = None,
 ) -> Segment:
-    """Create a segment or, given its `pk`, change one."""
+    """Create a segment or, given its `pk`, change one, unless it is past that `revision`."""
     name, query = names.clean_name(name), parse(text)
     with writing():
         segment = _current(pk) if pk else Segment()
         was = _definition(segment) if pk else None
+        if pk and revision not in (None, segment.revision):
+            raise Conflict(
+                _("%(who)s saved this segment meanwhile, as: %(query)s")
+                % {"who": segment.updated_by, "query": segment.query}
+            )
         if Segment.objects.filter(key=name_key(name)).exclude(pk=pk or 0).exists():
             raise Conflict(_("There is a segment %s already. Choose another name.") % quoted(name))
         if pk and name != segment.name:
@@ -47,7 +60,10 @@ def save(
         segment.updated_by, segment.updated_at = actor.name, timezone.now()
         if description is not None:
             segment.description = description
+        segment.revision += 1
         segment.save()
+        if segment.definitions.values_list("query", flat=True).first() != segment.query:
+            segment.definitions.create(query=segment.query, saved_by=actor.name)
         # Compiling finds unknown names and cycles, here and in what this change makes too large.
         program_for([query])
         for affected in (segment, *dependants(segment)):
@@ -59,6 +75,21 @@ def save(
         segment.uses.set(Segment.objects.filter(key__in=keys))
         changes.record(actor, "segment_saved", segment=segment.pk, was=was, **_definition(segment))
     return segment
+
+
+class Movement(NamedTuple):
+    """What saving another query would do to a segment."""
+
+    before: int
+    after: int
+    entering: int
+    leaving: int
+
+
+def movement(segment: Segment, query: tree.Query) -> Movement:
+    old = parse(segment.query)
+    asked = [old, query, tree.without(query, old), tree.without(old, query)]
+    return Movement(*audiences.count_each(asked).counts)
 
 
 def duplicate(actor: Actor, segment: Segment) -> Segment:
@@ -117,6 +148,12 @@ def follow_rename(thing: Target | Segment, new_name: str) -> None:
         segment.query = to_text(_renamed(parse(segment.query), kind, thing.name, new_name))
         parse(segment.query)  # A longer name must not take it past the length limit.
         segment.save(update_fields=["query"])
+    for definition in Definition.objects.all():
+        if (query := parse(definition.query)) != (
+            new := _renamed(query, kind, thing.name, new_name)
+        ):
+            definition.query = to_text(new)
+            definition.save()
 
 
 def _renamed(query: tree.Query, kind: str, old: str, new: str) -> tree.Query:

@@ -12,7 +12,7 @@ from config.database import reading
 from config.errors import Refusal, quoted
 from tags import audiences
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Kind
+from tags.models import Kind, Tag
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -57,6 +57,7 @@ class Impact(NamedTuple):
     changed: int
     unchanged: int
     tag_is_new: bool
+    suppresses: bool = False
 
 
 def impact(tag: str, audience: Query, *, remove: bool, among: Bitmap | None = None) -> Impact:
@@ -66,8 +67,9 @@ def impact(tag: str, audience: Query, *, remove: bool, among: Bitmap | None = No
         if not remove and not names.find_targets(Kind.TAG, [name_key(clean_name(tag))]):
             return Impact(len(users), 0, tag_is_new=True)
         having = len(audiences.members(tree.HasTag(clean_name(tag)), users))
+        suppresses = Tag.objects.filter(key=name_key(tag), suppress=True).exists()
     changed = having if remove else len(users) - having
-    return Impact(changed, len(users) - changed, tag_is_new=False)
+    return Impact(changed, len(users) - changed, tag_is_new=False, suppresses=suppresses)
 
 
 def pasted_ids(text: str) -> list[str]:

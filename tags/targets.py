@@ -2,7 +2,7 @@
 
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
+from config.accounts.roles import Actor, Right
 from config.errors import Conflict, NotFound, quoted
 from tags import segments
 from tags.models import Kind, Target
@@ -31,6 +31,8 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
         target = current(target)
         if Target.objects.filter(kind=target.kind, key=name_key(name)).exclude(pk=target.pk):
             raise Conflict(_("The name %s is taken. Choose another.") % quoted(name))
+        if target.suppress and name_key(name) != target.key:
+            actor.require(Right.ADMIN)  # Opt-outs sent under the old name would suppress nobody.
         if name != target.name:
             segments.follow_rename(target, name)
             changes.record(actor, "renamed", name=target.name, to=name, target=target.pk)
@@ -47,10 +49,10 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
 def delete(actor: Actor, target: Target) -> changes.Outcome:
     with writing():
         target = current(target)
-        changes.guard_suppression(actor, [target.pk])
+        lifted = changes.guard_suppression(actor, [target.pk])
         segments.refuse_if_used(target)
         # Its chunks stay for as long as the change record does, so that this can be undone.
-        details = {"name": target.name, "target": target.pk}
+        details = {"name": target.name, "target": target.pk, **lifted}
         change = changes.record(actor, f"{target.kind}_deleted", target.size, **details)
         Target.objects.filter(pk=target.pk).update(key=None, deleted_at=change.at)
     return changes.Outcome(change.pk)

@@ -1,3 +1,5 @@
+import re
+
 import fakeredis
 import pytest
 import redis
@@ -25,7 +27,11 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     if config.getoption("--database-only"):
-        items[:] = [i for i in items if "store" in i.fixturenames and "fakeredis" not in i.name]
+        items[:] = [
+            i
+            for i in items
+            if "store" in i.fixturenames and not re.search("fakeredis|cluster", i.name)
+        ]
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -46,6 +52,12 @@ def redis_url():
         yield url
 
 
+@pytest.fixture(scope="session")
+def cluster_url():
+    with programs.redis_cluster() as nodes:
+        yield f"redis://127.0.0.1:{min(nodes)}"
+
+
 def _use(name, request, settings, monkeypatch):
     if name == "embedded":
         yield None
@@ -55,7 +67,9 @@ def _use(name, request, settings, monkeypatch):
         monkeypatch.setattr(redis.Redis, "from_url", lambda *args, **kwargs: fake)
         settings.REDIS_URL = "redis://fake"
     else:
-        settings.REDIS_URL = request.getfixturevalue("redis_url")
+        settings.REDIS_URL = request.getfixturevalue(
+            "cluster_url" if "cluster" in name else "redis_url"
+        )
     link.link_to.cache_clear()
     engines.engine_for.cache_clear()
     in_use = link.current_link()
@@ -65,7 +79,7 @@ def _use(name, request, settings, monkeypatch):
     assert in_use.failures == 0 or request.node.get_closest_marker("redis_fails")
 
 
-@pytest.fixture(params=["embedded", "fakeredis", "real-redis"])
+@pytest.fixture(params=["embedded", "fakeredis", "real-redis", "redis-cluster"])
 def engine(request, store, settings, monkeypatch):
     """Runs the test on each engine. Its value is the Redis client, if there is one."""
     yield from _use(request.param, request, settings, monkeypatch)

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from config import local_redis
+
 CHROMIUM = ("chromium", "chromium-browser", "google-chrome")
 LEFT_OUT = set()
 
@@ -64,6 +66,13 @@ def redis_server(port=None):
             yield f"redis://127.0.0.1:{port}"
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def redis_cluster():
+    """Yields its three processes, by port."""
+    with local_redis.servers(require("Redis Cluster", "redis-server"), 3) as nodes:
+        yield nodes
 
 
 @contextlib.contextmanager

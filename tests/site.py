@@ -23,7 +23,7 @@ class Site:
         ours = ("BITSIFT_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
         self.environment |= {"BITSIFT_DATA": str(self.folder / "data"), **environment}
-        self.log = self.folder / "server.log"
+        self.log = self.folder / f"server-{id(self)}.log"
         self.token = None
 
     def attempt(self, *arguments):

@@ -133,7 +133,9 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
     def act() -> str:
         from leaderboard import exports  # Late, because pyarrow is slow to import.
 
-        taken = exports.start(actor_of(request), room, view, choice.query, format)
+        taken = exports.start(
+            actor_of(request), room, view, choice.query, format, request.get_full_path()
+        )
         return reverse("export", args=[taken.pk]) + "#start"
 
     context: dict[str, Any] = {"room": room, "choice": choice, "view": view}

@@ -1,7 +1,7 @@
 """Routes for tags and segments."""
 
 from ninja import Router
-from pydantic import BaseModel, StrictBool
+from pydantic import BaseModel, Field, StrictBool
 
 from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
@@ -67,24 +67,28 @@ def patch_tag(request: ApiRequest, tag: str, body: TagEdit) -> TagShown:
 
 class SegmentQuery(Body):
     query: str
+    revision: int | None = Field(None, description="If given, 409 unless it is still this one.")
 
 
 class SavedSegment(BaseModel):
     name: str
     query: str
     count: int
+    revision: int
 
 
 def _counted(segment: Segment) -> SavedSegment:
     size = audiences.count(parse(segment.query))
-    return SavedSegment(name=segment.name, query=segment.query, count=size)
+    return SavedSegment(
+        name=segment.name, query=segment.query, count=size, revision=segment.revision
+    )
 
 
 @router.put("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=SavedSegment)
 @once
 def put_segment(request: ApiRequest, name: str, body: SegmentQuery) -> SavedSegment:
     """Save a query under a name."""
-    return _counted(segments.put(request.auth, name, body.query))
+    return _counted(segments.put(request.auth, name, body.query, body.revision))
 
 
 @router.get("/segments/{escaped:name}", auth=Bearer(Right.COUNT), response=SavedSegment)

@@ -1,6 +1,7 @@
 """One chunk of a bitmap: a set of offsets below 2^20."""
 
 from array import array
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,15 +18,23 @@ Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
 
 
+class Filled(NamedTuple):
+    """Some of a chunk's words, and their distinct places. The rest are zero."""
+
+    at: Integers
+    words: Words
+
+
 class Bits:
     """Immutable. Held as 64-bit words or, when sparse, as Roaring; the operators mix the two."""
 
-    __slots__ = ("_size", "sparse", "words")
+    __slots__ = ("_filled", "_size", "sparse", "words")
 
     def __init__(self, held: Words | BitMap, size: int | None = None) -> None:
         self.sparse = held if isinstance(held, BitMap) else None
         self.words = None if isinstance(held, BitMap) else held
         self._size = len(held) if isinstance(held, BitMap) else size
+        self._filled: Filled | None = None
 
     @classmethod
     def of(cls, offsets: NDArray[np.integer]) -> "Bits":
@@ -71,7 +80,19 @@ class Bits:
 
     @property
     def nbytes(self) -> int:
-        return 500 + (SPAN // 8 if self.sparse is None else 2 * len(self.sparse))
+        return 500 + (SPAN // 8 if self.sparse is None else 18 * len(self.sparse))
+
+    @property
+    def operand(self) -> Words | Filled:
+        """As `kernels` take it."""
+        if self.words is not None:
+            return self.words
+        if self._filled is None:
+            offsets = self.offsets()
+            at, starts = np.unique(offsets >> 6, return_index=True)
+            masks = np.uint64(1) << (offsets & 63).astype(np.uint64)
+            self._filled = Filled(at, np.bitwise_or.reduceat(masks, starts))
+        return self._filled
 
     def offsets(self) -> Integers:
         """Ascending."""

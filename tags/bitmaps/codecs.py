@@ -1,10 +1,10 @@
 """The stored forms of a chunk. docs/architecture.md describes them for other programs."""
 
-import hashlib
 import json
 from typing import NamedTuple
 
 import numpy as np
+from blake3 import blake3
 from pyroaring import BitMap
 
 from tags.bitmaps.bits import SPAN, WORD, WORDS, Bits
@@ -18,7 +18,7 @@ class Encoded(NamedTuple):
 
     @property
     def digest(self) -> bytes:
-        return hashlib.blake2b(self.data, digest_size=16, person=self.codec.encode()).digest()
+        return blake3(self.data, derive_key_context=self.codec).digest(16)
 
 
 def encode(bits: Bits, *, as_json: bool = False) -> Encoded:

@@ -1,16 +1,12 @@
 -- Runs a program on one chunk, if Redis holds exactly the bytes that the caller expects.
--- KEYS: the sources, their digests, scratch keys, and last a key that is never written.
--- ARGV: the commands as JSON, then each source's digest ("" where it is empty).
+-- KEYS: the sources, their digests, then scratch keys.
+-- ARGV: the commands as JSON, then the sources' digests of 16 bytes each, joined.
 -- Returns {0, the sources to load} or {1, what the reading commands gave}.
-local sources = #ARGV - 1
-local names, missing = {}, {}
-for i = 1, #KEYS do
-  names[i] = KEYS[i]
-end
+local sources = #ARGV[2] / 16
+local missing = {}
 for i = 1, sources do
-  if ARGV[i + 1] == "" then
-    names[i] = KEYS[#KEYS]
-  elseif redis.call("GET", KEYS[sources + i]) ~= ARGV[i + 1] or redis.call("EXISTS", KEYS[i]) == 0 then
+  local wanted = string.sub(ARGV[2], 16 * i - 15, 16 * i)
+  if redis.call("GET", KEYS[sources + i]) ~= wanted or redis.call("EXISTS", KEYS[i]) == 0 then
     missing[#missing + 1] = i - 1
   end
 end
@@ -27,7 +23,7 @@ local ok, failure = pcall(function()
   for _, command in ipairs(cjson.decode(ARGV[1])) do
     for i = 2, #command do
       if type(command[i]) == "number" then
-        command[i] = names[command[i] + 1]
+        command[i] = KEYS[command[i] + 1]
       end
     end
     local reply = redis.call(unpack(command))
@@ -36,7 +32,7 @@ local ok, failure = pcall(function()
     end
   end
 end)
-for i = 2 * sources + 1, #KEYS - 1 do
+for i = 2 * sources + 1, #KEYS do
   redis.call("DEL", KEYS[i])
 end
 if not ok then

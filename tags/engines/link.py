@@ -1,48 +1,82 @@
-"""The connection to Redis, which may be down at any time."""
+"""The connection to Redis, a server or a Cluster, any part of which may be down at any time."""
 
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 import redis
 from django.conf import settings
+from redis.backoff import NoBackoff
+from redis.exceptions import AskError, RedisClusterException, ResponseError, TryAgainError
+from redis.retry import Retry
 
+from tags.engines.trips import Command, Trip
 from tags.models import Installation
 
 logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 3
+_TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 3}
+_FAILURES = (redis.RedisError, RedisClusterException)
 
 
 class Unavailable(Exception):
     """Redis failed or refused. Answer some other way."""
 
 
+class Errand(NamedTuple):
+    hash_tag: str
+    commands: list[Command]
+
+
 class Link:
-    def __init__(self, client: redis.Redis) -> None:
-        self.client = client
-        self.failures = 0
-        self._down_until = 0.0
+    def __init__(self, url: str) -> None:
+        self.url, self.failures = url, 0
+        self._down_until: dict[str, float] = {}  # By node, and by "" for the whole.
 
     @cached_property
     def prefix(self) -> str:
         return f"bitsift:{Installation.get().key}"
 
+    @cached_property
+    def client(self) -> Any:
+        """Use it inside `using`, since finding out what is there can fail."""
+        server = redis.Redis.from_url(self.url, **_TIMEOUTS)
+        with suppress(ResponseError):  # Only a node of a Cluster answers this.
+            server.execute_command("CLUSTER KEYSLOT", "")
+            server.close()
+            once = Retry(NoBackoff(), 1)  # Falling back is quicker than waiting.
+            return redis.RedisCluster.from_url(
+                self.url, require_full_coverage=False, retry=once, **_TIMEOUTS
+            )
+        return server
+
+    @property
+    def is_cluster(self) -> bool:
+        return isinstance(self.client, redis.RedisCluster)
+
+    @cached_property
+    def has_diff(self) -> bool:
+        """BITOP DIFF came with Redis 8.2. On missing keys it writes nothing."""
+        nothing = f"{self.prefix}:{{0}}:nothing"
+        with self.using() as client, suppress(ResponseError):
+            client.bitop("DIFF", nothing, nothing, nothing)
+            return True
+        return False
+
     @contextmanager
-    def using(self) -> Iterator[redis.Redis]:
+    def using(self) -> Iterator[Any]:
         """Raises Unavailable on any failure, and for a few seconds after without trying."""
-        if time.monotonic() < self._down_until:
+        if self._is_down(""):
             raise Unavailable
         try:
             yield self.client
-        except redis.RedisError as error:
-            if not self._down_until:
-                logger.warning("Redis is not answering, so Bitsift works without it: %s", error)
-            self.failures += 1
-            self._down_until = time.monotonic() + _RETRY_SECONDS
+        except _FAILURES as error:
+            self._failed("", error)
             raise Unavailable from error
-        self._down_until = 0.0
+        self._down_until.pop("", None)
 
     def is_up(self) -> bool:
         try:
@@ -50,6 +84,54 @@ class Link:
                 return bool(client.ping())
         except Unavailable:
             return False
+
+    def exchange(self, first: Command, errands: Iterable[Errand]) -> list[Any]:
+        """Each errand's last reply, or None where its node failed or no longer has its keys.
+
+        Every node is sent `first` and all its errands before any reply is awaited, so all work at
+        once. redis-py's own Cluster pipeline would resend, and wait for a lost node each time.
+        """
+        with self.using() as client:
+            trips: dict[str, Trip] = {}
+            places = []
+            try:
+                for errand in errands:
+                    name, server = self._server_for(errand.hash_tag)
+                    if name not in trips:
+                        trips[name] = Trip(None if self._is_down(name) else server, first)
+                    places.append((trips[name], trips[name].add(errand.commands)))
+                for trip in trips.values():
+                    trip.send()
+                for trip in trips.values():
+                    trip.receive()
+            finally:
+                for trip in trips.values():
+                    trip.end()
+            errors = {name: trip.error for name, trip in trips.items() if trip.error}
+            if errors and not self.is_cluster:
+                raise errors[""]
+            for name, error in errors.items():
+                if not isinstance(error, AskError | TryAgainError):  # These only mean resharding.
+                    self._failed(name, error)
+            if errors:
+                client.nodes_manager.initialize()
+        return [trip.replies.get(place) for trip, place in places]
+
+    def _server_for(self, hash_tag: str) -> tuple[str, redis.Redis]:
+        if not self.is_cluster:
+            return "", self.client
+        node = self.client.get_node_from_key(hash_tag)
+        return node.name, self.client.get_redis_connection(node)
+
+    def _is_down(self, name: str) -> bool:
+        return time.monotonic() < self._down_until.get(name, 0)
+
+    def _failed(self, name: str, error: Exception) -> None:
+        if name not in self._down_until:
+            logger.warning("Redis is not answering, so Bitsift works without it: %s", error)
+        self.failures += 1
+        vars(self).pop("has_diff", None)  # It may come back as another version.
+        self._down_until[name] = time.monotonic() + _RETRY_SECONDS
 
 
 def current_link() -> Link | None:
@@ -59,4 +141,4 @@ def current_link() -> Link | None:
 
 @cache
 def link_to(url: str) -> Link:
-    return Link(redis.Redis.from_url(url, socket_connect_timeout=1, socket_timeout=3))
+    return Link(url)

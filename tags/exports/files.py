@@ -2,7 +2,7 @@
 
 import codecs
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
@@ -11,27 +11,45 @@ from typing import Any, BinaryIO
 from django.conf import settings
 from django.utils import timezone
 from django.utils.text import slugify
+from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
+from config.errors import Conflict, NotFound
 from config.jobs import running
 from config.jobs.running import Attempt, Progress
+from tags.bitmaps.bits import Bits
+from tags.exports import sending
+from tags.exports.columns import Wanted
 from tags.exports.formats import FORMATS, Format
 from tags.exports.frozen import Frozen
+from tags.exports.sending import PLAIN, Sending
 from tags.exports.taking import take
-from tags.models import Export, Target
+from tags.models import Export, Segment
+from tags.query.program import Source
 from tags.query.tree import Query
+from tags.store import chunks, shelves
+from tags.store.lock import writing
+from tags.store.upkeep import HOLD_LIFE
 
 KEEP = timedelta(days=7)
+_CELLS_PER_FILE = 500  # What starting one more file of a ZIP costs.
 
 
 def start(
-    actor: Actor, query: Query, format: Format, columns: Sequence[Target] = (), title: str = ""
+    actor: Actor,
+    query: Query,
+    format: Format,
+    columns: Sequence[Wanted] = (),
+    title: str = "",
+    how: Sending = PLAIN,
 ) -> Export:
     """The audience is fixed now, even if its file is written later."""
-    export, frozen = take(actor, query, format, columns, title)
-    if export.count * (1 + len(columns)) <= format.cells_at_once:
+    export, frozen = take(actor, query, format, columns, title, how)
+    files = export.count // how.rows_per_file if how.rows_per_file else 0
+    if export.count * (1 + len(columns)) + files * _CELLS_PER_FILE <= format.cells_at_once:
         try:
-            _write(export, frozen, lambda share: None)
+            _store(export, frozen, lambda share: None)
+            sending.delivered(export)
         finally:
             frozen.release()
     else:
@@ -41,9 +59,11 @@ def start(
 
 
 def write_as_job(attempt: Attempt, export: int, frozen: list[Any]) -> None:
-    pinned = Frozen.from_json(frozen)
-    _write(Export.objects.get(pk=export), pinned, attempt.progress)
-    attempt.finish({})
+    pinned, taken = Frozen.from_json(frozen), Export.objects.get(pk=export)
+    _store(taken, pinned, attempt.progress)
+    with writing():
+        sending.delivered(taken)
+        attempt.finish({})
     pinned.release()  # Only now, since a repeat needs it. After a failure it expires.
 
 
@@ -53,7 +73,22 @@ def path_of(export: Export) -> Path:
 
 def download_name(export: Export) -> str:
     stem = slugify(export.title, allow_unicode=True)[:80] or "audience"
-    return f"{stem}-{timezone.localtime(export.at):%Y%m%d-%H%M}.{FORMATS[export.format].extension}"
+    stem += f"-{export.since}" if export.since else ""
+    extension = "zip" if export.rows_per_file else FORMATS[export.format].extension
+    return f"{stem}-{timezone.localtime(export.at):%Y%m%d-%H%M}.{extension}"
+
+
+def opened(export: Export) -> BinaryIO:
+    """The only way a stored file is handed out."""
+    if suppressed := sending.suppressed_in(export):
+        raise Conflict(
+            _("This file has users who have been suppressed since (%s). Take it again.")
+            % f"{suppressed:,}"
+        )
+    try:
+        return path_of(export).open("rb")
+    except FileNotFoundError:
+        raise NotFound(_("This export has no file. Take it again.")) from None
 
 
 def tidy() -> None:
@@ -61,6 +96,17 @@ def tidy() -> None:
     for path in _folder().glob("*"):
         if path.stat().st_mtime < oldest:
             path.unlink(missing_ok=True)
+    # Later than the files, so that no file is ever without the list of its users.
+    recent = Export.objects.filter(at__gt=timezone.now() - KEEP - HOLD_LIFE - timedelta(days=1))
+    owners = {shelves.EXPORTED: recent, **dict.fromkeys(shelves.OF_SEGMENTS, Segment.objects.all())}
+    for shelf, things in owners.items():
+        for part in chunks.parts_of(shelf) - set(things.values_list("pk", flat=True)):
+            shelves.drop(Source(shelf, part))
+
+
+def remove_all() -> None:
+    for path in _folder().glob("*"):
+        path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -75,12 +121,31 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def _write(export: Export, frozen: Frozen, progress: Progress) -> None:
+def remember(export: Export, users: Iterable[tuple[int, Bits]]) -> None:
+    """Keep who is in its file. Call before the file appears."""
+    shelves.put(Source(shelves.EXPORTED, export.pk), users)
+
+
+def write(
+    out: BinaryIO, export: Export, frozen: Frozen, progress: Progress, *, marked: bool = False
+) -> None:
+    """If `marked`, CSV starts with a byte-order mark, without which Excel misreads it."""
+    format = FORMATS[export.format]
+    if export.rows_per_file:
+        from tags.exports.splitting import write_zip  # Late, because pyarrow is slow to import.
+
+        write_zip(out, frozen, format, export.rows_per_file, progress, marked=marked)
+        return
+    if marked and format.name == "csv":
+        out.write(codecs.BOM_UTF8)
+    format.write(out, frozen, progress)
+
+
+def _store(export: Export, frozen: Frozen, progress: Progress) -> None:
     _folder().mkdir(exist_ok=True)
+    remember(export, frozen.audience())
     with replacing(path_of(export)) as out:
-        if export.format == "csv":
-            out.write(codecs.BOM_UTF8)  # Without it Excel misreads anything but ASCII.
-        FORMATS[export.format].write(out, frozen, progress)
+        write(out, export, frozen, progress, marked=True)
 
 
 def _folder() -> Path:

@@ -12,6 +12,7 @@ from tags.bitmaps.bits import SHIFT, Bits
 from tags.engines import current_engine
 from tags.exports.columns import Column, Wanted
 from tags.models import FIRST_DICTIONARY_POSITION, Hold
+from tags.query import tree
 from tags.query.program import Program
 from tags.query.tree import Query
 from tags.store import chunks, holds
@@ -23,18 +24,21 @@ FIRST_TEXT_CHUNK = FIRST_DICTIONARY_POSITION >> SHIFT
 
 @dataclass
 class Frozen:
-    """Whoever holds one must `release` it."""
+    """It never has a suppressed user. Whoever holds one must `release` it."""
 
     hold: int
     program: Program
     columns: list[Column]
+    matched: Program | None = None  # Before the suppressed are left out.
 
     @classmethod
     def take(cls, query: Query, wanted: Sequence[Wanted]) -> "Frozen":
         with writing():
-            program, columns = program_for([query]), [Column.of(each) for each in wanted]
-            sources = [*program.sources, *(source for c in columns for source in c.sources)]
-            return cls(holds.pin_present(sources), program, columns)
+            program, matched = program_for([tree.exportable(query)]), program_for([query])
+            columns = [Column.of(each) for each in wanted]
+            sources = [source for c in columns for source in c.sources]
+            sources += [*program.sources, *matched.sources]
+            return cls(holds.pin_present(sources), program, columns, matched)
 
     def release(self) -> None:
         holds.release(self.hold)
@@ -52,6 +56,12 @@ class Frozen:
     @cached_property
     def count(self) -> int:
         return current_engine().count(self.program, self._manifest())[0]
+
+    @property
+    def suppressed(self) -> int:
+        if self.matched is None or self.matched == self.program:
+            return 0
+        return Frozen(self.hold, self.matched, []).count - self.count
 
     def audience(self, first: int = 0) -> Iterator[tuple[int, Bits]]:
         """The audience's chunks that are not empty, from number `first` on."""

@@ -13,6 +13,7 @@ from tags.exports.columns import Wanted
 from tags.exports.fitting import refuse_unfit
 from tags.exports.formats import Format
 from tags.exports.frozen import Frozen
+from tags.exports.sending import MAX_FILES, PLAIN, Sending
 from tags.models import Export
 from tags.query.printer import to_text
 from tags.query.tree import Query
@@ -22,18 +23,38 @@ API_PAGES = "members"  # The format recorded for pages of IDs read through the A
 
 
 def take(
-    actor: Actor, query: Query, format: Format, columns: Sequence[Wanted] = (), title: str = ""
+    actor: Actor,
+    query: Query,
+    format: Format,
+    columns: Sequence[Wanted] = (),
+    title: str = "",
+    how: Sending = PLAIN,
 ) -> tuple[Export, Frozen]:
     actor.require(Right.EXPORT)
     if columns and not format.has_columns:
         raise Refusal(_("The %s format holds IDs only. For columns use csv or xlsx.") % format.name)
     if len(columns) > MAX_COLUMNS:
         raise Refusal(_("An export may have %s columns. Choose fewer.") % MAX_COLUMNS)
-    frozen = Frozen.take(query, columns)
+    if how.rows_per_file is not None and (format.is_bitmap or not 0 < how.rows_per_file < 10**12):
+        raise Refusal(_("Only csv, xlsx and txt can be split, into files of 1 row or more."))
+    frozen = Frozen.take(how.narrowed(query), columns)
     try:
         refuse_unfit(frozen, format)
-        names = [column.name for column in frozen.columns]
-        export = _record(actor, query, format.name, frozen.count, columns=names, title=title)
+        if how.rows_per_file and frozen.count > MAX_FILES * how.rows_per_file:
+            raise Refusal(_("A ZIP may have %s files. Put more rows in each.") % f"{MAX_FILES:,}")
+        export = _record(
+            actor,
+            query,
+            format.name,
+            frozen.count,
+            columns=[column.name for column in frozen.columns],
+            title=title,
+            suppressed=frozen.suppressed,
+            segment=how.segment,
+            since=how.again.since if how.again else how.since,
+            rows_per_file=how.rows_per_file,
+            form=how.form,
+        )
     except BaseException:
         frozen.release()
         raise

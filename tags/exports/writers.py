@@ -2,7 +2,8 @@
 
 import json
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import takewhile
 from typing import BinaryIO
 
@@ -20,18 +21,27 @@ from tags.exports.frozen import FIRST_TEXT_CHUNK, Frozen
 from tags.exports.rows import rows
 
 
-def write_csv(out: BinaryIO, frozen: Frozen, progress: Progress) -> None:
-    tables.write_csv(out, _header(frozen), rows(frozen, progress))
-
-
-def write_txt(out: BinaryIO, frozen: Frozen, progress: Progress) -> None:
-    for user_ids, *_ in rows(frozen, progress):
+def _lines(out: BinaryIO, header: list[str], batches: tables.Batches) -> None:
+    for user_ids, *_ in batches:
         tables.write_lines(out, user_ids)
 
 
-def write_xlsx(out: BinaryIO, frozen: Frozen, progress: Progress) -> None:
-    as_text = ([array.cast(pa.string()) for array in batch] for batch in rows(frozen, progress))
-    tables.write_xlsx(out, _header(frozen), as_text)
+def _workbook(out: BinaryIO, header: list[str], batches: tables.Batches) -> None:
+    tables.write_xlsx(out, header, ([a.cast(pa.string()) for a in batch] for batch in batches))
+
+
+TABLES: dict[str, Callable[[BinaryIO, list[str], tables.Batches], None]] = {
+    "csv": tables.write_csv,
+    "txt": _lines,
+    "xlsx": _workbook,
+}
+
+
+def _write_table(name: str, out: BinaryIO, frozen: Frozen, progress: Progress) -> None:
+    TABLES[name](out, header(frozen), rows(frozen, progress))
+
+
+write_csv, write_txt, write_xlsx = (partial(_write_table, name) for name in TABLES)
 
 
 def write_int64_json(out: BinaryIO, frozen: Frozen, progress: Progress) -> None:
@@ -81,5 +91,5 @@ def _integer_chunks(frozen: Frozen, progress: Progress) -> Iterator[tuple[int, B
         progress(done / frozen.count)
 
 
-def _header(frozen: Frozen) -> list[str]:
+def header(frozen: Frozen) -> list[str]:
     return ["user_id", *(column.name for column in frozen.columns)]

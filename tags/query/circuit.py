@@ -1,6 +1,7 @@
 """Builds a program from set algebra, doing each distinct operation once."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 from tags.query.program import ALL_USERS, Op, Program, Source, Step
@@ -23,17 +24,29 @@ EVERYBODY = ~NOBODY
 class Circuit:
     def __init__(self) -> None:
         self._nodes: dict[Source | Step, int] = {Step(Op.OR, ()): NOBODY.node}
+        self._sources: dict[int, Source] = {}
         self._all_users = self.load(ALL_USERS).node
 
     def __len__(self) -> int:
         return len(self._nodes)
 
     def load(self, source: Source) -> Wire:
-        return Wire(self._node(source))
+        node = self._node(source)
+        self._sources[node] = source
+        return Wire(node)
 
     def union(self, sources: Iterable[Source]) -> Wire:
-        nodes = sorted({self._node(source) for source in sources})
-        return Wire(nodes[0] if len(nodes) == 1 else self._node(Step(Op.OR, tuple(nodes))))
+        return self.any_of(map(self.load, sources))
+
+    def any_of(self, wires: Iterable[Wire]) -> Wire:
+        given = set(wires) - {NOBODY}
+        nodes = sorted(wire.node for wire in given if not wire.inverted)
+        plain = Wire(nodes[0] if len(nodes) == 1 else self._node(Step(Op.OR, tuple(nodes))))
+        return reduce(self.either, sorted(wire for wire in given if wire.inverted), plain)
+
+    def source(self, wire: Wire) -> Source | None:
+        """The stored bitmap that a wire is, if it is no more than that."""
+        return self._sources.get(wire.node)
 
     def both(self, a: Wire, b: Wire) -> Wire:
         if NOBODY in (a, b) or a == ~b:
@@ -64,8 +77,12 @@ class Circuit:
     def program(self, results: Iterable[Wire]) -> Program:
         """The steps that `results` need, each result cut down to all users."""
         outputs = [self.both(wire, Wire(self._all_users)).node for wire in results]
+        return self.pruned(outputs, self._all_users)
+
+    def pruned(self, outputs: list[int], *also: int) -> Program:
+        """The steps that these nodes need."""
         nodes = list(self._nodes)
-        needed = {self._all_users, *outputs}
+        needed = {*also, *outputs}
         for index, node in reversed(list(enumerate(nodes))):
             if index in needed and isinstance(node, Step):
                 needed.update(node.operands)

@@ -1,5 +1,6 @@
 """What every query compiles to: steps of AND, OR, XOR and AND-NOT over stored bitmaps."""
 
+import itertools
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -32,22 +33,31 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Program:
-    """Values are numbered: first the sources, of which all users is the first, then the steps."""
+    """Values are numbered: first the sources, then the steps. A query's first is all users."""
 
     sources: tuple[Source, ...]
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
 
     @cached_property
-    def spent(self) -> list[list[int]]:
-        """For each step, the values that no later step needs."""
-        last_use = {len(self.sources) + index: index for index in range(len(self.steps))}
-        for index, step in enumerate(self.steps):
-            last_use.update(dict.fromkeys(step.operands, index))
-        spent: list[list[int]] = [[] for _ in self.steps]
-        for value, index in last_use.items():
-            spent[index].append(value)
-        return spent
+    def registers(self) -> list[int]:
+        """For each step, where to keep its value: a place that no value still needed has."""
+        first = len(self.sources)
+        last_use = {value: value for value in range(first, first + len(self.steps))}
+        for value, step in enumerate(self.steps, first):
+            last_use.update(dict.fromkeys(step.operands, value))
+        registers: list[int] = []
+        free: list[int] = []
+        fresh = itertools.count()
+        for value, step in enumerate(self.steps, first):
+            registers.append(free.pop() if free else next(fresh))
+            spent = {v for v in (*step.operands, value) if v >= first and last_use[v] == value}
+            free += [registers[v - first] for v in spent]
+        return registers
+
+    @cached_property
+    def register_count(self) -> int:
+        return max(self.registers, default=-1) + 1
 
     def to_json(self) -> list[Any]:
         return [self.sources, self.steps, self.outputs]

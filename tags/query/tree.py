@@ -184,8 +184,12 @@ def joined(joiner: Joiner, queries: list[Query]) -> Query:
     return queries[0] if len(queries) == 1 else Group(joiner, tuple(queries))
 
 
+def without(query: Query, other: Query) -> Query:
+    return Group(Joiner.AND, (query, Not(other)))
+
+
 def exportable(query: Query) -> Query:
-    return Group(Joiner.AND, (query, Not(Suppressed())))
+    return without(query, Suppressed())
 
 
 def conditions(query: Query) -> Iterator[Condition]:

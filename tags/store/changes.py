@@ -13,7 +13,7 @@ from config.database import execute_in, reading
 from config.errors import Conflict, Forbidden, quoted
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Change, Hold, Holds, Kind, Target
+from tags.models import Change, Hold, Holds, Installation, Kind, Target
 from tags.query.program import ALL_USERS, Source
 from tags.store import days, holds, names
 from tags.store.drafts import NOBODY, Assignment, Draft
@@ -100,6 +100,8 @@ def apply(
             outcome.change = record(actor, action, len(touched), **outcome.totals, **details).pk
             writer.commit(merged, outcome.change)
             _note(effects, outcome.change)
+            if outcome.retired:
+                Installation.objects.update(has_retired=True)
             then(outcome)
     finally:
         if writer.hold is not None:

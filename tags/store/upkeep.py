@@ -50,4 +50,4 @@ def empty() -> None:
         execute("DELETE FROM tags_blob WHERE digest NOT IN (SELECT digest FROM tags_pin)")
         Segment.objects.all().delete()
         Target.objects.all().delete()
-        Installation.objects.update(demo=False, event_zone="")
+        Installation.objects.update(demo=False, has_retired=False, event_zone="")

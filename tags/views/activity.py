@@ -27,6 +27,7 @@ def event_list(request: HttpRequest) -> HttpResponse:
     term = typed(request, "search")
     with reading():
         shown = paged(request, search.matching(Event.objects.all(), term, "-size"))
+        search.recounted(shown)
         rows = [(event, extent_of(event)) for event in shown]
         context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}
     return page(request, "activity/events.html", context, "list")

@@ -1,6 +1,7 @@
 """The query builder: one page, whose conditions, text and result are kept in step."""
 
 import json
+import re
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -49,7 +50,7 @@ def builder(request: HttpRequest) -> HttpResponse:
         context |= {"error": error, "excerpt": _excerpt(text, error.position)}
         lines = lines_of(root, entries)
     context |= {"text": text, "lines": lines, "outline": json.dumps(outline.to_json(root))}
-    context["url"] = builder_url(text, context["segment"] and context["segment"].pk)
+    context["url"] = builder_url(text, context["segment"])
 
     partial = "counts" if typing else "update" if request.POST else "result"
     response = page(request, "tags/builder.html", context, partial)
@@ -59,8 +60,12 @@ def builder(request: HttpRequest) -> HttpResponse:
 
 
 def segment_being_edited(form: QueryDict) -> Segment | None:
-    pk = form.get("segment", "")
-    return Segment.objects.filter(pk=int(pk)).first() if pk.isdecimal() and len(pk) < 19 else None
+    """Its `revision` is the one at which the editing began."""
+    given = re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,9}))?", form.get("segment", ""))
+    segment = Segment.objects.filter(pk=int(given[1])).first() if given else None
+    if segment and given and given[2]:
+        segment.revision = int(given[2])
+    return segment
 
 
 def _posted_outline(form: QueryDict, entries: Entries) -> Block:

@@ -1,21 +1,25 @@
 """Taking an export from a page, following it, and downloading it."""
 
+import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
+from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
 
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
-from config.errors import NotFound
+from config.errors import NotFound, Refusal
 from config.web import form_page, paged, posted, typed
-from tags import audiences, search
-from tags.exports import files
+from tags import search
+from tags.exports import files, sending
 from tags.exports.columns import Mask, Wanted, mask, masks
 from tags.exports.formats import FORMATS
+from tags.exports.sending import Sending, Since
 from tags.models import Export, Kind, Target
 from tags.store.catalogue import parse
 from tags.views.builder import segment_being_edited
@@ -36,20 +40,52 @@ class Offer(NamedTuple):
 
 @requires(Right.EXPORT)
 def new_export(request: HttpRequest) -> HttpResponse:
-    segment = segment_being_edited(request.GET)
-    query = parse(segment.query if segment else request.GET.get("q", ""))
-    format = FORMATS.get(posted(request, "format"), FORMATS["csv"])
-    chosen = _chosen_columns(request.POST.getlist("column"))
-    context = {"count": audiences.count(query), "formats": FORMATS.values(), "format": format}
+    segment, again = segment_being_edited(request.GET), _taken_again(request)
+    fields = request.POST or MultiValueDict(again.form if again else {})
+    text, title = request.GET.get("q", ""), ""
+    if again:
+        # What was new then is no longer new, so it can only be the same users again.
+        segment, text, title = None if again.since else again.segment, again.query, again.title
+    query = parse(segment.query if segment else text)
+    since = fields.get("since", "") if segment else ""
+    how = Sending(
+        segment,
+        Since(since if since in list(Since) else ""),
+        again=again if again and again.since else None,
+        form={name: fields.getlist(name) for name in ("format", "column", "split")},
+    )
+    format = FORMATS.get(str(fields.get("format")), FORMATS["csv"])
+    chosen = _chosen_columns(fields.getlist("column"))
+    context = {"formats": FORMATS.values(), "format": format, "fields": fields, "how": how}
     context |= {"chosen": chosen, "offered": _offered_columns(chosen, "")}
+    context |= {"sizes": sending.sizes(query, how)}
 
     def act() -> str:
-        # The form hides the columns of a format that has none.
-        columns: list[Any] = [offer.wanted for offer in chosen if format.has_columns]
-        export = files.start(actor_of(request), query, format, columns, str(segment or ""))
+        # The form hides what a format has no use for.
+        columns = [offer.wanted for offer in chosen if format.has_columns]
+        split = replace(how, rows_per_file=None if format.is_bitmap else _rows_per_file(request))
+        export = files.start(
+            actor_of(request), query, format, columns, str(segment or title), split
+        )
         return reverse("export", args=[export.pk]) + "#start"
 
     return form_page(request, "tags/new_export.html", context, act)
+
+
+def _taken_again(request: HttpRequest) -> Export | None:
+    if not (pk := typed(request, "again")):
+        return None
+    export = get_object_or_404(Export, pk=pk if re.fullmatch("[0-9]{1,18}", pk) else 0)
+    if export.since and not files.path_of(export).exists():
+        raise NotFound(_("Who was in this export is no longer known."))
+    return export
+
+
+def _rows_per_file(request: HttpRequest) -> int | None:
+    text = posted(request, "split")
+    if text and not re.fullmatch("[0-9]{1,12}", text):
+        raise Refusal(_("Write the rows in each file as a whole number, such as 50000."))
+    return int(text) if text else None
 
 
 @requires(Right.EXPORT)
@@ -100,6 +136,7 @@ def export_page(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"export": export, "job": export.job, "days": files.KEEP.days}
     if path.exists():
         context |= {"name": files.download_name(export), "bytes": path.stat().st_size}
+        context["withheld"] = sending.suppressed_in(export)
     return render(request, "tags/export.html", context)
 
 
@@ -109,8 +146,5 @@ def download(request: HttpRequest, pk: int) -> FileResponse:
 
 
 def file_response(export: Export) -> FileResponse:
-    try:
-        file = files.path_of(export).open("rb")
-    except FileNotFoundError:
-        raise NotFound(_("This export has no file. Take it again.")) from None
+    file = files.opened(export)
     return FileResponse(file, as_attachment=True, filename=files.download_name(export))

@@ -103,6 +103,7 @@ def _values_of(attribute: Target, term: str, path: str, extend: bool) -> list[Op
     values = _first(search.choices().filter(attribute=attribute), term, "-size")
     if extend:
         return [Option(c.name, f"add-value:{path}:{c.name}", c.size) for c in values]
+    search.recounted([attribute])
     anything = Option(_("Any value"), _adding(path, tree.IsSet(attribute.name)), attribute.size)
     return ([] if term else [anything]) + [_value(choice, path) for choice in values]
 
@@ -118,7 +119,8 @@ def _adding(path: str, condition: tree.Condition) -> str:
 
 def _first(things: QuerySet[Any], term: str, *order: str) -> list[Any]:
     """One more than is shown, to know whether there are more."""
-    return list(search.matching(things, term, *order)[: SHOWN + 1])
+    found = list(search.matching(things, term, *order)[: SHOWN + 1])
+    return found if things.model is Segment else search.recounted(found)
 
 
 @requires(Right.COUNT)

@@ -1,5 +1,6 @@
 """The pages of segments."""
 
+import re
 from typing import Any
 
 from django.contrib import messages
@@ -14,13 +15,14 @@ from config.accounts.roles import Right
 from config.database import reading
 from config.errors import quoted
 from config.web import form_page, go_to, page, paged, posted, typed
-from tags import audiences, search, segments
+from tags import audiences, search, segments, trends
 from tags.models import Segment
 from tags.store import chunks
 from tags.store.catalogue import parse
 from tags.views.builder import segment_being_edited
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
+from tags.views.trends import CHART_DAYS, SPARKLINE_DAYS, chart, sparkline
 
 
 @requires(Right.COUNT)
@@ -29,7 +31,9 @@ def segment_list(request: HttpRequest) -> HttpResponse:
     with reading():
         found = search.matching(Segment.objects.prefetch_related("segments"), term)
         shown = paged(request, found, 25)
-        rows = [(segment, audiences.count(parse(segment.query))) for segment in shown]
+        counts = {segment.pk: audiences.count(parse(segment.query)) for segment in shown}
+        sizes = trends.recent(counts, SPARKLINE_DAYS)
+        rows = [(segment, counts[segment.pk], sparkline(sizes[segment.pk])) for segment in shown]
         context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}
     return page(request, "tags/segments.html", context, "list")
 
@@ -38,7 +42,10 @@ def segment_list(request: HttpRequest) -> HttpResponse:
 def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
     context = audience_panel(request, parse(segment.query))
-    context |= {"segment": segment, "edit_url": builder_url(segment.query, pk)}
+    context |= {"segment": segment, "edit_url": builder_url(segment.query, segment)}
+    context["chart"] = chart(trends.recent({pk: context["count"]}, CHART_DAYS)[pk])
+    earlier = paged(request, segment.definitions.all()[1:], 5)
+    context |= {"page": earlier, "earlier": [(d, builder_url(d.query, segment)) for d in earlier]}
     return render(request, "tags/segment.html", context)
 
 
@@ -46,15 +53,22 @@ def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
 def save(request: HttpRequest) -> HttpResponse:
     text, old = request.GET.get("q", ""), segment_being_edited(request.GET)
     context: dict[str, Any] = {"segment": old, "fields": request.POST or old}
-    context["count"] = audiences.count(parse(text))
     if old:
-        context["was"] = audiences.count(parse(old.query))
-        context["dependants"] = segments.dependants(old)
+        context |= {"movement": segments.movement(old, parse(text))}
+        context |= {"dependants": segments.dependants(old)}
+        context["latest"] = Segment.objects.get(pk=old.pk).revision
+    else:
+        context["count"] = audiences.count(parse(text))
 
     def act() -> str:
         pk = old.pk if old and "as-new" not in request.POST else None
         name, description = posted(request, "name"), posted(request, "description")
-        segment = segments.save(actor_of(request), name, text, description, pk)
+        # Whoever has been shown another's save may replace it, but not one that came later still.
+        shown = posted(request, "replaces")
+        revision = (
+            int(shown) if re.fullmatch("[0-9]{1,9}", shown) else old.revision if old else None
+        )
+        segment = segments.save(actor_of(request), name, text, description, pk, revision)
         messages.success(request, _("The segment is saved."))
         return segment.get_absolute_url()
 

@@ -31,7 +31,7 @@ class Subject:
         """What a tab's URL needs to stay about this audience."""
         if self.saved:
             return {}
-        return {"q": self.text} | ({"segment": self.editing.pk} if self.editing else {})
+        return {"q": self.text} | ({"segment": self.editing.edition} if self.editing else {})
 
     def url(self, tab: str, **more: Any) -> str:
         path = reverse(tab, args=[self.saved.pk] if self.saved else [])

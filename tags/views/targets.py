@@ -1,5 +1,7 @@
 """The pages of tags and attributes."""
 
+from typing import Any
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -29,7 +31,12 @@ def tag_list(request: HttpRequest) -> HttpResponse:
     if field := _ORDERS.get(sort.removeprefix("-")):
         tags = tags.order_by(f"-{field}" if sort.startswith("-") else field, "key")
     with reading():
-        context = {"page": paged(request, tags), "total": chunks.total(), "search": term}
+        context: dict[str, Any] = {
+            "page": paged(request, tags),
+            "total": chunks.total(),
+            "search": term,
+        }
+        search.recounted(context["page"])
         context |= {"sort": sort or "-size", "keep": {"group": group, "sort": sort}}
         return page(request, "tags/tags.html", context, "list")
 
@@ -46,6 +53,7 @@ def attribute_list(request: HttpRequest) -> HttpResponse:
     term = typed(request, "search")
     with reading():
         shown = paged(request, search.matching(Attribute.objects.all(), term))
+        search.recounted(shown)
         rows = []
         for attribute in shown:
             values = search.choices().filter(attribute=attribute, size__gt=0).order_by("-size")
@@ -67,6 +75,7 @@ def attribute_page(request: HttpRequest, pk: int) -> HttpResponse:
             return render(request, "tags/measure.html", context)
         values = search.choices().filter(attribute=attribute, size__gt=0)
         shown = paged(request, search.matching(values, term, "-size"))
+        search.recounted(shown)
         rows = [(c, builder_url(to_text(tree.HasValue(attribute.name, (c.name,))))) for c in shown]
     return page(request, "tags/attribute.html", context | {"page": shown, "rows": rows}, "list")
 

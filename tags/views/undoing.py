@@ -15,6 +15,7 @@ from config.jobs import running
 from config.jobs.models import Job
 from config.web import form_page, go_to
 from tags import history, undoing
+from tags.models import Tag
 
 
 @requires(Right.EDIT)
@@ -25,6 +26,10 @@ def undo(request: HttpRequest, pk: int) -> HttpResponse:
         try:
             context["outcome"] = outcome = undoing.preview(pk)
             context["effects"] = [e for e in outcome.effects if e.added or e.removed]
+            marked = set(Tag.objects.filter(suppress=True).values_list("kind", "name"))
+            context["lifted"] = [
+                e for e in outcome.effects if e.removed and (e.kind, e.name) in marked
+            ]
         except Conflict as conflict:
             context["error"] = str(conflict)
 

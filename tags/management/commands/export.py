@@ -9,13 +9,16 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags.exports import columns, files, taking
+from tags import segments
+from tags.exports import columns, files, sending, taking
 from tags.exports.formats import FORMATS
+from tags.exports.sending import Sending, Since
+from tags.query import tree
 from tags.store.catalogue import parse
 
 
 class Command(BitsiftCommand):
-    help = "Write the users who match a query."
+    help = "Write the users who match a query, without the suppressed."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("query")
@@ -28,25 +31,39 @@ class Command(BitsiftCommand):
             metavar="NAME",
             help="a tag, an attribute, GROUP=mask or GROUP=mask:a,b,c; may be repeated",
         )
+        parser.add_argument(
+            "--only",
+            choices=[Since.ENTERED.value, Since.LEFT.value],
+            help='for segment("name"): those who entered, or left, since its last export',
+        )
+        parser.add_argument("--split", type=int, metavar="N", help="a ZIP of files of N rows")
 
-    def handle(
-        self, *, query: str, format: str | None, output: Path | None, column: list[str], **rest: Any
-    ) -> None:
+    def handle(self, *, format: str | None, output: Path | None, **options: Any) -> None:
         by_ending = {f".{each.extension}": name for name, each in FORMATS.items()}
         chosen = FORMATS[format or by_ending.get(output.suffix.lower() if output else "", "csv")]
-        if chosen.name == "xlsx" and not output and sys.stdout.isatty():
-            raise Refusal(_("A workbook cannot be shown here. Add --output FILE."))
-        wanted = [columns.named(spec) for spec in column]
+        if (chosen.name == "xlsx" or options["split"]) and not output and sys.stdout.isatty():
+            raise Refusal(_("This kind of file cannot be shown here. Add --output FILE."))
+        wanted, query = [columns.named(spec) for spec in options["column"]], parse(options["query"])
+        segment = segments.named(query.name) if isinstance(query, tree.InSegment) else None
+        how = Sending(segment, Since(options["only"] or ""), options["split"])
+        query = parse(segment.query) if segment else query
         with _destination(output) as out:
-            export, frozen = taking.take(Actor.at_shell(), parse(query), chosen, wanted)
+            export, frozen = taking.take(
+                Actor.at_shell(), query, chosen, wanted, str(segment or ""), how
+            )
             try:
-                chosen.write(out, frozen, self.progress() if output else lambda share: None)
+                if segment:
+                    files.remember(export, frozen.audience())
+                files.write(out, export, frozen, self.progress() if output else lambda share: None)
                 out.flush()
             finally:
                 frozen.release()
+        sending.delivered(export)
         if output:
             done = {"count": f"{export.count:,}", "file": output}
             self.note(_("Users written to %(file)s: %(count)s.") % done)
+        if export.suppressed:
+            self.note(_("Suppressed users left out: %s.") % f"{export.suppressed:,}")
 
 
 def _destination(path: Path | None) -> AbstractContextManager[BinaryIO]:

@@ -2,6 +2,8 @@ import pytest
 
 from tags import segments
 from tags.models import Attribute, Export, Segment, Tag
+from tags.store import changes, ids
+from tags.store.drafts import Draft
 from tests.helpers import ADMIN, count, give, tag, who
 
 MARKUP = "<script>x</script>"
@@ -62,7 +64,7 @@ def test_a_segment_is_edited_duplicated_and_never_overwritten_by_name(admin):
     admin.post(f"/builder/save/?q=paid&segment={pk}", {"name": "Best"})
     admin.post(f"/segments/{pk}/duplicate/")
     rows = admin.get("/segments/").context["rows"]
-    assert [(segment.name, size) for segment, size in rows] == [("Best", 1), ("Best (copy)", 1)]
+    assert [(segment.name, size) for segment, size, _ in rows] == [("Best", 1), ("Best (copy)", 1)]
 
 
 def test_pasted_ids_are_previewed_then_tagged(admin):
@@ -105,3 +107,16 @@ def test_the_admin_action_exports_anyone_in_the_chosen_segments(admin):
     form = {"action": "export_txt", "_selected_action": chosen}
     assert b"".join(admin.post("/admin/tags/segment/", form)) == b"1\n3\n"
     assert Export.objects.get().actor == "admin"
+
+
+def test_sizes_on_pages_leave_out_the_retired(admin):
+    give(2, city="Paris")
+    draft = Draft()
+    draft.name_users(ids.found(["2", "3"]))
+    draft.retires_others = True
+    changes.apply(draft, ADMIN, "imported", name="today")
+    city = Attribute.objects.get().get_absolute_url()
+    for path, sizes in {"/tags/": [2, 1], "/attributes/": [1], city: [1]}.items():
+        assert [thing.size for thing in admin.get(path).context["page"]] == sizes
+    assert admin.get(city).context["count"] == 1
+    assert 'muted">2<' in admin.get("/builder/pick/?search=vip").text

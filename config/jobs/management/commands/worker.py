@@ -1,10 +1,7 @@
-import os
-import sys
-import threading
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
-from config.commands import BitsiftCommand
+from config.commands import BitsiftCommand, end_with_parent
 from config.jobs.worker import work
 
 
@@ -16,11 +13,5 @@ class Command(BitsiftCommand):
 
     def handle(self, *, attached: bool, **options: Any) -> None:
         if attached:
-            threading.Thread(target=_end_with_parent, daemon=True).start()
+            end_with_parent()
         work()
-
-
-def _end_with_parent() -> None:
-    """The server holds our standard input open for as long as it lives, however it ends."""
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)

@@ -1,0 +1,40 @@
+"""Each segment's size, day by day."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, timedelta
+
+from config.errors import Refusal
+from tags import audiences
+from tags.models import Segment, SegmentSize
+from tags.query import tree
+from tags.store import days
+from tags.store.lock import writing
+
+
+def record_today() -> None:
+    """Count the segments that have no size for today yet. The worker calls this often."""
+    today = days.today()
+    for segment in Segment.objects.exclude(sizes__day=today):
+        try:
+            size = audiences.count(tree.InSegment(segment.name))
+        except Refusal:  # Renamed or deleted just now.
+            continue
+        with writing():
+            if Segment.objects.filter(pk=segment.pk).exists():
+                SegmentSize.objects.get_or_create(
+                    segment=segment, day=today, defaults={"size": size}
+                )
+
+
+def recent(current: dict[int, int], length: int) -> dict[int, dict[date, int]]:
+    """By segment, its sizes on the last so many days that have one. Today's is the `current`."""
+    today, found = days.today(), defaultdict(dict)
+    rows: Iterable[tuple[int, date, int]] = (
+        SegmentSize.objects.filter(segment__in=current, day__gt=today - timedelta(length))
+        .order_by("day")
+        .values_list("segment", "day", "size")
+    )
+    for segment, day, size in rows:
+        found[segment][day] = size
+    return {segment: found[segment] | {today: size} for segment, size in current.items()}
