@@ -51,7 +51,14 @@ def profile(request: ApiRequest, body: ProfileRequest) -> Profile:
     query = parse(body.query)
     with reading():
         found = profiles.of(query, body.limit, body.search or "")
-        answer = Profile(**vars(found) | {"over": _parts(found.over), "under": _parts(found.under)})
+        answer = Profile(
+            count=found.count,
+            total=found.total,
+            over=_parts(found.over),
+            under=_parts(found.under),
+            examined=found.examined,
+            available=found.available,
+        )
         if body.attribute:
             answer.by_attribute = _split(breakdowns.by_attribute(query, body.attribute))
         if body.group:
