@@ -9,18 +9,30 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from django.conf import settings
 from pyroaring import BitMap
 
 from config.database import batches
-from tags.bitmaps.bits import SPAN, Bits
+from tags.bitmaps.bits import FULL, SPAN, Bits
 from tags.store import blobs
 from tags.store.blobs import Ref
 
 _COOKIE, _LONGEST_ARRAY, _CONTAINERS = 12346, 4096, SPAN >> 16  # Of Roaring's portable format.
 _KEPT_SECONDS = 3600
+# Roaring holds these as arrays, which it reads more slowly than the words of their opposite.
+_SLOW_SIZES = range(SPAN // 64, SPAN // 16)
+
+
+class Opposite(NamedTuple):
+    """A chunk, as the offsets that it lacks."""
+
+    lacking: BitMap
+
+
+Held = BitMap | Opposite | Bits
 
 
 class Mask:
@@ -31,9 +43,11 @@ class Mask:
     def _roaring(self) -> BitMap:
         return roaring_of(self._bits)
 
-    def count(self, other: BitMap | Bits) -> int:
+    def count(self, other: Held) -> int:
         if isinstance(other, Bits):
             return len(self._bits & other)
+        if isinstance(other, Opposite):
+            return len(self._bits) - self.count(other.lacking)
         return self._roaring.intersection_cardinality(other)
 
 
@@ -48,10 +62,10 @@ class Converted:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self.kept: dict[bytes, BitMap] = {}
+        self.kept: dict[bytes, Held] = {}
         self._room, self._since = self._most_bytes, time.monotonic()
 
-    def load(self, refs: Sequence[Ref]) -> Iterator[BitMap | Bits]:
+    def load(self, refs: Sequence[Ref]) -> Iterator[Held]:
         """Each chunk as `Mask.count` takes it. Call in the transaction that read `refs`."""
         for batch in batches(refs, 200):
             kept = [self.kept.get(ref.digest) for ref in batch]
@@ -59,16 +73,19 @@ class Converted:
             fresh = map(self._keep, missing, blobs.load(missing))
             yield from (next(fresh) if held is None else held for held in kept)
 
-    def _keep(self, ref: Ref, bits: Bits) -> BitMap | Bits:
-        weight = 1000 + min(2 * ref.size, SPAN // 8)
+    def _keep(self, ref: Ref, bits: Bits) -> Held:
+        weight = 1000 + (2 * ref.size if ref.size < _SLOW_SIZES.start else SPAN // 8)
         with self._lock:
             if weight > self._room and time.monotonic() - self._since > _KEPT_SECONDS:
                 self._start_afresh()
             if weight > self._room:
                 return bits if bits.sparse is None else bits.sparse
             self._room -= weight
-            roaring = self.kept[ref.digest] = roaring_of(bits)
-        return roaring
+            held = (
+                Opposite(roaring_of(FULL - bits)) if ref.size in _SLOW_SIZES else roaring_of(bits)
+            )
+            self.kept[ref.digest] = held
+        return held
 
 
 converted = Converted(settings.BITSIFT_CACHE_BYTES // 4)

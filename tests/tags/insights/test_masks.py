@@ -22,10 +22,10 @@ def test_words_become_the_same_set_in_roaring(sizes):
 @pytest.mark.parametrize("room", [0, SPAN])
 def test_counts_are_current_with_or_without_room_to_keep_chunks(store, monkeypatch, room):
     monkeypatch.setattr(masks, "converted", masks.Converted(room))
-    tag("others", *range(5000, 9000))
-    tag("vip", *range(5000))
-    for last in (3000, 3000, 4000):
-        tag("paid", *range(last), 8000)
+    tag("others", *range(20_000, 30_000))
+    tag("vip", *range(20_000))
+    for last in (3000, 3000, 18_000):
+        tag("paid", *range(last), 25_000)
         [paid] = profiles.of(parse("vip")).over
         assert (paid.inside.hits, paid.overall.hits) == (last, last + 1)
     assert len(masks.converted.kept) == (3 if room else 0)
