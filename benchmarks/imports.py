@@ -1,9 +1,11 @@
-"""A 10-million-row user_id,tag file, against DuckDB loading it into a table."""
+"""A 10-million-row file against DuckDB loading it, and how time grows with the rows."""
 
 import json
 import shutil
 import subprocess
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +29,56 @@ with duckdb.connect(sys.argv[1]) as db:
 
 
 def run() -> None:
+    against_duckdb()
+    growth("integer IDs", _integers, at_most=12)
+    growth("UUIDs", _uuids, at_most=15)
+
+
+def growth(what: str, make_ids: Callable[[int], pa.Array], at_most: int) -> None:
+    """A table of users in no order, with a tag, a choice, a number and a date."""
+    seconds, peak = [], 0
+    for rows in (ROWS // 10, ROWS):
+        with harness.installation() as site:
+            file = site.folder / "users.csv"
+            rich = _generate_users(file, make_ids(rows))
+            start = time.perf_counter()
+            output, peak = harness.run_measured(site, "import", file, "--json")
+            seconds.append(time.perf_counter() - start)
+            found = json.loads(output)["new_users"], int(site.run("count", "vip AND spend > 500"))
+        if found != (rows, rich):
+            raise AssertionError(f"Counted {found}, and the file has {rows, rich}")
+        print(f"  {rows:,} rows with {what}: {seconds[-1]:,.1f} s", flush=True)
+    harness.goal(f"time for ten times the rows, {what}", seconds[1] / seconds[0], at_most=at_most)
+    harness.goal(f"peak memory with {what}, MB", peak / 1e6, at_most=1000)
+
+
+def _integers(rows: int) -> pa.Array:
+    return pa.array(np.random.default_rng(1).permutation(rows))
+
+
+def _uuids(rows: int) -> pa.Array:
+    letters = np.frombuffer(b"0123456789abcdef", np.uint8)
+    text = letters[np.random.default_rng(1).integers(16, size=(rows, 36), dtype=np.uint8)]
+    text[:, [8, 13, 18, 23]] = ord("-")
+    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(36), rows, [None, pa.py_buffer(text)])
+
+
+def _generate_users(file: Path, ids: pa.Array) -> int:
+    """Returns how many have the tag and have spent over 500."""
+    random, rows = np.random.default_rng(2), len(ids)
+    vip, cents = random.random(rows) < 0.3, random.integers(100_000, size=rows)
+    table = {
+        "user_id": ids,
+        "vip": vip,
+        "city": pa.array([f"city_{n}" for n in range(50)]).take(random.integers(50, size=rows)),
+        "spend": pa.array([f"{n // 100}.{n % 100:02}" for n in range(100_000)]).take(cents),
+        "signup": pa.array(random.integers(18_000, 20_000, rows, np.int32), pa.date32()),
+    }
+    pyarrow.csv.write_csv(pa.table(table), file, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return int(np.count_nonzero(vip & (cents > 50_000)))
+
+
+def against_duckdb() -> None:
     with harness.installation() as site:
         file, database = site.folder / "tags.csv", site.folder / "tags.duckdb"
         expected = _generate(file)

@@ -61,16 +61,19 @@ def _head(path: Path, report: Report) -> list[str]:
 
 def _header(lines: list[str], options: Options) -> tuple[int, re.Pattern[str]] | None:
     """The header's index, and what a cell is: names may hold single spaces if gaps are wider."""
+    counts = [len(_WORD.findall(line)) for line in lines]
+    found = []
     for at, line in enumerate(lines[: headers.TITLE_ROWS]):
-        widest = max(len(_WORD.findall(other)) for other in lines[at + 1 :] or [line])
-        usual = _commonest([len(_WORD.findall(other)) for other in lines[at + 1 :]])
-        words_fit = len(_WORD.findall(line)) == widest == usual
+        below = counts[at + 1 :] or [counts[at]]
+        words_fit = counts[at] == max(below) == _commonest(below)
         for pattern in (_WORD, _PHRASE) if words_fit else (_PHRASE, _WORD):
             cells = [cell.strip('"') for cell in pattern.findall(line)]
             named = len(cells) > 1 and any(headers.heads_ids(cell, options) for cell in cells)
-            if named and (pattern is _PHRASE or len(cells) <= widest):
-                return at, pattern
-    return None
+            if named and (pattern is _PHRASE or len(cells) <= max(below)):
+                if any(map(headers.is_id_name, cells)):
+                    return at, pattern
+                found.append((at, pattern))  # A title may begin with "Users", too.
+    return next(iter(found), None)
 
 
 def _commonest(counts: list[int]) -> int:

@@ -24,7 +24,7 @@ FORMATS = (Format.INT64_JSON, *foreign.FORMATS)
 
 
 def read(
-    path: Path, options: Options, report: Report, locate: Locate, rejects: Rejects | None
+    path: Path, options: Options, report: Report, locate: Locate, rejects: Rejects | None = None
 ) -> dict[str, Bitmap]:
     """The users under each name."""
     if options.columns or options.into or options.id_column or options.event_column:

@@ -13,6 +13,7 @@ from tags.imports.kinds.base import Column, Setting
 from tags.imports.kinds.choice import MAX_GUESSED
 from tags.imports.kinds.date import DateColumn
 from tags.imports.kinds.mask import MaskColumn
+from tags.imports.kinds.number import NumberColumn
 from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
@@ -106,6 +107,8 @@ def plan(
     columns = [certain[index] for index in sorted(certain)]
     for reader in columns:
         report.columns[reader.index].kind = reader.kind
+    votes = [reader.vote.leaders for reader in columns if isinstance(reader, NumberColumn)]
+    report.decimal_marks = sorted({leaders[0] for leaders in votes if len(leaders) == 1})
     _refuse_twins([reader.into for reader in columns if reader.target])
     existing.compare(columns, known, report)
     for reader in (columns := [*filter(None, [log]), *columns]):

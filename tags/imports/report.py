@@ -27,6 +27,7 @@ class Report:
     format: str = ""
     encoding: str = ""
     separator: str = ""
+    decimal_marks: list[str] = field(default_factory=list)  # Those that some column settles.
     sheet: str = ""
     sheets: list[str] = field(default_factory=list)
     columns: list[ColumnReport] = field(default_factory=list)

@@ -17,7 +17,7 @@ from tags.imports.kinds.spelled import Spelled
 from tags.imports.options import DateOrder
 from tags.imports.problems import Problem, Remedy
 from tags.imports.rows import Batch
-from tags.imports.spellings.moments import Moments, is_date_name
+from tags.imports.spellings.moments import SERIAL, Moments, is_date_name
 from tags.imports.spellings.ways import UNFIT, Vote
 from tags.models import Holds, Installation
 from tags.query.ranges import EPOCH
@@ -70,6 +70,8 @@ class DateColumn(Spelled):
         self.misfit = (
             _("In the column %(name)s, %(value)s is not a date") + _(" like %s.") % example
         )
+        if any(map(SERIAL.fullmatch, self.setting.report.columns[self.index].sample)):
+            self.misfit += " " + _("In the spreadsheet, format the column as dates.")
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)

@@ -16,6 +16,7 @@ from tags.imports.kinds.spelled import Spelled
 from tags.imports.options import DecimalMark
 from tags.imports.problems import Problem, Remedy
 from tags.imports.rows import Batch
+from tags.imports.spellings.moments import SERIAL, is_date_name
 from tags.imports.spellings.numbers import Numerals
 from tags.imports.spellings.ways import UNFIT, Vote
 from tags.models import Holds
@@ -45,14 +46,8 @@ class NumberColumn(Spelled):
             self.possible, self.objection = False, ""
 
     def settle(self) -> None:
-        separator, doubt = self.setting.report.separator, self.vote.doubt()
-        # Where the decimal mark is a comma, spreadsheets separate columns by something else.
-        if doubt and (separator == ";" or (separator != "," and "," in doubt[1])):
-            cause = _(
-                "On %(place)s: Nothing in the column %(name)s shows whether %(value)s has decimals"
-                " or thousands."
-            ) % {"place": doubt[0], "name": quoted(self.name), "value": quoted(doubt[1])}
-            raise Problem(cause, Remedy.DECIMAL)
+        if doubt := self.vote.doubt():
+            self._resolve(*doubt)
         comma = self.vote.leaders[0] == DecimalMark.COMMA
         self.misfit = _("In the column %(name)s, %(value)s is not a number") + (
             _(" like 1234,5, of up to 18 digits.")
@@ -60,6 +55,24 @@ class NumberColumn(Spelled):
             else _(" like 1234.5, of up to 18 digits.")
         )
         self.setting.report.columns[self.index].way = _("with decimal commas") if comma else ""
+
+    def _resolve(self, place: str, value: str) -> None:
+        """Where the decimal mark is a comma, spreadsheets separate columns by something else."""
+        report = self.setting.report
+        details = {"place": place, "name": quoted(self.name), "value": quoted(value)}
+        if report.separator == ",":
+            return
+        if report.separator != ";" and len(report.decimal_marks) == 1:
+            self.vote = Vote(report.decimal_marks, self.index)
+        elif report.separator != ";" and not report.sheet and "," not in value:
+            note = _("In the column %(name)s, the point in %(value)s is read as a decimal point.")
+            report.note(note % details)
+        else:
+            cause = _(
+                "On %(place)s: Nothing in the column %(name)s shows whether %(value)s has decimals"
+                " or thousands."
+            )
+            raise Problem(cause % details, Remedy.DECIMAL)
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.number_cells(self.index)
@@ -80,6 +93,13 @@ class NumberColumn(Spelled):
     def write(self, draft: Draft) -> None:
         super().write(draft)
         report, name = self.setting.report, quoted(self.name)
+        sample = report.columns[self.index].sample
+        if is_date_name(self.name) and sample and all(map(SERIAL.fullmatch, sample)):
+            note = _(
+                "The column %s is read as numbers. If they are a spreadsheet's dates, format them"
+                " as dates and save the file again."
+            )
+            report.note(note % name)
         if self._rounded:
             note = _(
                 "Numbers in the column %(name)s that are rounded to %(decimals)s decimals:"

@@ -27,6 +27,7 @@ _TIMED = (
 )
 _COMPACT = rf"^((?:19|20)\d{{6}})t?([01]\d|2[0-3])({_SIXTY})(?:{_SIXTY})?(z|[+-]\d{{4}})?$"
 _UNIX = r"^[1-9](\d{8,9}|\d{11,12})(\.\d+)?$"
+SERIAL = re.compile(r"[2-5]\d{4}([.,]\d+)?")  # How a spreadsheet counts the days of our time.
 _OFFSET = re.compile(r"([+-])(\d\d??):?(\d\d)?$")
 _DATE_NAME = re.compile(
     r"date|datum|fecha|time|day|birth|\bdob\b|\bts\b|\bdt\b|\b(at|on|when|since)$|created|updated"

@@ -9,6 +9,7 @@ from tags import users
 from tags.imports import spill
 from tags.models import Tag
 from tests.helpers import count, tag, who
+from tests.tags.imports.books import workbook
 
 
 def column(*cells, name="n", between=";"):
@@ -117,3 +118,16 @@ def test_a_mask_sets_and_clears_a_group(load, refused):
     assert "from 0 to 7" in refused("id,flags\n1,8\n", *flags)
     assert "mask:" in refused("id,flags\n1,1\n", "--column", "flags=mask:a,A")
     assert count("ALL") == 3
+
+
+def test_outside_semicolon_files_another_column_settles_the_mark(load, refused):
+    assert "--decimal" in refused(workbook(S=[["id", "n"], [1, "1.200"]]))
+    assert "--decimal" in refused("id;n;m\n1;1.200;7,5\n")
+    load("id\tn\tm\n1\t1.200\t7,5\n")
+    assert held() == ["1200"]
+
+
+def test_a_spreadsheets_day_numbers_are_pointed_out(load, refused):
+    content = "id,signup\n1,45355\n"
+    assert "format the column as dates" in refused(content, "--event", "e")
+    assert "format them as dates" in load(content)["notes"][0]

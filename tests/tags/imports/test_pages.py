@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Superseded
+from tags import suppression
 from tags.imports import uploads
-from tags.models import Change, Upload
-from tests.helpers import count, run_jobs, tag, who
+from tags.models import Change, Tag, Upload
+from tests.helpers import ADMIN, count, run_jobs, tag, who
 from tests.tags.imports.books import workbook
 
 TABLE = "id,vip,city\n1,yes,Paris\n2,no,Lyon\n"
@@ -178,3 +179,71 @@ def test_old_uploads_expire_unless_they_are_being_imported(admin):
     uploads.tidy()
     assert set(Upload.objects.all()) == {fresh, busy}
     assert [uploads.path_of(u).exists() for u in (fresh, old, busy)] == [True, False, True]
+
+
+def test_a_log_with_a_sum_and_a_mask(admin):
+    visit = Visit(admin, "id,date,paid,flags\n1,03/04/2024,2,3\n1,04/04/2024,3,3\n")
+    assert "“Dates”" in visit.choose(read_as="log", event="buy")
+    page = visit.choose(date_order="dmy", column=["paid=sum", "flags=mask"])
+    assert 'name="bits:flags"' in page
+    assert "2024-04-03 to 2024-04-04" in visit.choose(**{"bits:flags": "a, b"})
+    visit.press_import()
+    page = visit.look()
+    assert f"/history/{Change.objects.get().pk}/undo/" in page
+    assert who("streak(buy) = 2 AND paid = 5 AND only(a, b)") == ["1"]
+
+
+def test_recalled_choices_are_shown_and_can_be_dropped(admin, previewed):
+    choices = {"id_column": "ref", "column": "note=skip"}
+    first = Visit(admin, "ref,note\n1,x\n")
+    first.choose(**choices)
+    first.press_import()
+    run_jobs()
+    second, third = Visit(admin, "ref,note\n2,y\n"), Visit(admin, "ref,note\n3,y\n")
+    assert "Applied from the last file with these columns: IDs in “ref”" in second.page.text
+    second.press_import(**choices)
+    assert "Imported as change" in second.look()
+    assert "No column is named like an ID" in third.choose(afresh="")
+
+
+def test_an_offer_is_taken(admin):
+    tag("newsletter", 9)
+    visit = Visit(admin, "id,news letter\n1,yes\n")
+    assert 'name="into:news letter" value="newsletter"' in visit.page.text
+    visit.choose(**{"into:news letter": "newsletter"})
+    visit.press_import()
+    run_jobs()
+    assert who("newsletter") == ["1", "9"]
+
+
+def test_rejected_rows_download_before_and_after(admin, previewed):
+    tag("vip", 8, 9)
+    visit = Visit(admin, TABLE + ",yes,Nice\n")
+    page = visit.choose(skip_bad_rows="on", retire_absent="on")
+    assert "Download 1 rejected row" in page
+    assert "2 users are not in the file, and will retire" in page
+    before = admin.get(f"{visit.url}rejected/").getvalue()
+    visit.press_import()
+    assert "2 users have retired" in visit.look()
+    assert admin.get(f"{visit.url}rejected/").getvalue() == before
+    assert before.startswith("\ufeff".encode())
+    assert b"Nice" in before
+
+
+def test_a_cancelled_import_can_be_started_again(admin):
+    visit = Visit(admin, TABLE)
+    visit.press_import()
+    admin.post(f"{visit.url}cancel/")
+    assert "was cancelled" in visit.look()
+    assert count("ALL") == 0
+    visit.press_import()
+    assert "Imported as change" in visit.look()
+
+
+def test_only_an_admin_lifts_a_suppression(admin, signed_in):
+    tag("vip", 2)
+    suppression.mark(ADMIN, Tag.objects.get(), True)
+    assert "1 user leaves “vip”" in Visit(admin, TABLE).page.text
+    page = Visit(signed_in("operator"), TABLE).page.text
+    assert "Only an admin" in page
+    assert 'name="start"' not in page
