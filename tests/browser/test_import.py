@@ -38,3 +38,26 @@ def test_a_large_list_is_previewed_by_the_worker(admin_page, site):
     page.get_by_role("button", name="Import 200,000 users").click()
     expect(page.get_by_role("link", name="May draw")).to_be_visible()
     assert site.run("count", '"May draw"') == "200000"
+
+
+def test_a_log_with_a_bad_row(admin_page, site):
+    page = admin_page
+    rows = "1;03.04.2024;1.200,50;3\n1;05.04.2024;7,5;3\n2;soon;1;0\n3;06.04.2024;N/A;1\n"
+    upload(page, "orders.csv", f"user_id;date;amount;flags\n{rows}")
+    expect(page.get_by_role("alert")).to_be_visible()
+    page.get_by_label("A log of who").check()
+    expect(page.get_by_role("alert")).to_contain_text("which the month")
+    page.get_by_label("Dates", exact=True).select_option("dmy")
+    expect(page.get_by_role("alert")).to_contain_text("line 4")
+    page.get_by_label("Leave out bad rows").check()
+    expect(page.get_by_role("link", name="Download 1 rejected row")).to_be_visible()
+    page.get_by_label("Read amount as").select_option("amount=sum")
+    expect(page.locator("#outcome").get_by_role("rowheader", name="amount")).to_be_visible()
+    page.get_by_label("Read flags as").select_option("flags=mask")
+    page.get_by_label("Tags for bits").fill("gift, express")
+    page.get_by_label("Tags for bits").press("Enter")
+    expect(page.get_by_role("rowheader", name="express")).to_be_visible()
+
+    page.get_by_role("button", name="Import 2 users").click()
+    expect(page.get_by_role("link", name="Undo…")).to_be_visible()
+    assert site.run("count", "days(orders) = 2 AND amount = 1208 AND express") == "1"
