@@ -4,7 +4,7 @@ import io
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from config.database import batches
@@ -37,7 +37,7 @@ def open_aligned(path: Path, options: Options, report: Report) -> Table:
     lines = _head(path, report)
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
     at, pattern = _header(lines, options) or (first, _WORD)
-    splitter = _Splitter(lines[at] if lines else "", pattern)
+    splitter = _Splitter(lines[at] if lines else "", lines[at + 1 :], pattern)
     titles = [Row(number, [line]) for number, line in enumerate(lines[:at], 1)]
     head = [*titles, *splitter.rows(lines[at:], at + 1)]
     names, headed, start = headers.find_layout(head, options, report, guarded=False)
@@ -80,17 +80,38 @@ def _commonest(counts: list[int]) -> int:
     return max(filter(None, counts), key=counts.count, default=0)
 
 
+def _gutters(header: str, below: list[str]) -> list[int]:
+    """Where a single space parts two columns: it runs down every line, with text on both sides."""
+
+    def used(start: int, end: int) -> bool:
+        return any(line[start:end].strip() for line in below)
+
+    gutters = []
+    for left, right in pairwise(_WORD.finditer(header)):
+        one_name = headers.is_id_name(header[left.start() : right.end()])
+        if used(*left.span()) and used(*right.span()) and not one_name:
+            gap = range(left.end(), right.start())
+            gutters += [at for at in gap if not used(at, at + 1)][:1]
+    return gutters
+
+
 class _Splitter:
     """A row with a cell for each column is read in order. Any other goes by what it is under."""
 
-    def __init__(self, header: str, pattern: re.Pattern[str]) -> None:
-        self._pattern = pattern
-        self._spans = [found.span() for found in pattern.finditer(header)]
+    def __init__(self, header: str, below: list[str], pattern: re.Pattern[str]) -> None:
         self._padded = "  " in header.strip()
+        self._gutters = _gutters(header, below) if self._padded else []
+        self._spans = [found.span() for found in pattern.finditer(self._parted(header))]
+
+    def _parted(self, line: str) -> str:
+        for at in self._gutters:
+            if line[at : at + 1] == " ":
+                line = f"{line[:at]}\t{line[at + 1 :]}"
+        return line
 
     def rows(self, lines: Iterable[str], first: int) -> Iterator[Row]:
         for number, line in enumerate(lines, first):
-            cells = [] if _RULE.fullmatch(line) else self._cells(line)
+            cells = [] if _RULE.fullmatch(line) else self._cells(self._parted(line))
             yield Row(
                 number, [c[1:-1] if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]
             )

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 
 class Format(TextChoices):
-    CSV = "csv", _("CSV or TSV")
+    CSV = "csv", _("CSV")
     ALIGNED = "aligned", _("Columns set apart by spaces")
     TXT = "txt", _("One exact ID a line")
     XLSX = "xlsx", _("Excel workbook")

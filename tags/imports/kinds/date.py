@@ -24,7 +24,6 @@ from tags.query.ranges import EPOCH
 from tags.store.drafts import Draft
 
 _GLANCE = 200
-_EXAMPLES = {"dmy": "31/12/2024", "mdy": "12/31/2024", "ymd": "24/12/31"}
 
 
 class DateColumn(Spelled):
@@ -63,13 +62,11 @@ class DateColumn(Spelled):
                 " day and which the month."
             ) % {"place": doubt[0], "name": quoted(self.name), "value": quoted(doubt[1])}
             raise Problem(cause, Remedy.DATE_ORDER)
-        example = "2024-12-31"
+        self.misfit = _("In the column %(name)s, %(value)s is not a date.")
         if len(self.vote.leaders) < len(DateOrder):
-            example = _EXAMPLES[self.vote.leaders[0]]
-            self.setting.report.columns[self.index].way = _("written like %s") % example
-        self.misfit = (
-            _("In the column %(name)s, %(value)s is not a date") + _(" like %s.") % example
-        )
+            way = str(DateOrder(self.vote.leaders[0]).label)
+            self.setting.report.columns[self.index].way = way
+            self.misfit += " " + _("The column is read as “%s”.") % way
         if any(map(SERIAL.fullmatch, self.setting.report.columns[self.index].sample)):
             self.misfit += " " + _("In the spreadsheet, format the column as dates.")
 

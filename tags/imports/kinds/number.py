@@ -49,10 +49,12 @@ class NumberColumn(Spelled):
         if doubt := self.vote.doubt():
             self._resolve(*doubt)
         comma = self.vote.leaders[0] == DecimalMark.COMMA
-        self.misfit = _("In the column %(name)s, %(value)s is not a number") + (
-            _(" like 1234,5, of up to 18 digits.")
+        self.misfit = (
+            _("In the column %(name)s, %(value)s is not a number like 1234,5, of up to 18 digits.")
             if comma
-            else _(" like 1234.5, of up to 18 digits.")
+            else _(
+                "In the column %(name)s, %(value)s is not a number like 1234.5, of up to 18 digits."
+            )
         )
         self.setting.report.columns[self.index].way = _("with decimal commas") if comma else ""
 

@@ -15,7 +15,7 @@ from tags.values import MAX_DIGITS
 
 class SumColumn(NumberColumn):
     kind = "sum"
-    label = gettext_lazy("Number: sum of a user's rows")
+    label = gettext_lazy("Sum of a user's rows")
     possible = False
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:
@@ -39,7 +39,7 @@ class SumColumn(NumberColumn):
 
 class MinColumn(NumberColumn):
     kind = "min"
-    label = gettext_lazy("Number: least of a user's rows")
+    label = gettext_lazy("Least of a user's rows")
     possible = False
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:
@@ -48,7 +48,7 @@ class MinColumn(NumberColumn):
 
 class MaxColumn(NumberColumn):
     kind = "max"
-    label = gettext_lazy("Number: greatest of a user's rows")
+    label = gettext_lazy("Greatest of a user's rows")
     possible = False
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:

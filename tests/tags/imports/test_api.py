@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -81,3 +83,17 @@ def test_cancelling_at_the_last_moment(api, monkeypatch):
     monkeypatch.setattr(importing, "draft_file", read_then_cancel)
     assert finished(api, send(api, "id,vip\nx,yes\n"))["state"] == "cancelled"
     assert (count("ALL"), Change.objects.count()) == (0, 0)
+
+
+def test_a_cancelled_job_stops_at_its_next_step(store):
+    job = Job.objects.create(state=Job.State.RUNNING)
+    attempt = running.Attempt(job)
+    running.cancel(job)
+    with pytest.raises(running.Superseded), running._heartbeat(attempt):
+        _work_until_stopped(attempt)
+
+
+def _work_until_stopped(attempt):
+    for _step in range(3000):
+        attempt.progress(0.5)
+        time.sleep(0.01)
