@@ -12,7 +12,7 @@ from tests.site import Site
 
 EMBEDDED, ON_REDIS = "API, embedded engine", "API, Redis engine"
 KEYS, CLICKHOUSE, DUCKDB = "Redis, one key per tag", "ClickHouse", "DuckDB"
-FLOOR = "numpy words in process"
+FLOOR, FLEETING = "numpy words in process", "ClickHouse, Memory table"
 
 
 def run() -> None:
@@ -20,9 +20,8 @@ def run() -> None:
         url, site = stack.enter_context(redis_server()), stack.enter_context(harness.installation())
         harness.inside(site, population.seed, USERS)
         server = redis.Redis.from_url(url)
-        print(
-            f"  Redis {server.info('server')['redis_version']}, {harness.versions('chdb', 'duckdb')}"
-        )
+        version = server.info("server")["redis_version"]
+        print(f"  Redis {version}, {harness.versions('chdb', 'duckdb')}")
         counters, peaks = {}, {}
         on_redis = Site(site.folder, BITSIFT_TIME_ZONE="UTC", REDIS_URL=url)
         for name, each in {EMBEDDED: site, ON_REDIS: on_redis}.items():
@@ -32,7 +31,8 @@ def run() -> None:
         counters[KEYS] = peers.redis_keys(USERS, url)
         peaks["Redis server, for both"] = lambda: server.info("memory")["used_memory_peak"]
         apart = {
-            CLICKHOUSE: (peers.clickhouse, USERS, str(site.folder)),
+            CLICKHOUSE: (peers.clickhouse, USERS, str(site.folder / "disk"), False),
+            FLEETING: (peers.clickhouse, USERS, str(site.folder / "memory"), True),
             DUCKDB: (peers.duck, USERS),
             FLOOR: (peers.plain_words, USERS),
         }
@@ -42,7 +42,7 @@ def run() -> None:
         for query in QUERIES:
             print(f"  -- {query}: {QUERIES[query]}")
             contenders = {name: partial(counter, query) for name, counter in counters.items()}
-            seconds = harness.race(contenders, rounds=15)
+            seconds = harness.race(contenders, rounds=7, burst=3)
             fastest = min((KEYS, CLICKHOUSE, DUCKDB), key=seconds.__getitem__)
             holds = [_longest_call(server, contenders[name]) for name in (ON_REDIS, KEYS)]
             print(f"  longest call in Redis: {holds[0]:.2f} ms, and the peer's {holds[1]:.2f} ms")
@@ -50,6 +50,8 @@ def run() -> None:
                 seconds[fastest] / seconds[EMBEDDED],
                 seconds[KEYS] / seconds[ON_REDIS],
             )
+            fleeting = seconds[FLEETING] / seconds[EMBEDDED]
+            print(f"  embedded, times as fast as {FLEETING}: {fleeting:.2f}")
             if query == "clustered":
                 print(f"  embedded, times as fast as {fastest}: {embedded:.2f}")
                 continue

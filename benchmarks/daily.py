@@ -108,7 +108,7 @@ def _under_load(site: Site, api: harness.Client) -> None:
     ]
     while all(process.poll() is None for process in running):
         busy += _seconds(count, 1)
-    if any([process.wait() for process in running]):
+    if sum(abs(process.wait()) for process in running):
         raise AssertionError("The import or the export failed.")
     quiet, loaded = (1000 * np.percentile(each, 95) for each in (idle, busy))
     print(f"  95th percentile: idle {quiet:.1f} ms, under load {loaded:.1f} ms of {len(busy)}")

@@ -68,18 +68,27 @@ class Client:
 
 
 def race(
-    contenders: Mapping[str, Callable[[], Any]], rounds: int = 21, *, agree: bool = True
+    contenders: Mapping[str, Callable[[], Any]],
+    rounds: int = 21,
+    *,
+    agree: bool = True,
+    burst: int = 0,
 ) -> dict[str, float]:
-    """Median seconds of each, taking turns after one warm-up, whose answers must `agree`."""
+    """Median seconds of each, taking turns after one warm-up, whose answers must `agree`.
+
+    With `burst`, a turn is so many calls after an untimed one, which refills the processor's cache.
+    """
     answers = {name: call() for name, call in contenders.items()}
     if agree and any(answer != next(iter(answers.values())) for answer in answers.values()):
         raise AssertionError(f"The answers differ: {answers}")
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, call in contenders.items():
-            start = time.perf_counter()
-            call()
-            times[name].append(time.perf_counter() - start)
+            for turn in range(burst + 1):
+                start = time.perf_counter()
+                call()
+                if turn or not burst:
+                    times[name].append(time.perf_counter() - start)
     for name, seconds in times.items():
         low, middle, high = (1000 * f(seconds) for f in (min, statistics.median, max))
         print(f"  {name}: {middle:,.1f} ms ({low:,.1f} to {high:,.1f})", flush=True)

@@ -1,4 +1,4 @@
-"""What an engineer would otherwise build. Each function loads the users, and returns its counter."""
+"""What an engineer would otherwise build. Each function loads users and returns a counter."""
 
 import multiprocessing
 import os
@@ -58,12 +58,15 @@ def redis_keys(users: int, url: str) -> Counter:
     return count
 
 
-def clickhouse(users: int, folder: str) -> Counter:
-    """A `groupBitmap` column per tag, in memory, in two blocks of rows so that both cores work."""
+def clickhouse(users: int, folder: str, fleeting: bool) -> Counter:
+    """A `groupBitmap` column per tag and a row per 2^20 users, in two parts so both cores work.
+
+    The table is an AggregatingMergeTree or, if `fleeting`, a Memory table, which a restart empties.
+    """
     import chdb.session
     import pyarrow.parquet
 
-    session = chdb.session.Session(f"{folder}/clickhouse")
+    session = chdb.session.Session(folder)
     state = "AggregateFunction(groupBitmap, UInt32)"
     session.query(f"CREATE TABLE long (bucket UInt32, name String, users {state}) ENGINE = Memory")
     for name in NAMES:
@@ -71,14 +74,19 @@ def clickhouse(users: int, folder: str) -> Counter:
         pyarrow.parquet.write_table(table, f"{folder}/ids.parquet", use_dictionary=False)
         session.query(
             f"INSERT INTO long SELECT intDiv(id, 1048576) AS bucket, '{name}',"
-            f" groupBitmapState(assumeNotNull(id)) FROM file('{folder}/ids.parquet') GROUP BY bucket"
+            f" groupBitmapState(assumeNotNull(id)) FROM file('{folder}/ids.parquet')"
+            " GROUP BY bucket"
         )
     columns = ", ".join(f"{name} {state}" for name in NAMES)
-    session.query(f"CREATE TABLE tags ({columns}) ENGINE = Memory")
+    engine = (
+        "Memory" if fleeting else "AggregatingMergeTree PARTITION BY bucket % 2 ORDER BY bucket"
+    )
+    session.query(f"CREATE TABLE tags (bucket UInt32, {columns}) ENGINE = {engine}")
     merged = ", ".join(f"groupBitmapMergeStateIf(users, name = '{name}')" for name in NAMES)
     for half in (0, 1):
         session.query(
-            f"INSERT INTO tags SELECT {merged} FROM long WHERE bucket % 2 = {half} GROUP BY bucket"
+            f"INSERT INTO tags SELECT bucket, {merged} FROM long"
+            f" WHERE bucket % 2 = {half} GROUP BY bucket"
         )
     session.query("DROP TABLE long")
     did = list(DAYS)

@@ -46,8 +46,10 @@ def database(folder: Path) -> dict[str, Any]:
             # A writer takes the lock first: upgrading a read lock fails without waiting.
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL;"
-            " PRAGMA journal_size_limit=67108864; PRAGMA cache_size=-16384",
+            # A dense chunk is 128 KiB, which pages of the usual 4 KiB are slow to read.
+            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL;"
+            " PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864;"
+            " PRAGMA cache_size=-16384; PRAGMA wal_autocheckpoint=500",
         }
     return found | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 

@@ -45,7 +45,10 @@ def serve(
 
     say(_("Bitsift is running at %s (Ctrl-C stops it)") % f"http://{host}:{port}/")
     if not Account.objects.filter(role=Role.ADMIN).exists():
-        say(_("\n  Sign in as:  admin\n  Password:    %s\n") % staff.create("admin", Role.ADMIN))
+        names = ("admin", *(f"admin{n}" for n in range(2, Account.objects.count() + 2)))
+        name = next(name for name in names if not Account.objects.filter(username=name).exists())
+        account = {"name": name, "password": staff.create(name, Role.ADMIN)}
+        say(_("\n  Sign in as:  %(name)s\n  Password:    %(password)s\n") % account)
         say(_("This password is shown once. `bitsift reset-password` makes a new one."))
     connection.close()
 

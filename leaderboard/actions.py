@@ -17,9 +17,9 @@ from leaderboard.ledger import Ledger
 from leaderboard.models import Gift, Room, Standing
 from leaderboard.ranking.base import View
 from leaderboard.ranking.filtered import FilteredRanking
+from leaderboard.ranking.sql import SqlRanking
 from tags import audiences
 from tags.bitmaps.bitmap import Bitmap
-from tags.query import tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.store import changes
@@ -107,8 +107,12 @@ def save_as_tag(
     """Add the first `top` of the board, or all of it, to a tag. The tag is created if need be."""
     tag = clean_name(tag)
     with boards.opened(room, view) as board:
-        audience = audiences.members(tree.Everyone() if query is None else query)
-        with closing(FilteredRanking(board.room, view, audience).positions()) as positions:
+        ranking = (
+            SqlRanking(board.room, view)
+            if query is None
+            else FilteredRanking(board.room, view, audiences.members(query))
+        )
+        with closing(ranking.positions()) as positions:
             users = Bitmap.of(np.fromiter(islice(positions, top), np.int64))
     draft = Draft()
     draft.name_users(users)

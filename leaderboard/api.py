@@ -148,7 +148,7 @@ class RoomTagged(BaseModel):
     change: int | None
 
 
-@router.post("/rooms/{escaped:room}/tag", auth=Bearer(Right.FEED), response=RoomTagged)
+@router.post("/rooms/{escaped:room}/tag", auth=Bearer(Right.EDIT), response=RoomTagged)
 @once
 def tag_viewers(request: ApiRequest, room: str, body: RoomTagRequest) -> RoomTagged:
     """Add the first `top` viewers of the board, or all of them, to a tag."""

@@ -81,9 +81,9 @@ class SegmentAdmin(ReadOnly):
     def export_with_columns(
         self, request: HttpRequest, segments: QuerySet[Segment]
     ) -> HttpResponseBase:
-        return redirect(
-            f"{reverse('new-export')}?{urlencode({'q': to_text(_anyone_in(segments))})}"
-        )
+        chosen = {"segment": segments[0].pk} if len(segments) == 1 else {}
+        asked = urlencode({"q": to_text(_anyone_in(segments)), **chosen})
+        return redirect(f"{reverse('new-export')}?{asked}")
 
 
 @admin.register(Export)

@@ -10,8 +10,8 @@ from django.utils.translation import gettext_lazy
 from config.accounts.roles import Actor, Right
 from config.database import reading
 from config.errors import Conflict, Refusal, quoted
-from tags import audiences, history, reverting, targets
-from tags.models import Change, Chunk, Holds, Kind, Segment, Target
+from tags import audiences, history, reverting, segments, targets
+from tags.models import Change, Holds, Kind, Segment, Target, Trace
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -71,7 +71,11 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
         }
         _refuse_broken(using, before.keys() - same.keys())
         change = Change.objects.latest("pk")  # Nobody else writes while the lock is held.
-        change.details |= {"target": old.pk, "successor": new.pk, "segments": _follow(using, same)}
+        change.details |= {
+            "target": old.pk,
+            "successor": new.pk,
+            "segments": _follow(actor, using, same),
+        }
         change.save(update_fields=["details"])
     return new, change.pk
 
@@ -86,7 +90,8 @@ def revert(actor: Actor, change: Change) -> None:
     if (
         new is None
         or taken.exclude(pk=new.pk).exists()
-        or Chunk.objects.filter(target=new.pk).exists()
+        or new.suppress
+        or Trace.objects.filter(target=new.pk).exists()
         or not set(new.segments.values_list("pk", "query")) <= rewritten.keys()
     ):
         raise Conflict(
@@ -97,7 +102,8 @@ def revert(actor: Actor, change: Change) -> None:
     old.key, old.deleted_at, old.converted = name_key(old.name), None, False
     old.save()
     for segment in new.segments.all():
-        _rewrite(segment, parse(rewritten[segment.pk, segment.query]))
+        _rewrite(actor, segment, parse(rewritten[segment.pk, segment.query]))
+    segments.check_users_of(old)
 
 
 def concerned(target: Target) -> list[Segment]:
@@ -151,18 +157,17 @@ def _refuse_broken(using: dict[Segment, Query], lost: set[tree.Condition]) -> No
 
 
 def _follow(
-    using: dict[Segment, Query], same: dict[tree.Condition, Query]
+    actor: Actor, using: dict[Segment, Query], same: dict[tree.Condition, Query]
 ) -> list[tuple[int, str, str]]:
     """Rewrite the segments. Returns each one's key, and its query before and after."""
     done = []
     for segment, query in using.items():
-        _rewrite(segment, reworded(query, lambda condition: same.get(condition, condition)))
+        _rewrite(actor, segment, reworded(query, lambda condition: same.get(condition, condition)))
         done.append((segment.pk, to_text(query), segment.query))
     return done
 
 
-def _rewrite(segment: Segment, query: Query) -> None:
-    segment.query = to_text(query)
-    segment.save(update_fields=["query"])
+def _rewrite(actor: Actor, segment: Segment, query: Query) -> None:
+    segments.define(actor, segment, query)
     used = {(c.refers_to, c.name) for c in tree.named(parse(segment.query))}
     segment.targets.set(targets.named(kind, name) for kind, name in used if kind != "segment")

@@ -3,14 +3,10 @@
 from datetime import date
 from typing import NamedTuple
 
-from django.utils.translation import gettext as _
-
-from config.errors import Refusal
-from tags import audiences, timeline
+from tags import audiences, events, timeline
 from tags.models import Target
 from tags.query import tree
 from tags.query.tree import Query
-from tags.store import days
 
 
 class Impact(NamedTuple):
@@ -19,8 +15,7 @@ class Impact(NamedTuple):
 
 
 def impact(event: Target, day: date, audience: Query) -> Impact:
-    if day > days.today():
-        raise Refusal(_("That day has not come yet. Choose today or an earlier one."))
+    events.refuse_future(day)
     present = tree.Group(
         tree.Joiner.AND, (audience, tree.Did(event.name, timeline.window(day, day)))
     )

@@ -86,6 +86,11 @@ def day_number(day: date) -> int:
     return day.toordinal()
 
 
+def refuse_future(day: date) -> None:
+    if day > days.today():
+        raise Refusal(_("That day has not come yet. Choose today or an earlier one."))
+
+
 def credit_user(actor: Actor, event: Target, day: date, user_id: str) -> Outcome:
     with reading():
         position = users.position_of(user_id)
@@ -100,10 +105,8 @@ def credit_audience(actor: Actor, event: Target, day: date, query: Query) -> Out
 def _credit(
     actor: Actor, event: Target, day: date, members: Bitmap, action: str, **details: Any
 ) -> Outcome:
-    if day > days.today():
-        raise Refusal(_("That day has not come yet. Choose today or an earlier one."))
+    refuse_future(day)
     draft = Draft()
-    draft.name_users(members)
     draft.happened(event.name, day_number(day), members)
     return changes.apply(draft, actor, action, name=event.name, day=str(day), **details)
 

@@ -160,9 +160,14 @@ class Choice(models.Model):
         constraints = [models.UniqueConstraint(fields=["attribute", "key"], name="choice_name")]
 
 
+class LivingSegments(models.Manager["Segment"]):
+    def get_queryset(self) -> models.QuerySet["Segment"]:
+        return super().get_queryset().filter(key__isnull=False)
+
+
 class Segment(models.Model):
     name = models.CharField(_("name"), max_length=255)
-    key = models.TextField()
+    key = models.TextField(null=True)  # noqa: DJ001 (null once deleted)
     query = models.TextField(_("query"))
     description = models.TextField(_("description"), blank=True)
     targets = models.ManyToManyField(Target, related_name="segments")
@@ -171,6 +176,10 @@ class Segment(models.Model):
     updated_at = models.DateTimeField(_("saved"), default=timezone.now)
     revision = models.IntegerField(default=0)  # How often it has been saved.
     exported_at = models.DateTimeField(null=True)
+    deleted_at = models.DateTimeField(null=True)
+
+    objects = LivingSegments()
+    with_deleted = models.Manager["Segment"]()
 
     class Meta:
         ordering = ["key"]
@@ -213,8 +222,16 @@ class Blob(models.Model):
     """A chunk's bytes, stored once however many rows refer to them."""
 
     digest = models.BinaryField(primary_key=True)
+    base = models.BinaryField(null=True)  # The blob that this one is a patch of.
     codec = models.CharField(max_length=10)
     data = models.BinaryField()
+
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["base"], condition=models.Q(base__isnull=False), name="blob_by_base"
+            )
+        ]
 
 
 class Piece(models.Model):

@@ -42,5 +42,5 @@ def recounted(things: Iterable[Sized]) -> list[Sized]:
             for t in listed
         ]
         for thing, size in zip(listed, audiences.count_each(stored).counts, strict=True):
-            thing.size = size  # type: ignore[attr-defined]
+            thing.size = size  # type: ignore[union-attr]
     return listed

@@ -55,15 +55,10 @@ def save(
         if pk and name != segment.name:
             follow_rename(segment, name)
             query = _renamed(query, "segment", segment.name, name)
-        segment.name, segment.key, segment.query = name, name_key(name), to_text(query)
-        parse(segment.query)  # Spelling it out can take a query past the length limit.
-        segment.updated_by, segment.updated_at = actor.name, timezone.now()
+        segment.name, segment.key = name, name_key(name)
         if description is not None:
             segment.description = description
-        segment.revision += 1
-        segment.save()
-        if segment.definitions.values_list("query", flat=True).first() != segment.query:
-            segment.definitions.create(query=segment.query, saved_by=actor.name)
+        define(actor, segment, query)
         # Compiling finds unknown names and cycles, here and in what this change makes too large.
         program_for([query])
         for affected in (segment, *dependants(segment)):
@@ -73,8 +68,19 @@ def save(
         segment.targets.set({catalogue.target(c) for c in used if c.refers_to != "segment"})
         keys = [name_key(c.name) for c in used if c.refers_to == "segment"]
         segment.uses.set(Segment.objects.filter(key__in=keys))
-        changes.record(actor, "segment_saved", segment=segment.pk, was=was, **_definition(segment))
+        changes.record(actor, "segment_saved", was=was, **_definition(segment))
     return segment
+
+
+def define(actor: Actor, segment: Segment, query: tree.Query) -> None:
+    """Store a segment with this query as its next revision. Call while `writing`."""
+    segment.query = to_text(query)
+    parse(segment.query)  # Spelling it out can take a query past the length limit.
+    segment.updated_by, segment.updated_at = actor.name, timezone.now()
+    segment.revision += 1
+    segment.save()
+    if segment.definitions.values_list("query", flat=True).first() != segment.query:
+        segment.definitions.create(query=segment.query, saved_by=actor.name)
 
 
 class Movement(NamedTuple):
@@ -107,7 +113,10 @@ def delete(actor: Actor, segment: Segment) -> int:
     with writing():
         segment = _current(segment.pk)
         refuse_if_used(segment)
-        segment.delete()
+        # The row stays while this can be undone, with its definitions, sizes and last export.
+        Segment.objects.filter(pk=segment.pk).update(key=None, deleted_at=timezone.now())
+        segment.targets.clear()
+        segment.uses.clear()
         return changes.record(actor, "segment_deleted", **_definition(segment)).pk
 
 
@@ -165,7 +174,9 @@ def _renamed(query: tree.Query, kind: str, old: str, new: str) -> tree.Query:
 
 
 def _definition(segment: Segment) -> dict[str, Any]:
-    return {"name": segment.name, "query": segment.query, "description": segment.description}
+    """For the change record. `definition` follows renames, as the text of `query` does not."""
+    kept = {"segment": segment.pk, "definition": segment.definitions.latest("pk").pk}
+    return kept | {field: getattr(segment, field) for field in ("name", "query", "description")}
 
 
 def _current(pk: int) -> Segment:

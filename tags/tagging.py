@@ -42,10 +42,10 @@ def edit_members(
 def tag_audience(actor: Actor, tag: str, query: Query, *, remove: bool = False) -> Outcome:
     tag, users = clean_name(tag), audiences.members(query)
     draft = Draft()
+    # It names nobody, so it neither brings back the retired nor keeps an undone import's users.
     if remove:
         draft.tag(tag, remove=users)
     else:
-        draft.name_users(users)
         draft.tag(tag, add=users)
     action = "audience_untagged" if remove else "audience_tagged"
     return changes.apply(draft, actor, action, name=tag, query=to_text(query))

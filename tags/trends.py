@@ -29,7 +29,8 @@ def record_today() -> None:
 
 def recent(current: dict[int, int], length: int) -> dict[int, dict[date, int]]:
     """By segment, its sizes on the last so many days that have one. Today's is the `current`."""
-    today, found = days.today(), defaultdict(dict)
+    today = days.today()
+    found: dict[int, dict[date, int]] = defaultdict(dict)
     rows: Iterable[tuple[int, date, int]] = (
         SegmentSize.objects.filter(segment__in=current, day__gt=today - timedelta(length))
         .order_by("day")

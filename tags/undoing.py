@@ -15,7 +15,7 @@ from config.database import batches, reading
 from config.errors import Conflict, NotFound, quoted
 from config.jobs.running import Attempt
 from tags import reverting
-from tags.models import Change, Choice, Chunk, Hold, Segment, Target, Trace
+from tags.models import Change, Choice, Chunk, Hold, Installation, Segment, Target, Trace
 from tags.store import blobs, changes, holds
 from tags.store.changes import Effect, Outcome
 from tags.store.lock import writing
@@ -80,6 +80,8 @@ def undo(actor: Actor, number: int, then: Callable[[Outcome], None] = lambda o: 
             writer.commit(merged, then=reversal.commit)
             if revert := reverting.BY_ACTION.get(change.action):
                 revert(actor, change)
+            if outcome.retired:  # They may be left in a snapshot, or a tag given to an audience.
+                Installation.objects.update(has_retired=True)
             _forget_names(change, {chunk.write.target for chunk in merged})
             details: dict[str, Any] = {"number": number, **outcome.totals, **lifted}
             outcome.change = changes.record(actor, "undone", **details).pk

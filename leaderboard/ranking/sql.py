@@ -1,6 +1,7 @@
 """Ranking by an index. The top is read at once; a rank costs a count of those above it."""
 
 from collections.abc import Generator
+from contextlib import closing
 
 from django.db import connection
 
@@ -32,6 +33,11 @@ class SqlRanking:
             [entry.contribution, entry.contribution, entry.entered_at, entry.user_id],
         )
         return above + 1
+
+    def positions(self) -> Generator[int, None, None]:
+        """In board order."""
+        with closing(self.scan("position")) as scan:
+            yield from (at for rows in scan for (at,) in rows)
 
     def scan(self, columns: str) -> Generator[list[Row], None, None]:
         """The whole view in order, in batches that grow. Close it if it is not read to its end."""

@@ -75,7 +75,7 @@ class Bits:
         if self.sparse is not None:
             return self.sparse.max() + 1
         words = self.as_words()
-        last = WORDS - 1 - int(np.argmax(words[::-1] != 0))
+        last = WORDS - 1 if words[-1] else WORDS - 1 - int(np.argmax(words[::-1] != 0))
         return last * 64 + int(words[last]).bit_length()
 
     @property

@@ -10,6 +10,8 @@ from pyroaring import BitMap
 from tags.bitmaps.bits import SPAN, WORD, WORDS, Bits
 
 WORDS_CODEC, ROARING_CODEC, JSON_CODEC = "words", "roaring", "int64-json"
+PATCH_CODEC = "patch"
+_DIGEST_BYTES = 16
 
 
 class Encoded(NamedTuple):
@@ -18,7 +20,12 @@ class Encoded(NamedTuple):
 
     @property
     def digest(self) -> bytes:
-        return blake3(self.data, derive_key_context=self.codec).digest(16)
+        return blake3(self.data, derive_key_context=self.codec).digest(_DIGEST_BYTES)
+
+    @property
+    def base(self) -> bytes | None:
+        """The digest of the chunk that this is a patch of, if it is one."""
+        return self.data[:_DIGEST_BYTES] if self.codec == PATCH_CODEC else None
 
 
 def encode(bits: Bits, *, as_json: bool = False) -> Encoded:
@@ -31,7 +38,15 @@ def encode(bits: Bits, *, as_json: bool = False) -> Encoded:
     return Encoded(ROARING_CODEC, compact.serialize())
 
 
+def patch(base: bytes, flipped: Bits) -> Encoded:
+    """The chunk with the digest `base`, but for a few offsets."""
+    return Encoded(PATCH_CODEC, base + flipped.as_roaring().serialize())
+
+
 def decode(encoded: Encoded) -> Bits:
+    """Of a patch, the offsets that it flips."""
+    if encoded.codec == PATCH_CODEC:
+        return Bits(BitMap.deserialize(encoded.data[_DIGEST_BYTES:]))
     if encoded.codec == WORDS_CODEC:
         return Bits(np.frombuffer(encoded.data, WORD))
     if encoded.codec == ROARING_CODEC:

@@ -98,7 +98,10 @@ def tidy() -> None:
             path.unlink(missing_ok=True)
     # Later than the files, so that no file is ever without the list of its users.
     recent = Export.objects.filter(at__gt=timezone.now() - KEEP - HOLD_LIFE - timedelta(days=1))
-    owners = {shelves.EXPORTED: recent, **dict.fromkeys(shelves.OF_SEGMENTS, Segment.objects.all())}
+    owners = {
+        shelves.EXPORTED: recent,
+        **dict.fromkeys(shelves.OF_SEGMENTS, Segment.with_deleted.all()),
+    }
     for shelf, things in owners.items():
         for part in chunks.parts_of(shelf) - set(things.values_list("pk", flat=True)):
             shelves.drop(Source(shelf, part))

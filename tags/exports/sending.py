@@ -12,14 +12,15 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 
 from config.database import reading
-from config.errors import Refusal
-from tags import audiences, suppression
+from config.errors import Conflict, Refusal
+from tags import audiences, segments, suppression
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Export, Segment
 from tags.query import tree
 from tags.query.program import Source
 from tags.query.tree import Query
 from tags.store import chunks, shelves
+from tags.store.catalogue import parse
 from tags.store.lock import writing
 
 MAX_FILES = 10_000
@@ -53,6 +54,20 @@ class Sending:
 
 
 PLAIN = Sending()
+
+
+def segment_in(query: Query) -> tuple[Query, Segment | None]:
+    """A query for exactly one segment is that segment's export, and is recorded spelled out."""
+    if not isinstance(query, tree.InSegment):
+        return query, None
+    segment = segments.named(query.name)
+    return parse(segment.query), segment
+
+
+def refuse_overtaking(how: Sending) -> None:
+    waiting = Export.objects.filter(segment=how.segment, job__state__in=["waiting", "running"])
+    if how.segment and how.since and waiting.exists():
+        raise Conflict(_("This segment's last export is still being written. Wait for it."))
 
 
 class Sizes(NamedTuple):

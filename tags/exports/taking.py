@@ -13,7 +13,7 @@ from tags.exports.columns import Wanted
 from tags.exports.fitting import refuse_unfit
 from tags.exports.formats import Format
 from tags.exports.frozen import Frozen
-from tags.exports.sending import MAX_FILES, PLAIN, Sending
+from tags.exports.sending import MAX_FILES, PLAIN, Sending, refuse_overtaking
 from tags.models import Export
 from tags.query.printer import to_text
 from tags.query.tree import Query
@@ -37,6 +37,7 @@ def take(
         raise Refusal(_("An export may have %s columns. Choose fewer.") % MAX_COLUMNS)
     if how.rows_per_file is not None and (format.is_bitmap or not 0 < how.rows_per_file < 10**12):
         raise Refusal(_("Only csv, xlsx and txt can be split, into files of 1 row or more."))
+    refuse_overtaking(how)
     frozen = Frozen.take(how.narrowed(query), columns)
     try:
         refuse_unfit(frozen, format)

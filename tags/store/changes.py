@@ -14,6 +14,7 @@ from config.errors import Conflict, Forbidden, quoted
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Change, Hold, Holds, Installation, Kind, Target
+from tags.query.names import name_key
 from tags.query.program import ALL_USERS, Source
 from tags.store import days, holds, names
 from tags.store.drafts import NOBODY, Assignment, Draft
@@ -154,8 +155,8 @@ def _resolve(draft: Draft, *, create: bool) -> tuple[list[Write], dict[int, Effe
                 ]
             else:
                 writes.append(Write(target, assignment.users, parts, assignment.everyone))
-            if create and assignment.group:
-                Target.objects.filter(pk=target).update(group=assignment.group)
+            if assignment.group:
+                _group(target, assignment, really=create)
     return writes, effects
 
 
@@ -163,6 +164,18 @@ def _create(kind: str, new: dict[str, Assignment]) -> dict[str, int]:
     usual = Holds.CHOICE if kind == Kind.ATTRIBUTE else ""
     kinds = {key: assignment.holds or usual for key, assignment in new.items()}
     return names.create_targets(kind, {key: a.name for key, a in new.items()}, kinds)
+
+
+def _group(target: int, assignment: Assignment, *, really: bool) -> None:
+    """Never from one group to another, which would change what `only(…)` means for both."""
+    group = Target.objects.filter(pk=target).values_list("group", flat=True).first()
+    if group and name_key(group) != name_key(assignment.group):
+        raise Conflict(
+            _("The tag %(name)s is in the group %(group)s. Change that on its page, or the name.")
+            % {"name": quoted(assignment.name), "group": quoted(group)}
+        )
+    if really and not group:
+        Target.objects.filter(pk=target).update(group=assignment.group)
 
 
 def _check_kinds(attributes: dict[str, Assignment]) -> None:

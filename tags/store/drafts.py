@@ -46,7 +46,7 @@ class Draft:
         self.assignments: dict[tuple[str, str], Assignment] = {}
 
     def name_users(self, users: Bitmap) -> None:
-        """Make these users exist. Everyone who is given a tag or a value must be named."""
+        """Make these users exist. A write that takes IDs names them all."""
         self.named |= users
 
     def assignment(self, kind: str, name: str) -> Assignment:

@@ -12,9 +12,10 @@ from tags.store import blobs, chunks
 from tags.store.blobs import Ref
 
 Keep = Callable[[Bits], Ref | None]
+Replace = Callable[[Bits, Ref | None, Bits], Ref | None]  # The new, the old, and who differs.
 
 
-def discard(bits: Bits) -> None:
+def discard(*bits: object) -> None:
     return None
 
 
@@ -58,16 +59,18 @@ class Merger:
     """Remembers its work by content, so a second run redoes only chunks that changed meanwhile.
 
     `keep` stores a chunk's new bits, and `trace` those of the change record. Without them the
-    merger only counts. The writes' bitmaps must outlive it.
+    merger only counts.
     """
 
-    def __init__(self, keep: Keep = discard, trace: Keep = discard) -> None:
+    def __init__(self, keep: Replace = discard, trace: Keep = discard) -> None:
         self._keep, self._trace = keep, trace
+        self._seen: list[list[Write]] = []  # So that no `id` in the keys below is used again.
         self._written: dict[int, Ref | None] = {}
         self._merged: dict[Hashable, tuple[dict[int, Merge], int, int]] = {}
 
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
+        self._seen.append(writes)
         replaced = [write.target for write in writes if write.everyone]
         populated = chunks.numbers_of([ALL_USERS.target, *replaced]) if replaced else []
         numbers = {*populated, *(number for write in writes for number in write.users.chunks)}
@@ -114,7 +117,7 @@ class Merger:
         for part, bits in zip(parts, blobs.load([old.get(part) for part in parts]), strict=True):
             before, ref = bits & written, old.get(part)
             differing = before ^ new.get(part, NONE)
-            after = self._keep(bits ^ differing) if differing else ref
+            after = self._keep(bits ^ differing, ref, differing) if differing else ref
             merges[part] = Merge(ref, after, self._trace(before) if write.traced else None)
             changed |= differing
         gained = len(changed & new.get(write.only or 0, NONE))

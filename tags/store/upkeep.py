@@ -29,6 +29,8 @@ def tidy() -> None:
             gone = execute("DELETE FROM tags_chunk WHERE target = %s RETURNING digest", [target])
             blobs.sweep(digest for (digest,) in gone)
 
+    Segment.with_deleted.filter(deleted_at__lt=oldest).delete()
+
     old = Change.objects.filter(at__lt=oldest)
     traced = old.filter(Exists(Trace.objects.filter(change=OuterRef("pk"))))
     while batch := list(traced.values_list("pk", flat=True)[:200]):
@@ -47,7 +49,7 @@ def empty() -> None:
         # The dictionary stays: an import or export may be using it, and no position is reused.
         for table in ("trace", "chunk", "change", "receipt"):
             execute(f"DELETE FROM tags_{table}")
-        execute("DELETE FROM tags_blob WHERE digest NOT IN (SELECT digest FROM tags_pin)")
-        Segment.objects.all().delete()
+        blobs.sweep(digest for (digest,) in execute("SELECT digest FROM tags_blob"))
+        Segment.with_deleted.all().delete()
         Target.objects.all().delete()
         Installation.objects.update(demo=False, has_retired=False, event_zone="")

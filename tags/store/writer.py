@@ -67,14 +67,17 @@ class Writer:
             _save_traces(change, merged)
         blobs.sweep([*then(), *(merge.old.digest for *_, merge in changed if merge.old)])
 
-    def _keep(self, bits: Bits) -> Ref | None:
-        ref = self.store(bits)
-        if ref and self.hold is None:  # The next count will want it, unless this is a bulk load.
-            blobs.remember(ref.digest, bits)
-        return ref
-
     def store(self, bits: Bits) -> Ref | None:
-        ref = self._outbox.add(bits)
+        return self._stored(self._outbox.add(bits))
+
+    def _keep(self, bits: Bits, old: Ref | None, flipped: Bits) -> Ref | None:
+        if self.hold is not None:  # A bulk load.
+            return self.store(bits)
+        if ref := self._outbox.add_changed(bits, old, flipped):
+            blobs.remember(ref.digest, bits)  # The next count will want it.
+        return self._stored(ref)
+
+    def _stored(self, ref: Ref | None) -> Ref | None:
         if self._outbox.nbytes > _BYTES_PER_TRANSACTION:
             self._flush()
         return ref

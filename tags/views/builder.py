@@ -79,7 +79,14 @@ def _posted_outline(form: QueryDict, entries: Entries) -> Block:
                 entries.take(root, form)
                 _click(root, entries, *edit.split(":", 2))
             return root
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        OverflowError,
+    ) as error:
         raise Refusal(_("This page is out of date. Reload it and try again.")) from error
 
 

@@ -20,7 +20,7 @@ from tags.exports import files, sending
 from tags.exports.columns import Mask, Wanted, mask, masks
 from tags.exports.formats import FORMATS
 from tags.exports.sending import Sending, Since
-from tags.models import Export, Kind, Target
+from tags.models import Export, Kind, Segment, Target
 from tags.store.catalogue import parse
 from tags.views.builder import segment_being_edited
 
@@ -45,8 +45,11 @@ def new_export(request: HttpRequest) -> HttpResponse:
     text, title = request.GET.get("q", ""), ""
     if again:
         # What was new then is no longer new, so it can only be the same users again.
-        segment, text, title = None if again.since else again.segment, again.query, again.title
+        segment = None if again.since else Segment.objects.filter(pk=again.segment_id or 0).first()
+        text, title = again.query, again.title
     query = parse(segment.query if segment else text)
+    if not (segment or again):
+        query, segment = sending.segment_in(query)
     since = fields.get("since", "") if segment else ""
     how = Sending(
         segment,

@@ -16,7 +16,7 @@ def history_page(request: HttpRequest) -> HttpResponse:
     token, day = typed(request, "token"), None
     changes = history.by_people()
     with suppress(ValueError, OverflowError):
-        day = date.fromisoformat(typed(request, "day"))
+        day = max(date.fromisoformat(typed(request, "day")), date(1970, 1, 1))
         changes = history.by_tokens(day).filter(actor=token)
     shown = paged(request, changes)
     rows = [(change, history.sentence(change), not undoing.obstacle(change)) for change in shown]

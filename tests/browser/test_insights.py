@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -51,7 +53,27 @@ def test_profile_overlap_and_why(builder):
     expect(builder.locator("#count")).to_have_text("50")
 
 
-def test_draw_with_a_holdout_export_and_compare(builder, site):
+def exported(page, button, *choices):
+    page.get_by_role("button", name=button, exact=True).click()
+    for choice in choices:
+        page.get_by_role("dialog").get_by_label(choice).check()
+    with page.expect_download() as download:
+        page.get_by_role("dialog").get_by_role("button", name="Export").click()
+    return download.value.path().read_text("utf-8-sig").split()[1:]
+
+
+def test_a_campaign_from_the_builder_to_its_outcome(builder, site):
+    builder.get_by_role("button", name="Save as segment").click()
+    builder.get_by_label("Name", exact=True).fill("Best")
+    builder.get_by_role("button", name="Save", exact=True).click()
+    expect(builder.get_by_role("heading", name="Best")).to_be_visible()
+    segment = builder.url
+    tab(builder, "Profile")
+    expect(builder.get_by_role("link", name="new", exact=True)).to_be_visible()
+    builder.goto(segment)
+    assert len(exported(builder, "Export")) == 300
+
+    builder.goto(segment)
     builder.get_by_role("button", name="Snapshot").click()
     dialog = builder.get_by_role("dialog")
     expect(dialog).to_contain_text("300 users to draw from")
@@ -64,12 +86,19 @@ def test_draw_with_a_holdout_export_and_compare(builder, site):
     dialog.get_by_role("button", name="Take snapshot").click()
     expect(builder.locator("#held .figure")).to_have_text("100")
 
-    builder.get_by_role("button", name="Export the audience").click()
-    with builder.expect_download() as download:
-        dialog.get_by_role("button", name="Export").click()
-    sent = download.value.path().read_text("utf-8-sig").split()[1:]
+    sent = exported(builder, "Export the audience")
     assert len(sent) == 200
     site.api("POST", "/events/purchase", {"events": [{"user": user} for user in sent[:50]]})
+
+    newcomers = [{"id": user, "add_tags": ["vip", "paid"]} for user in ("ann", "bob", "cy")]
+    site.api("POST", "/users", {"users": newcomers})
+    site.api("POST", "/tags/out/members", {"add": ["bob"]})
+    site.api("PATCH", "/tags/out", {"suppress": True})
+    builder.goto(segment)
+    builder.get_by_role("button", name="Export", exact=True).click()
+    expect(dialog.get_by_role("row", name="Entered since")).to_have_text(re.compile(r"3\s*1\s*2"))
+    dialog.get_by_role("button", name="Cancel").click()
+    assert exported(builder, "Export", "Entered since") == ["ann", "cy"]
 
     builder.get_by_role("link", name="Segments", exact=True).click()
     builder.get_by_role("link", name="Snapshots").click()

@@ -2,7 +2,9 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.helpers import tag, who
+from tags.store import changes, ids
+from tags.store.drafts import Draft
+from tests.helpers import ADMIN, tag, who
 from tests.leaderboard.helpers import at, enter, gift, leave, send
 
 
@@ -89,7 +91,7 @@ def test_refusals(api, room, status, method, route, body, said):
     ("role", "expected"),
     [
         ("viewer", [200, 200, 403, 403, 403, 403]),
-        ("app", [200, 200, 200, 200, 403, 403]),
+        ("app", [200, 200, 200, 403, 403, 403]),
         ("operator", [200] * 6),
     ],
 )
@@ -104,3 +106,14 @@ def test_roles(api_as, room, role, expected):
         ("PATCH", "/rooms/r", {"finalised": True}),
     ]
     assert [api(*call).status_code for call in calls] == expected
+
+
+def test_a_retired_viewer_still_wins(api):
+    gifts = [{"type": "gift", "id": f"w{n}", "user": n, "amount": 10 - n} for n in (1, 2, 3)]
+    api.ok("POST", "/rooms/late/events", {"events": gifts})
+    draft = Draft()
+    draft.name_users(ids.found(["2", "3"]))
+    draft.retires_others = True
+    changes.apply(draft, ADMIN, "imported", name="today")
+    api.ok("POST", "/rooms/late/tag", {"tag": "won", "top": 2})
+    assert who("won") == ["1", "2"]

@@ -1,3 +1,4 @@
+import itertools
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -7,8 +8,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from config.errors import Conflict, NotFound
-from tags import events, segments, tagging, targets, undoing, users
+from tags import (
+    converting,
+    events,
+    segments,
+    snapshots,
+    suppression,
+    tagging,
+    targets,
+    undoing,
+    users,
+)
 from tags.bitmaps.bits import SPAN
+from tags.converting import Wish
 from tags.models import Change, Choice, Hold, Kind, Segment, Tag
 from tags.store import changes, ids, upkeep
 from tags.store.catalogue import parse
@@ -203,3 +215,73 @@ def test_the_history_page_previews_undoes_and_says_who_did(admin, monkeypatch, l
     run_jobs()
     shown = admin.get(following, follow=True).text
     assert "Undone by admin" in shown and url not in shown and who("ALL") == []
+
+
+def test_a_staged_undo_keeps_like_days_apart(store):
+    def log(*pairs):
+        draft = Draft()
+        draft.name_users(ids.assigned(["1", "2"]))
+        for day, (event, user) in itertools.product(days, pairs):
+            draft.happened(event, day.toordinal(), ids.found([user]))
+        return changes.apply(draft, ADMIN, "imported", name="log").change
+
+    days = [date(2024, 1, 1) + timedelta(n) for n in range(220)]
+    log(("login", "1"), ("buy", "2"))
+    undoing.undo(ADMIN, log(*itertools.product(["login", "buy"], "12")))
+    assert [
+        who(f"days({e}) = 220 AND days({o}) = 0")
+        for e, o in itertools.permutations(["login", "buy"])
+    ] == [["1"], ["2"]]
+
+
+def test_tagging_an_audience_keeps_nobody_from_leaving(admin):
+    tag("vip", 1)
+    wrong = tag("vip", 2).change
+    tagging.tag_audience(ADMIN, "all", parse("ALL"))
+    undoing.undo(ADMIN, wrong)
+    assert who("ALL") == ["1"]
+    assert [each.size for each in admin.get("/tags/").context["page"]] == [1, 1]
+
+
+def test_a_segments_save_is_undone_under_todays_names(store):
+    tag("a", 1)
+    tag("b", 2)
+    segments.put(ADMIN, "s", "a")
+    segments.put(ADMIN, "s", "b")
+    saved = Change.objects.last().pk
+    for old, new in ("ax", "by"):
+        targets.describe(ADMIN, targets.named("tag", old), new, "", "")
+    tag("a", 3)
+    undoing.undo(ADMIN, saved)
+    assert who("segment(s)") == ["1"]
+
+
+def test_a_snapshot_that_a_segment_uses_stays(store):
+    tag("vip", 1)
+    snapshots.take(ADMIN, "May", parse("vip"))
+    taken = Change.objects.last().pk
+    segments.put(ADMIN, "Unsent", "vip AND NOT snapshot(May)")
+    with pytest.raises(Conflict, match="Unsent"):
+        undoing.undo(ADMIN, taken)
+    assert who("segment(Unsent)") == []
+
+
+@pytest.mark.parametrize("since", ["removal", "suppression"])
+def test_a_conversion_stays_once_its_successor_has_changed(store, since):
+    give(1, consent="yes")
+    new, change = converting.convert(ADMIN, targets.named("attribute", "consent"), Wish("tag"))
+    if since == "removal":
+        tagging.edit_members(ADMIN, "consent", remove=["1"])
+    else:
+        suppression.mark(ADMIN, new, True)
+    with pytest.raises(Conflict, match="changed since"):
+        undoing.undo(ADMIN, change)
+
+
+def test_a_write_never_moves_a_tag_to_another_group(store):
+    tag("a", 1)
+    Tag.objects.update(group="roles")
+    draft = Draft()
+    draft.assignment(Kind.TAG, "a").group = "flags"
+    with pytest.raises(Conflict, match="roles"):
+        changes.apply(draft, ADMIN, "imported", name="file")

@@ -9,11 +9,9 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags import segments
 from tags.exports import columns, files, sending, taking
 from tags.exports.formats import FORMATS
 from tags.exports.sending import Sending, Since
-from tags.query import tree
 from tags.store.catalogue import parse
 
 
@@ -43,10 +41,9 @@ class Command(BitsiftCommand):
         chosen = FORMATS[format or by_ending.get(output.suffix.lower() if output else "", "csv")]
         if (chosen.name == "xlsx" or options["split"]) and not output and sys.stdout.isatty():
             raise Refusal(_("This kind of file cannot be shown here. Add --output FILE."))
-        wanted, query = [columns.named(spec) for spec in options["column"]], parse(options["query"])
-        segment = segments.named(query.name) if isinstance(query, tree.InSegment) else None
+        wanted = [columns.named(spec) for spec in options["column"]]
+        query, segment = sending.segment_in(parse(options["query"]))
         how = Sending(segment, Since(options["only"] or ""), options["split"])
-        query = parse(segment.query) if segment else query
         with _destination(output) as out:
             export, frozen = taking.take(
                 Actor.at_shell(), query, chosen, wanted, str(segment or ""), how

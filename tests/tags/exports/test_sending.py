@@ -7,12 +7,13 @@ import pytest
 from django.core.management import CommandError
 
 from config.errors import Refusal
-from tags import segments, suppression, tagging
+from config.jobs import worker
+from tags import segments, suppression, tagging, undoing
 from tags.exports import files, rows
 from tags.exports.formats import FORMATS
 from tags.exports.sending import Sending, Since
 from tags.models import Chunk, Export, Tag
-from tags.store import shelves
+from tags.store import shelves, upkeep
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, bitsift, run_jobs, tag
 
@@ -89,9 +90,17 @@ def test_only_a_segment_has_a_last_export(segment):
         bitsift("export", "vip", "--only", "entered")
 
 
-def test_what_is_remembered_goes_with_the_segment(segment, send):
+def test_what_is_remembered_goes_with_the_segment_but_not_before_undo_could(
+    segment, send, settings
+):
     send()
+    deleted = segments.delete(ADMIN, segment)
+    worker.tidy()
+    undoing.undo(ADMIN, deleted)
+    assert send("entered") == []
     segments.delete(ADMIN, segment)
+    settings.BITSIFT_HISTORY_DAYS = 0
+    upkeep.tidy()
     files.tidy()
     assert not Chunk.objects.filter(target__in=shelves.OF_SEGMENTS).exists()
 
@@ -122,3 +131,17 @@ def test_what_cannot_be_split(store, format, size):
     with pytest.raises(Refusal):
         files.start(ADMIN, parse("many"), FORMATS[format], how=Sending(rows_per_file=size))
     assert not Export.objects.exists()
+
+
+def test_what_is_new_waits_for_the_export_before_it(segment, send):
+    slow = dataclasses.replace(FORMATS["txt"], cells_at_once=0)
+    files.start(ADMIN, parse("vip"), slow, how=Sending(segment))
+    with pytest.raises(CommandError, match="still being written"):
+        send("entered")
+    run_jobs()
+    assert send("entered") == []
+
+
+def test_the_builders_export_of_a_segment_counts_as_its_last(segment, send, admin):
+    admin.post("/exports/new/?q=segment(S)")
+    assert send("entered") == []

@@ -19,7 +19,8 @@ def digests(model):
 
 def bits_of(row):
     blob = Blob.objects.get(digest=row.digest)
-    return codecs.decode(codecs.Encoded(blob.codec, bytes(blob.data)))
+    bits = codecs.decode(codecs.Encoded(blob.codec, bytes(blob.data)))
+    return bits ^ bits_of(Blob(digest=blob.base)) if blob.base else bits
 
 
 def traced(change, target):
@@ -32,7 +33,9 @@ def traced(change, target):
 
 def assert_sound():
     """No bytes are missing or left over, and each chunk's row describes its bytes."""
-    assert digests(Blob) == digests(Chunk) | digests(Trace) | digests(Pin)
+    used = digests(Chunk) | digests(Trace) | digests(Pin)
+    patches = Blob.objects.exclude(base=None).values_list("digest", "base")
+    assert digests(Blob) == used | {bytes(base) for own, base in patches if bytes(own) in used}
     for row in Chunk.objects.all():
         offsets = bits_of(row).offsets()
         assert (row.size, row.span) == (len(offsets), offsets[-1] + 1)
