@@ -60,7 +60,8 @@ def _uuids(rows: int) -> pa.Array:
     letters = np.frombuffer(b"0123456789abcdef", np.uint8)
     text = letters[np.random.default_rng(1).integers(16, size=(rows, 36), dtype=np.uint8)]
     text[:, [8, 13, 18, 23]] = ord("-")
-    return pa.FixedSizeBinaryArray.from_buffers(pa.binary(36), rows, [None, pa.py_buffer(text)])
+    ends = np.arange(rows + 1, dtype=np.int32) * 36
+    return pa.StringArray.from_buffers(rows, pa.py_buffer(ends), pa.py_buffer(text))
 
 
 def _generate_users(file: Path, ids: pa.Array) -> int:
