@@ -54,9 +54,16 @@ def header_separators(line: str, options: Options) -> list[str]:
     ]
 
 
+def is_title(lines: list[str], index: int, options: Options) -> bool:
+    line, *below = (re.findall(r'[^,;\t|"\n]+', text) for text in lines[index : index + 4])
+    return len(line) == 1 and headers.is_title(line[0], below, options)
+
+
 def _separator(lines: list[str], options: Options) -> str:
     """Only the header's separators are candidates: a cell such as `a;b;c` must not outvote them."""
     for index, line in enumerate(lines):
+        if is_title(lines, index, options):
+            continue
         if candidates := header_separators(line, options):
             return _likeliest(candidates, lines[index:])
         if headers.heads_ids(line.strip(' \n"'), options):

@@ -42,6 +42,13 @@ def heads_ids(cell: str, options: Options) -> bool:
     return is_id_name(cell) or bool(_LIST_NAME.fullmatch(_squeezed(cell)))
 
 
+def is_title(line: str, below: Sequence[Sequence[str]], options: Options) -> bool:
+    """A word such as "Members" heads a list, unless a header with an ID column follows it."""
+    if options.id_column or is_id_name(line):
+        return False
+    return any(len(cells) > 1 and any(map(is_id_name, cells)) for cells in below[:3])
+
+
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.fullmatch(_squeezed(name)))
 
@@ -73,6 +80,9 @@ def find_layout(head: Sequence[Row], options: Options, report: Report, *, guarde
 def named_header(head: Sequence[Row], options: Options) -> int | None:
     """The first row that names an ID column and has only titles above it."""
     for index, row in enumerate(head[:TITLE_ROWS]):
+        below = [other.filled for other in head[index + 1 :]]
+        if len(row.filled) == 1 and is_title(row.filled[0], below, options):
+            continue
         if any(heads_ids(cell, options) for cell in row.filled):
             return index if options.id_column or _under_titles(head, index) else None
     return None

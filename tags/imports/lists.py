@@ -25,7 +25,9 @@ def is_list(path: Path, options: Options, report: Report) -> bool:
         return True
     if lines[0].lower().startswith("sep=") or any("\t" in line for line in lines):
         return False
-    for line in lines:
+    for index, line in enumerate(lines):
+        if delimited.is_title(lines, index, options):
+            continue
         if delimited.header_separators(line, options):
             return False
         if headers.heads_ids(line, options):

@@ -29,10 +29,22 @@ TABLE = "id,city,spend\n1,New York,5\n22,,7.5\n3,Lyon,\n"
         ),
         ("a.prn", 'id city spend\n1 "New York" 5\n22 "" 7.5\n3 Lyon ""\n'),
         ("a.csv", "id,city,spend,\n1,New York,5,\n22,,7.5,check this\n3,Lyon,,\n"),
+        ("a.txt", "Members\n\n" + TABLE.replace(",", ";")),
+        ("a.xlsx", workbook(S=[["Members"], [], *(row.split(",") for row in TABLE.splitlines())])),
         ("a.csv.gz", gzip.compress(TABLE.encode("utf-16"))),
         ("a.gz", gzip.compress(workbook(S=[row.split(",") for row in TABLE.splitlines()]))),
     ],
-    ids=["tsv", "left", "right", "quoted", "stray", "gzip", "gzipped workbook"],
+    ids=[
+        "tsv",
+        "left",
+        "right",
+        "quoted",
+        "stray",
+        "title",
+        "titled sheet",
+        "gzip",
+        "gzipped workbook",
+    ],
 )
 def test_the_same_table(load, blocks, name, content):
     assert load(content, name=name)["rows"] == 3
