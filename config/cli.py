@@ -1,5 +1,6 @@
 """The `bitsift` command, which is also `manage.py`."""
 
+import gc
 import os
 import sys
 
@@ -8,6 +9,7 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Loading the libraries alone would set off hundreds of collections.
     os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
     try:
         # Django postpones a fault in the settings until they are used, then shows a traceback.

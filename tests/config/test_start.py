@@ -82,3 +82,7 @@ def test_the_footer_names_the_engine(engine, admin):
 def test_a_share_never_rounds_to_nobody_or_everybody():
     shares = [share(part, 10**6) for part in (0, 1, 123_456, 10**6 - 1, 10**6)]
     assert shares == ["0%", "<0.1%", "12.3%", ">99.9%", "100%"]
+
+
+def test_the_migrations_match_the_models(store):
+    assert "No changes" in bitsift("makemigrations", "--check", "--dry-run")

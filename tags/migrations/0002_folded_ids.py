@@ -1,18 +1,12 @@
-from django.db import migrations, models
+from django.db import migrations
 
 
 class Migration(migrations.Migration):
-    dependencies = [("tags", "0003_snapshots_and_suppression")]
+    dependencies = [("tags", "0001_initial")]
 
     operations = [
-        migrations.CreateModel(
-            name="Recipe",
-            fields=[
-                ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("choices", models.JSONField()),
-            ],
-        ),
         # In SQL, since SQLite uses such an index only where a query spells it the same way.
+        # A later migration that makes SQLite rebuild the table must create it again.
         migrations.RunSQL(
             "CREATE INDEX identifier_folded ON tags_identifier (ltrim(lower(text), '0'))"
             " WHERE text <> ltrim(lower(text), '0')",
