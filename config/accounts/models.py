@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from config.accounts.roles import Actor, Right, Role, Via
@@ -58,3 +59,14 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+
+class AuditEntry(models.Model):
+    """One line of the audit log. It names its actor in words, so it outlives any account."""
+
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=150, blank=True)
+    via = models.CharField(max_length=10, choices=Via)
+    action = models.CharField(max_length=30, db_index=True)
+    details = models.JSONField(default=dict)
+    words = models.TextField()  # The line as it reads, case-folded, for searching.
