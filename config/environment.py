@@ -1,5 +1,7 @@
 """Reads and checks the environment variables that docs/settings.md lists."""
 
+import ipaddress
+import re
 import secrets
 import zoneinfo
 from pathlib import Path
@@ -75,6 +77,28 @@ def time_zone() -> str:
     except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
         raise ImproperlyConfigured(
             f"BITSIFT_TIME_ZONE is {name!r}. Use a name such as Europe/Paris or Asia/Shanghai."
+        ) from None
+
+
+def public_url() -> str:
+    """As a browser sends it for an origin: in lower case, and without the usual port."""
+    url = text("BITSIFT_PUBLIC_URL")
+    origin = url.lower().removesuffix("/").removesuffix(":443")
+    if url and not re.fullmatch(r"https://([a-z0-9][a-z0-9.-]*|\[[0-9a-f:]+\])(:\d{1,5})?", origin):
+        raise ImproperlyConfigured(
+            f"BITSIFT_PUBLIC_URL is {url!r}. Use https:// and a host with no path,"
+            " such as https://bitsift.example.com."
+        )
+    return origin
+
+
+def trusted_proxy() -> str:
+    address = text("BITSIFT_TRUSTED_PROXY") or ("127.0.0.1" if public_url() else "")
+    try:
+        return address if address in ("", "*") else str(ipaddress.ip_address(address))
+    except ValueError:
+        raise ImproperlyConfigured(
+            f"BITSIFT_TRUSTED_PROXY is {address!r}. Use the proxy's IP address, or * for any."
         ) from None
 
 

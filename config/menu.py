@@ -34,7 +34,7 @@ def menu(request: HttpRequest) -> list[list[Entry]]:
             (_("Exports"), "exports", Right.EXPORT),
             (_("History"), "history", Right.USERS),
         ],
-        [(_("Admin"), "admin:index", Right.ADMIN)],
+        [(_("Admin"), "status", Right.ADMIN)],
     ]
     actor = actor_of(request)
     allowed = [

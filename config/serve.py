@@ -44,6 +44,8 @@ def serve(
     server = web_server(listener, host)
 
     say(_("Bitsift is running at %s (Ctrl-C stops it)") % f"http://{host}:{port}/")
+    if settings.BITSIFT_PUBLIC_URL:
+        say(_("Open it through its proxy, at %s/") % settings.BITSIFT_PUBLIC_URL)
     if not Account.objects.filter(role=Role.ADMIN).exists():
         names = ("admin", *(f"admin{n}" for n in range(2, Account.objects.count() + 2)))
         name = next(name for name in names if not Account.objects.filter(username=name).exists())
@@ -81,7 +83,18 @@ def web_server(listener: socket.socket, host: str) -> Any:
         max_request_body_size=settings.BITSIFT_MAX_UPLOAD_BYTES,
         max_request_header_size=2 << 20,  # The URL holds the query.
         ident="Bitsift",
+        **_proxy_options(),
     )
+
+
+def _proxy_options() -> dict[str, Any]:
+    """waitress drops the X-Forwarded-* headers of anyone it is not told to trust."""
+    if not settings.BITSIFT_TRUSTED_PROXY:
+        return {}
+    return {
+        "trusted_proxy": settings.BITSIFT_TRUSTED_PROXY,
+        "trusted_proxy_headers": {"x-forwarded-for", "x-forwarded-host", "x-forwarded-proto"},
+    }
 
 
 class Child:

@@ -1,3 +1,6 @@
+import re
+from datetime import timedelta
+
 from config import environment
 from config.environment import BASE_DIR, env
 
@@ -8,6 +11,8 @@ BITSIFT_TIME_ZONE = environment.time_zone()
 BITSIFT_CACHE_BYTES = environment.whole_number("BITSIFT_CACHE_MB", 1024) << 20
 BITSIFT_MAX_UPLOAD_BYTES = environment.whole_number("BITSIFT_MAX_UPLOAD_MB", 4096) << 20
 BITSIFT_HISTORY_DAYS = environment.whole_number("BITSIFT_HISTORY_DAYS", 30)
+BITSIFT_PUBLIC_URL = environment.public_url()
+BITSIFT_TRUSTED_PROXY = environment.trusted_proxy()
 
 DEBUG = False
 SECRET_KEY = environment.text("BITSIFT_SECRET_KEY") or environment.secret_key(DATA_DIR)
@@ -30,6 +35,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_htmx",
     "django_tasks",
     "django_tasks_db",
@@ -51,6 +57,7 @@ MIDDLEWARE = [
     "config.accounts.access.SignInMiddleware",
     "config.site.local_time",
     "config.site.wrong_method",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "config.urls"
@@ -89,6 +96,36 @@ SESSION_COOKIE_NAME = "bitsift_session"
 CSRF_COOKIE_NAME = "bitsift_csrf"
 CSRF_FAILURE_VIEW = "config.site.stale_form"
 
+AUTHENTICATION_BACKENDS = [
+    "config.accounts.throttle.Backend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# The pair: by address alone one person would lock out an office, and by name a stranger anyone.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_USERNAME_CALLABLE = "config.accounts.throttle.counted_name"
+AXES_CLIENT_IP_CALLABLE = "config.accounts.throttle.address_of"
+AXES_LOCKOUT_CALLABLE = "config.accounts.views.signing_in.locked_out"
+# It stores the rest of a failed form, and `next` can hold a user's ID.
+AXES_SENSITIVE_PARAMETERS = ["username", "next", "csrfmiddlewaretoken"]
+AXES_DISABLE_ACCESS_LOG = True  # The audit log has it.
+AXES_ENABLE_ADMIN = False
+
+if BITSIFT_PUBLIC_URL:
+    # The web server takes the scheme from the trusted proxy, so Django needs no header for it.
+    SECURE_SSL_HOST = BITSIFT_PUBLIC_URL.removeprefix("https://")
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    # HSTS for subdomains, and preloading, would bind other sites. They are the domain's affair.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
+    ALLOWED_HOSTS.append(re.sub(r":\d+$", "", SECURE_SSL_HOST))
+    CSRF_TRUSTED_ORIGINS = [BITSIFT_PUBLIC_URL]
+    MIDDLEWARE.insert(0, "config.site.health_first")
+    MIDDLEWARE.append("django.middleware.clickjacking.XFrameOptionsMiddleware")
+
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 
 LANGUAGE_CODE = "en"
@@ -106,6 +143,7 @@ LOGGING = {
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "axes": {"level": "ERROR"},
         "django": {"level": "ERROR"},
         "django_tasks": {"level": "ERROR"},
         "django_tasks_db": {"level": "ERROR"},

@@ -64,6 +64,17 @@ def health(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok\n", content_type="text/plain")
 
 
+def health_first(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """A proxy probes over plain HTTP and by address, which would be redirected or refused."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        return health(request) if request.path_info == "/healthz" else get_response(request)
+
+    return middleware
+
+
 def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
     if not request.user.is_authenticated and request.path != reverse("sign-in"):
         return to_sign_in(request)

@@ -1,14 +1,16 @@
-"""Issuing API tokens, and recognising them in requests."""
+"""Issuing and revoking API tokens, and recognising them in requests."""
 
 import hashlib
 import secrets
 from datetime import timedelta
 
+from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from ninja.security import HttpBearer
 
+from config.accounts import audit
 from config.accounts.models import Token
 from config.accounts.roles import Actor, Right, Role, Via
 from config.database import execute
@@ -21,17 +23,30 @@ class ApiRequest(HttpRequest):
     auth: Actor
 
 
-def issue(name: str, role: str, may_export: bool = False) -> str:
+def issue(name: str, role: str, may_export: bool = False, *, by: Actor | None = None) -> str:
+    """Return a new token. Without `by`, the actor is whoever is at the shell."""
+    by = by or Actor.at_shell()
     name = name.strip()
     if not (0 < len(name) <= 150 and name.isprintable()):
         raise Refusal(_("Give the token a name of 1 to 150 characters."))
+    if role not in Role.values:
+        raise Refusal(_("Choose a role for the token."))
     if may_export and role not in (Role.OPERATOR, Role.ADMIN):
         raise Refusal(_("Only an operator can be allowed to export."))
     secret = f"bs_{secrets.token_urlsafe(32)}"
-    Token.objects.create(
-        name=name, role=role, may_export=may_export, prefix=secret[:9], digest=_digest(secret)
-    )
+    known_as = {"name": name, "prefix": secret[:9]}
+    with transaction.atomic():
+        Token.objects.create(**known_as, role=role, may_export=may_export, digest=_digest(secret))
+        audit.record(by, "token_created", **known_as, role=role)
+        if may_export:
+            audit.record(by, "token_export_allowed", **known_as)
     return secret
+
+
+def revoke(token: Token, *, by: Actor) -> None:
+    with transaction.atomic():
+        if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            audit.record(by, "token_revoked", name=token.name, prefix=token.prefix)
 
 
 def _digest(secret: str) -> str:

@@ -30,3 +30,11 @@ class Job(models.Model):
     @property
     def percent(self) -> int:
         return int(self.progress * 100)
+
+
+class Worker(models.Model):
+    """A worker process, and when it last said that it is alive."""
+
+    host = models.CharField(max_length=255)
+    pid = models.PositiveBigIntegerField()
+    beat_at = models.DateTimeField()

@@ -51,6 +51,7 @@ def test_import_build_save_and_export(admin_page, tmp_path):
     expect(page.get_by_role("heading", name="At risk")).to_be_visible()
 
     page.get_by_role("link", name="Admin", exact=True).click()
+    page.get_by_role("link", name="Django admin").click()
     page.get_by_role("link", name="Segments").click()
     page.locator(".action-select").check()
     page.get_by_label("Action:").select_option(label="Export their users as CSV")

@@ -6,7 +6,7 @@ from config.commands import BitsiftCommand
 
 
 class Command(BitsiftCommand):
-    help = "Give an account a new generated password, print it, and sign the account out."
+    help = "Give an account a new generated password, print it, sign the account out and unlock it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", nargs="?", default="admin")

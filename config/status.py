@@ -1,0 +1,103 @@
+"""The status page: what is answering, what is at work, and how much is stored."""
+
+import tomllib
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Sum
+from django.db.models.functions import Length
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext_lazy as _
+
+from config.accounts.access import requires
+from config.accounts.roles import Right
+from config.database import execute
+from config.environment import BASE_DIR
+from config.jobs import presence
+from config.jobs.models import Job
+from config.jobs.worker import KEEP_JOBS
+from tags.models import Attribute, Blob, Segment, Tag
+from tags.store import chunks
+
+_JOBS_LISTED = 20  # Of each state.
+_JOB_NAMES = {
+    "import_as_job": _("Import"),
+    "preview_as_job": _("Preview of an import"),
+    "write_as_job": _("Export"),
+    "undo_as_job": _("Undo"),
+    "fill_as_job": _("Demo data"),
+}
+
+
+@requires(Right.ADMIN)
+def status_page(request: HttpRequest) -> HttpResponse:
+    context = {
+        "version": version(),
+        "database": connection.display_name,
+        "redis": _redis(),
+        "workers": list(presence.alive()),
+        "sizes": _sizes(),
+        "states": dict(Job.objects.values_list("state").annotate(Count("pk"))),
+        "jobs": _jobs(),
+        "days": KEEP_JOBS.days,
+    }
+    return render(request, "status.html", context)
+
+
+@cache
+def version() -> str:
+    if (BASE_DIR / "manage.py").exists():  # A checkout is not an installed package.
+        return tomllib.loads((BASE_DIR / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    return metadata.version("bitsift")
+
+
+def _redis() -> dict[str, Any] | None:
+    if not settings.REDIS_URL:
+        return None
+    from tags.engines.link import link_to  # Loading redis-py would slow a start without Redis.
+
+    url = urlsplit(settings.REDIS_URL)
+    address = url.netloc.rpartition("@")[2] or url.path  # Without the password.
+    return {"address": address, "up": link_to(settings.REDIS_URL).is_up()}
+
+
+def _jobs() -> list[tuple[Job, str]]:
+    jobs = Job.objects.defer("arguments", "result").order_by("-pk")
+    return [
+        (job, str(_JOB_NAMES.get(job.function.rpartition(".")[2], job.function)))
+        for state in (Job.State.RUNNING, Job.State.WAITING, Job.State.FAILED)
+        for job in jobs.filter(state=state)[:_JOBS_LISTED]
+    ]
+
+
+def _sizes() -> dict[str, int]:
+    return {
+        "users": chunks.total(),
+        "tags": Tag.objects.count(),
+        "attributes": Attribute.objects.count(),
+        "segments": Segment.objects.count(),
+        "stored": Blob.objects.aggregate(bytes=Sum(Length("data"), default=0))["bytes"],
+        "database": _database_bytes(),
+        "files": _file_bytes(),
+    }
+
+
+def _database_bytes() -> int:
+    if connection.vendor == "postgresql":
+        return execute("SELECT pg_database_size(current_database())")[0][0]
+    return execute("PRAGMA page_count")[0][0] * execute("PRAGMA page_size")[0][0]
+
+
+def _file_bytes() -> int:
+    total = 0
+    for folder in ("uploads", "exports"):
+        for path in (settings.DATA_DIR / folder).rglob("*"):
+            with suppress(FileNotFoundError):  # The worker may be tidying.
+                total += path.stat().st_size if path.is_file() else 0
+    return total
