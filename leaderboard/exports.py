@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.jobs import running
 from config.jobs.running import Attempt, Progress
@@ -51,6 +52,8 @@ def start(
             export.save()
             export.job = running.start(write_as_job, export=export.pk, room=room.pk, view=view)
             export.save(update_fields=["job"])
+    users = None if export.job else export.count  # The job has yet to count them.
+    audit.record(actor, "standings_exported", export=export.pk, format=format.name, users=users)
     return export
 
 
@@ -63,10 +66,7 @@ def _write(export: Export, room: Room, view: View, progress: Progress) -> None:
     export.count = sum(map(len, standings))
     export.save()
     positions = [batch.field("position").to_numpy() for batch in standings]
-    files.remember(export, Bitmap.of(np.concatenate([[], *positions])).chunks.items())
-    path = files.path_of(export)
-    path.parent.mkdir(exist_ok=True)
-    with files.replacing(path) as out:
+    with files.storing(export, Bitmap.of(np.concatenate([[], *positions])).chunks.items()) as out:
         if export.format == "csv":
             out.write(codecs.BOM_UTF8)
         write = tables.write_csv if export.format == "csv" else tables.write_xlsx

@@ -12,6 +12,7 @@ from django.urls import reverse
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
+from config.accounts import audit
 from config.accounts.access import actor_of
 from config.errors import Refusal
 from tags import audiences
@@ -55,7 +56,9 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
             return None
         if export.job:
             return redirect(reverse("export", args=[export.pk]) + "#start")
-        return file_response(export)
+        response = file_response(export)
+        audit.record(actor_of(request), "downloaded", export=export.pk, users=export.count)
+        return response
 
     action.__name__ = f"export_{format.extension}"
     return action

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.roles import Actor
 from config.errors import Conflict, quoted
 from tags import segments, targets
@@ -18,6 +19,8 @@ def _revive(actor: Actor, change: Change) -> None:
         raise _taken(target.name)
     target.key, target.deleted_at, target.converted = name_key(target.name), None, False
     target.save()
+    if target.suppress:
+        audit.record(actor, "tag_suppressed", name=target.name, users=target.size)
 
 
 def _rename_back(actor: Actor, change: Change) -> None:

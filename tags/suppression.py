@@ -4,6 +4,7 @@ from collections.abc import Collection
 from functools import reduce
 from operator import or_
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.database import reading
 from tags import targets
@@ -31,4 +32,5 @@ def mark(actor: Actor, tag: Target, suppress: bool) -> Target:
             tag.save(update_fields=["suppress"])
             action = "tag_suppressed" if suppress else "tag_unsuppressed"
             changes.record(actor, action, tag.size, name=tag.name)
+            audit.record(actor, action, name=tag.name, users=tag.size)
     return tag

@@ -2,6 +2,7 @@
 
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.errors import Conflict, NotFound, quoted
 from tags import segments
@@ -55,6 +56,8 @@ def delete(actor: Actor, target: Target) -> changes.Outcome:
         details = {"name": target.name, "target": target.pk, **lifted}
         change = changes.record(actor, f"{target.kind}_deleted", target.size, **details)
         Target.objects.filter(pk=target.pk).update(key=None, deleted_at=change.at)
+        if target.suppress:
+            audit.record(actor, "suppressing_tag_deleted", name=target.name, users=change.users)
     return changes.Outcome(change.pk)
 
 

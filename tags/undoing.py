@@ -85,6 +85,7 @@ def undo(actor: Actor, number: int, then: Callable[[Outcome], None] = lambda o: 
             _forget_names(change, {chunk.write.target for chunk in merged})
             details: dict[str, Any] = {"number": number, **outcome.totals, **lifted}
             outcome.change = changes.record(actor, "undone", **details).pk
+            changes.audit_suppression(actor, outcome)
             change.details["undone"] = {"by": actor.name, "change": outcome.change}
             change.save()
             then(outcome)

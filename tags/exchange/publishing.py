@@ -6,6 +6,7 @@ from django.utils.encoding import force_str
 from django.utils.translation import gettext as _
 from redis.exceptions import ResponseError
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.errors import Refusal, quoted
 from tags.exchange import servers
@@ -36,6 +37,7 @@ def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
         except ResponseError:  # After any other failure the audience may have arrived.
             export.delete()
             raise
+    audit.record(actor, "published", export=export.pk, server=server.address, users=export.count)
     return export
 
 

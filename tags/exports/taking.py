@@ -7,6 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.errors import Refusal
 from tags.exports.columns import Wanted
@@ -77,6 +78,11 @@ def record_page(actor: Actor, query: Query, count: int, *, continued: bool) -> N
 
 
 def _record(actor: Actor, query: Query, format: str, count: int, **more: object) -> Export:
-    return Export.objects.create(
+    export = Export.objects.create(
         actor=actor.name, via=actor.via, query=to_text(query), format=format, count=count, **more
     )
+    if format == API_PAGES:  # Its count grows with each page, so the export alone has it.
+        audit.record(actor, "ids_read", export=export.pk)
+    else:
+        audit.record(actor, "exported", export=export.pk, format=format, users=count)
+    return export

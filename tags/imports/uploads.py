@@ -13,6 +13,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right, Via
 from config.errors import Conflict, NotFound, Refusal
 from config.jobs import running
@@ -116,6 +117,7 @@ def rejected_rows(upload: Upload, actor: Actor) -> Path:
     done = upload.job is not None and upload.job.state == Job.State.DONE
     if not (path := _rejects_path(upload, previewed=not done)).exists():
         raise NotFound(_("This import has no file of rejected rows."))
+    audit.record(actor, "rejects_downloaded")
     return path
 
 
@@ -147,10 +149,16 @@ def import_as_job(
 
     try:
         with _rejects(upload, chosen, previewed=False) as sink:
-            importing.apply(path, upload.file_name, chosen, by, attempt.progress, finish, sink)
+            name, asked = upload.file_name, attempt.job.created_at
+            importing.apply(path, name, chosen, by, attempt.progress, finish, sink, asked)
     except Refusal as refusal:
         raise Refusal(summaries.on_page(refusal) if by.via == Via.PAGE else str(refusal)) from None
     _remove_files(upload)
+
+
+def files_of(upload: Upload) -> list[Path]:
+    """Those that exist: the file itself, and its rejected rows."""
+    return list(_folder().glob(f"{upload.key}*"))
 
 
 def path_of(upload: Upload) -> Path:
@@ -224,7 +232,9 @@ def _found(upload: Upload | None) -> Upload:
 
 
 def _gone() -> NotFound:
-    return NotFound(_("This file is no longer here. Upload it again."))
+    return NotFound(
+        _("This file is no longer here: it expired, or held a user who was erased. Upload it again.")
+    )
 
 
 def _folder() -> Path:

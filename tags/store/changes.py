@@ -8,6 +8,7 @@ from typing import Any
 from django.db import connection
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.roles import Actor, Right, Role
 from config.database import execute_in, reading
 from config.errors import Conflict, Forbidden, quoted
@@ -84,7 +85,7 @@ def apply(
         for users in (assignment.users, *assignment.parts.values())
     )
     staging = pieces >= _STAGE_FROM_CHUNKS and not connection.in_atomic_block
-    writer = Writer(Hold.objects.create().pk if staging else None)
+    writer = Writer(Hold.objects.create().pk if staging else None, draft.began)
     try:
         if staging:
             writer.stage(_resolve(draft, create=False)[0])
@@ -99,6 +100,7 @@ def apply(
             if actor.role != Role.APP:  # The customer's own back end is where users opt in again.
                 details |= guard_suppression(actor, [t for t, e in effects.items() if e.removed])
             outcome.change = record(actor, action, len(touched), **outcome.totals, **details).pk
+            audit_suppression(actor, outcome)
             writer.commit(merged, outcome.change)
             _note(effects, outcome.change)
             if outcome.retired:
@@ -120,6 +122,15 @@ def guard_suppression(actor: Actor, losing: Iterable[int]) -> dict[str, list[str
             % quoted(lifted[0])
         )
     return {"unsuppressed": lifted} if lifted else {}
+
+
+def audit_suppression(actor: Actor, outcome: Outcome) -> None:
+    """Enter in the audit log each suppressing tag that a change has taken users out of."""
+    tags = [effect for effect in outcome.effects if effect.kind == Kind.TAG]
+    lost = {name_key(tag.name): tag.removed for tag in tags if tag.removed}
+    sql = "SELECT key, name FROM tags_target WHERE suppress AND key IN ({})"
+    for key, name in execute_in(sql, lost):
+        audit.record(actor, "users_unsuppressed", name=name, users=lost[key], change=outcome.change)
 
 
 def keep_users(users: Bitmap, also: Iterable[Write] = ()) -> None:

@@ -11,6 +11,7 @@ from django.urls import reverse
 from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
 
+from config.accounts import audit
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.errors import NotFound, Refusal
@@ -145,7 +146,10 @@ def export_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Right.EXPORT)
 def download(request: HttpRequest, pk: int) -> FileResponse:
-    return file_response(get_object_or_404(Export, pk=pk))
+    export = get_object_or_404(Export, pk=pk)
+    response = file_response(export)
+    audit.record(actor_of(request), "downloaded", export=export.pk, users=export.count)
+    return response
 
 
 def file_response(export: Export) -> FileResponse:
