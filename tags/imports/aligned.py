@@ -6,38 +6,64 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import islice, pairwise
 from pathlib import Path
+from unicodedata import east_asian_width
+
+from django.utils.translation import gettext as _
 
 from config.database import batches
-from tags.imports import delimited, headers, text
+from config.errors import quoted
+from tags.imports import delimited, headers, labels, text
 from tags.imports.identity import is_user
 from tags.imports.options import Options
+from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _PHRASE = re.compile(r'"[^"]*"(?!\S)|\S+(?: \S+)*')
-_RULE = re.compile(r"[-=]{2,}[-=\s]*")
+_RULER = re.compile(r"-+( +-+)+ *\n")
+_PHONE = re.compile(r"[+(0][\d ()-]+")
+_FILLER = "\uffff"  # Stands in the second place that a wide character takes.
 
 
 def is_aligned(path: Path, options: Options, report: Report) -> bool:
     """Whether only spaces make a header of one of the first lines."""
     lines = _head(path, report)
-    for line in lines:
-        if delimited.header_separators(line, options) or headers.heads_ids(line.strip(), options):
-            return False
-    if (found := _header(lines, options)) is None:
+    other, found = delimited.header_line(lines, options), _header(lines, options)
+    if found is None:
+        if other is None:
+            _refuse_bare_columns([line.strip() for line in lines if line.strip()])
         return False
     at, pattern = found
-    below = [line for line in lines[at + 1 :] if line.strip() and not _RULE.fullmatch(line)]
-    spaced = sum(len(pattern.findall(line)) > 1 for line in below)
+    if other is not None:  # Unless that is a title such as "Members", above an ID column.
+        strong = any(headers.is_id_name(cell) for cell in pattern.findall(lines[at]))
+        titled = not any(map(headers.is_id_name, re.split(r"[,;\t|]", lines[other])))
+        if not (other < at and strong and titled):
+            return False
+    below = [line for line in lines[at + 1 :] if line.strip()]
+    spaced = sum(len(_WORD.findall(line)) > 1 for line in below)
     return 2 * spaced >= len(below) > 0 and not is_user(lines[at].strip())
+
+
+def _refuse_bare_columns(lines: list[str]) -> None:
+    spaced = [
+        line
+        for line in lines
+        if " " in line
+        and re.search(r"[\d@]", line)
+        and not (re.search(f"[{delimited.SEPARATORS}]", line) or _PHONE.fullmatch(line))
+    ]
+    if 2 * len(spaced) > len(lines) and not is_user(spaced[0].strip('"')):
+        cause = _("Lines such as %s hold spaces, so the file could be a list of IDs or a table.")
+        raise Problem(cause % quoted(spaced[0]), Remedy.LIST_OR_COLUMNS)
 
 
 def open_aligned(path: Path, options: Options, report: Report) -> Table:
     lines = _head(path, report)
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
     at, pattern = _header(lines, options) or (first, _WORD)
-    splitter = _Splitter(lines[at] if lines else "", lines[at + 1 :], pattern)
+    ruler = "".join(_head(path, report, exact=True)[at + 1 : at + 2])
+    splitter = _Splitter(lines[at] if lines else "", lines[at + 1 :], pattern, ruler)
     titles = [Row(number, [line]) for number, line in enumerate(lines[:at], 1)]
     head = [*titles, *splitter.rows(lines[at:], at + 1)]
     names, headed, start = headers.find_layout(head, options, report, guarded=False)
@@ -54,8 +80,8 @@ def open_aligned(path: Path, options: Options, report: Report) -> Table:
     return Table(names, headed, head[start:], read)
 
 
-def _head(path: Path, report: Report) -> list[str]:
-    with text.opened(path, report.encoding) as file:
+def _head(path: Path, report: Report, *, exact: bool = False) -> list[str]:
+    with text.opened(path, report.encoding, exact=exact) as file:
         return list(islice(file.lines(), headers.HEAD_ROWS))
 
 
@@ -64,7 +90,7 @@ def _header(lines: list[str], options: Options) -> tuple[int, re.Pattern[str]] |
     counts = [len(_WORD.findall(line)) for line in lines]
     found = []
     for at, line in enumerate(lines[: headers.TITLE_ROWS]):
-        below = counts[at + 1 :] or [counts[at]]
+        below = [count for count in counts[at + 1 :] if count] or [counts[at]]
         words_fit = counts[at] == max(below) == _commonest(below)
         for pattern in (_WORD, _PHRASE) if words_fit else (_PHRASE, _WORD):
             cells = [cell.strip('"') for cell in pattern.findall(line)]
@@ -95,13 +121,44 @@ def _gutters(header: str, below: list[str]) -> list[int]:
     return gutters
 
 
+def _widened(line: str) -> str:
+    """With each character at the place where a terminal shows it."""
+    if line.isascii():
+        return line
+    spaced = line.replace("\u3000", "  ")
+    return "".join(c + _FILLER if east_asian_width(c) in "WF" else c for c in spaced)
+
+
+def _flush_edges(header: str, below: Iterable[str]) -> int:
+    """How many words begin or end just where a name does."""
+    names = list(_WORD.finditer(header))
+    starts, ends = {name.start() for name in names}, {name.end() for name in names}
+    words = (word for line in below for word in _WORD.finditer(line))
+    return sum(word.start() in starts or word.end() in ends for word in words)
+
+
 class _Splitter:
     """A row with a cell for each column is read in order. Any other goes by what it is under."""
 
-    def __init__(self, header: str, below: list[str], pattern: re.Pattern[str]) -> None:
+    def __init__(self, header: str, below: list[str], pattern: re.Pattern[str], ruler: str) -> None:
+        # Some programs pad Chinese by its width, and others by its length.
+        wide = _widened(header), list(map(_widened, below))
+        self._wide = _flush_edges(*wide) >= _flush_edges(header, below)
+        header, below = wide if self._wide else (header, below)
         self._padded = "  " in header.strip()
         self._gutters = _gutters(header, below) if self._padded else []
-        self._spans = [found.span() for found in pattern.finditer(self._parted(header))]
+        names = list(pattern.finditer(self._parted(header)))
+        self._spans = [name.span() for name in names]
+        self._ruled = [run.span() for run in _WORD.finditer(ruler) if _RULER.fullmatch(ruler)]
+        ranks = [labels.rank(name[0]) for name in names]
+        self._id = ranks.index(max(ranks)) if ranks else 0
+        self._spaced_ids = any(" " in cell for cell in self._ids(below, _PHRASE))
+        self._digit_ids = {cell.isdigit() for cell in self._ids(below, _WORD)} == {True}
+
+    def _ids(self, lines: list[str], pattern: re.Pattern[str]) -> list[str]:
+        """Those of the rows that have a cell for each column."""
+        rows = (pattern.findall(self._parted(line)) for line in lines)
+        return [cells[self._id] for cells in rows if len(cells) == len(self._spans) > 0]
 
     def _parted(self, line: str) -> str:
         for at in self._gutters:
@@ -111,22 +168,32 @@ class _Splitter:
 
     def rows(self, lines: Iterable[str], first: int) -> Iterator[Row]:
         for number, line in enumerate(lines, first):
-            cells = [] if _RULE.fullmatch(line) else self._cells(self._parted(line))
+            cells = self._cells(_widened(line) if self._wide else line)
+            cells = [cell.replace(_FILLER, "") for cell in cells]
             yield Row(
                 number, [c[1:-1] if len(c) > 1 and c[0] == c[-1] == '"' else c for c in cells]
             )
 
     def _cells(self, line: str) -> list[str]:
+        if self._ruled and not any(line[end : end + 1].strip() for _start, end in self._ruled):
+            starts = [start for start, _end in self._ruled]
+            return [line[start:end].strip() for start, end in pairwise([*starts, len(line)])]
+        # Where nothing is padded, a cell is under a name only by chance.
+        lined_up = self._padded or "  " in f" {line.rstrip()}"
+        line = self._parted(line)
         for pattern in (_PHRASE, _WORD):
             cells = pattern.findall(line)
             if len(cells) == len(self._spans) and (pattern is _PHRASE or not self._padded):
                 return cells
-        for pattern in (_PHRASE, _WORD):
-            if placed := self._placed(list(pattern.finditer(line))):
+        for pattern in (_PHRASE, _WORD) if lined_up else ():
+            placed = self._placed(list(pattern.finditer(line)))
+            if placed and (self._spaced_ids or len(_WORD.findall(placed[self._id])) < 2):
                 return placed
         # Neither count nor place tells the columns. Past the last one, the row is a bad one.
         cells = _WORD.findall(line)
-        return cells if len(cells) >= len(self._spans) or len(cells) < 2 else self._unplaced(cells)
+        lone_id = len(cells) == 1 and (cells[0].isdigit() or not self._digit_ids)
+        fits = not cells or lone_id or len(cells) >= len(self._spans)
+        return cells if fits else self._unplaced(cells)
 
     def _placed(self, found: list[re.Match[str]]) -> list[str] | None:
         cells, starts = [""] * len(self._spans), [start for start, _end in self._spans]

@@ -21,6 +21,7 @@ from tags.imports.report import Report
 from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
 
 SEPARATORS = ",;\t|"
+_ANY_CELL = re.compile(rf'(?:"[^"]*"|[^{SEPARATORS}\n])+')
 _DECLARED = re.compile(r'"?sep=([\t -~])"?[,;\t ]*\n?', re.IGNORECASE)
 
 
@@ -54,20 +55,16 @@ def header_separators(line: str, options: Options) -> list[str]:
     ]
 
 
-def is_title(lines: list[str], index: int, options: Options) -> bool:
-    line, *below = (re.findall(r'[^,;\t|"\n]+', text) for text in lines[index : index + 4])
-    return len(line) == 1 and headers.is_title(line[0], below, options)
+def header_line(lines: list[str], options: Options) -> int | None:
+    """Which line names an ID column, whatever the separator turns out to be."""
+    cells = ([cell.strip(' "') for cell in _ANY_CELL.findall(line)] for line in lines)
+    return headers.named_header([Row(0, some) for some in cells], options)
 
 
 def _separator(lines: list[str], options: Options) -> str:
     """Only the header's separators are candidates: a cell such as `a;b;c` must not outvote them."""
-    for index, line in enumerate(lines):
-        if is_title(lines, index, options):
-            continue
-        if candidates := header_separators(line, options):
-            return _likeliest(candidates, lines[index:])
-        if headers.heads_ids(line.strip(' \n"'), options):
-            return ","
+    if (at := header_line(lines, options)) is not None:
+        return _likeliest(header_separators(lines[at], options) or [","], lines[at:])
     bare = [_outside_quotes(line) for line in lines if line.strip()]
     usual = [s for s in SEPARATORS if 2 * sum(s in line for line in bare) > len(bare)]
     return _likeliest(usual or [","], lines)
@@ -120,10 +117,25 @@ class _Reader:
                     yield Batch.of(some, width, file.share, guarded=True)
 
     def rows(self, lines: Iterable[str], first: int, last: float = np.inf) -> Iterator[Row]:
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
-        line = first
+        reader = csv.reader(
+            (latest := text for text in lines),
+            delimiter=self.separator,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line, latest = first, ""
         try:
-            while line <= last and (cells := next(reader, None)) is not None:
+            while line <= last:
+                try:
+                    cells = next(reader)
+                except StopIteration:
+                    return
+                except csv.Error:
+                    # Text may follow a closing quote, as in Excel, if no other line is drawn in.
+                    one = [latest.removesuffix("\n") + "\n"]
+                    cells = next(csv.reader(one, reader.dialect, strict=False))
+                    if first + reader.line_num > line + 1 or cells[-1].endswith("\n"):
+                        raise
                 if first + reader.line_num > line + 1:
                     self._note_line_break(line)
                 yield Row(line, cells)

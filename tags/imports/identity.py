@@ -26,7 +26,7 @@ _UNFIT = rf"^$|[\x00-\x1f\x7f-\x{{9f}}]|^.{{{ids.MAX_LENGTH + 1}}}"
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
 _DOUBTFUL = (
     r"(?i)^(#?n/a|null|nan|none|#ref!|#value!|(grand )?total:?|合计|总计|\d+\.0+|\d{1,3}(,\d{3})+"
-    r"|=\".*\"|'\d+)$|[,;]$|^#\s|^```|[\x{200b}\x{feff}]"
+    r"|#div/0!|#name\?|=\".*\"|'\d+)$|[,;]$|^\d+[,; ]+\pL|^[-=+]{3}|^#\s|^```|[\x{200b}\x{feff}]"
 )
 
 

@@ -25,13 +25,8 @@ def is_list(path: Path, options: Options, report: Report) -> bool:
         return True
     if lines[0].lower().startswith("sep=") or any("\t" in line for line in lines):
         return False
-    for index, line in enumerate(lines):
-        if delimited.is_title(lines, index, options):
-            continue
-        if delimited.header_separators(line, options):
-            return False
-        if headers.heads_ids(line, options):
-            return '"' not in line
+    if (at := delimited.header_line(lines, options)) is not None:
+        return not delimited.header_separators(lines[at], options) and '"' not in lines[at]
     for mark in [*delimited.SEPARATORS, '"']:
         if sum(mark in line for line in lines) >= max(len(lines) - 1, 1) and mark in lines[0]:
             cause = _("The lines hold %s, so the file could be a list of IDs or a table.")
@@ -40,16 +35,16 @@ def is_list(path: Path, options: Options, report: Report) -> bool:
 
 
 def open_list(path: Path, options: Options, report: Report) -> Table:
-    head = _head(path, report)
-    first = next((row.filled[0] for row in head if row.filled), "")
     exact = options.format == Format.TXT
+    head = _head(path, report, exact=exact)
+    first = next((row.filled[0] for row in head if row.filled), "")
     if options.header != Header.YES and (exact or is_user(first)):
         names, headed, start = [""], False, 0
     else:
         names, headed, start = headers.find_layout(head, options, report, guarded=False)
 
     def batches() -> Iterator[Batch]:
-        with text.opened(path, report.encoding) as file:
+        with text.opened(path, report.encoding, exact=exact) as file:
             for _above in islice(file.lines(), start):
                 pass
             for line, block in file.blocks():
@@ -59,7 +54,7 @@ def open_list(path: Path, options: Options, report: Report) -> Table:
     return Table(names, headed, head[start:], batches, exact)
 
 
-def _head(path: Path, report: Report) -> list[Row]:
-    with text.opened(path, report.encoding) as file:
+def _head(path: Path, report: Report, *, exact: bool = False) -> list[Row]:
+    with text.opened(path, report.encoding, exact=exact) as file:
         lines = islice(file.lines(), headers.HEAD_ROWS)
         return [Row(number, [line]) for number, line in enumerate(lines, 1)]

@@ -117,7 +117,7 @@ def _date_column(table: Table, report: Report) -> int:
     if found:
         cause = _("Several columns could say when: %s.")
     else:
-        cause = _("No column holds dates. The columns are: %s.")
+        cause = _("No column plainly holds dates. The columns are: %s.")
     shown = [report.columns[at].name for at in found or range(len(report.columns))]
     raise Problem(cause % planning.listed(shown), Remedy.DATE_COLUMN)
 
@@ -125,5 +125,6 @@ def _date_column(table: Table, report: Report) -> int:
 def _mostly_dates(table: Table, column: int) -> bool:
     cells = [row.cells[column].strip() for row in table.sample if column < len(row.cells)]
     moments = Moments(pa.array(cells, pa.string()), Installation.get().zone)
-    most = max(int((days != UNFIT).sum()) for days in moments.days.values())
+    telling = ~moments.like_numbers() | is_date_name(table.names[column])
+    most = max(int(((days != UNFIT) & telling).sum()) for days in moments.days.values())
     return 2 * most > (~moments.blank).sum()

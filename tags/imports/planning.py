@@ -26,6 +26,9 @@ _SAMPLE_VALUES, _SAMPLE_ROWS = 3, 5
 
 
 def describe(table: Table, report: Report) -> None:
+    if report.encoding not in ("", "utf-8", "utf-8-sig", report.options.encoding):
+        note = _("The text is read as %s. If letters look wrong, name its encoding.")
+        report.note(note % report.encoding)
     for index, name in enumerate(table.names):
         cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
         values = list(dict.fromkeys(filter(None, cells)))[:_SAMPLE_VALUES]
@@ -178,7 +181,11 @@ def _kind(written: str) -> type[Column]:
 
 
 def _only_column(table: Table, options: Options) -> list[int]:
-    used = {at for row in table.sample for at, cell in enumerate(row.cells) if cell.strip()}
+    filled = Counter(
+        at for row in table.sample for at, cell in enumerate(row.cells) if cell.strip()
+    )
+    # A few notes beside a list do not make a second column.
+    used = {at for at, count in filled.items() if 2 * count > max(filled.values())}
     used = {at for at, name in enumerate(table.names) if name} or used & {*range(len(table.names))}
     if len(used) > 1:
         return []

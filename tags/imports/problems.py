@@ -25,6 +25,14 @@ class Remedy(Enum):
         _("Use --format txt if each whole line is an ID, or --format csv for columns."),
         _("Under “Format”, choose “One exact ID a line” or “CSV”."),
     )
+    LIST_OR_COLUMNS = (
+        "format",
+        _(
+            "Use --format txt if each whole line is an ID. Otherwise add a header, or use --format"
+            ' aligned --header no --id-column "column 1".'
+        ),
+        _("Under “Format”, choose “One exact ID a line” or “Columns set apart by spaces”."),
+    )
     SHEET = ("sheet", _("Choose one with --sheet NAME."), _("Choose one under “Sheet”."))
     HEADER = (
         "header",
@@ -77,7 +85,7 @@ class Remedy(Enum):
     )
     DATE_ORDER = (
         "date_order",
-        _("Use --date-order dmy if the day comes first, or --date-order mdy if the month does."),
+        _("Use --date-order dmy if the day comes first, mdy if the month, or ymd if the year."),
         _("Say which under “Dates”."),
     )
     DECIMAL = (
@@ -125,6 +133,6 @@ class Remedy(Enum):
 class Problem(Refusal):
     def __init__(self, cause: str, remedy: Remedy, column: str = "") -> None:
         self.option, at_shell, on_page = remedy.value
-        self.column = column
+        self.cause, self.column = cause, column
         self.on_page = f"{cause} {on_page}"
         super().__init__(f"{cause} {at_shell}")

@@ -1,8 +1,10 @@
 """Bytes into text, with every line ending read as one."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -10,6 +12,7 @@ import chardet
 from django.utils.translation import gettext as _
 
 from config.errors import quoted
+from tags.imports import shells
 from tags.imports.problems import Problem, Remedy
 
 CANDIDATES = [
@@ -23,7 +26,10 @@ CANDIDATES = [
     "cp1252",
 ]
 BLOCK = 8 << 20
+_RULED_WITHIN = 25  # Lines.
 _SAMPLE = 200_000
+_WORD = re.compile(rb"(?:[\x80-\xff][@-~]?|[0-9A-Za-z])+")  # A GBK letter may end in punctuation.
+_DOS_END = "\x1a"
 
 # No valid text decodes to a lone surrogate, so one marks the very place of a bad byte.
 _UNDECODED = "\udfff"
@@ -31,8 +37,7 @@ codecs.register_error("bitsift.mark", lambda error: (_UNDECODED, error.end))
 
 
 def encoding_of(path: Path) -> str:
-    with path.open("rb") as file:
-        sample = file.read(_SAMPLE)
+    sample = _sample(path)
     found = chardet.detect(sample, include_encodings=CANDIDATES, compat_names=False)["encoding"]
     if found is None:
         cause = _(
@@ -44,11 +49,27 @@ def encoding_of(path: Path) -> str:
     return "utf-8" if found == "ascii" else found
 
 
-class Text:
-    """An open file that knows which line comes next."""
+def _sample(path: Path) -> bytes:
+    """The first words that are not ASCII, once each: plain rows and repeats would drown them."""
+    with path.open("rb") as file:
+        block = head = file.read(_SAMPLE)
+        if b"\0" in head:  # UTF-16 or no text at all, so there are no such words.
+            return head
+        while block and block.isascii():
+            block = file.read(_SAMPLE)
+        words = _WORD.findall(block + file.read(_SAMPLE))
+        whole = words[:-1] if file.read(1) else words
+    telling = dict.fromkeys(word for word in whole if not word.isascii())
+    return b" ".join(telling) + b"\n" if telling else head.replace(_DOS_END.encode(), b"\n")
 
-    def __init__(self, file: TextIO, size: int) -> None:
-        self._file, self._size = file, size
+
+class Text:
+    """An open file that knows which line comes next. Only if `exact` are a shell's lines kept."""
+
+    def __init__(self, file: TextIO, size: int, *, exact: bool) -> None:
+        self._file, self._size, self._exact = file, size, exact
+        self._ruled = shells.is_ruled("".join(islice(iter(file.readline, ""), _RULED_WITHIN)))
+        file.seek(0)
         self.line = 1
 
     @property
@@ -69,21 +90,21 @@ class Text:
             where = {"line": self.line + text.count("\n", 0, bad), "name": self._file.encoding}
             cause = _("The text on line %(line)s is not valid %(name)s.") % where
             raise Problem(cause, Remedy.ENCODING)
-        if self.line == 1:
-            text = text.removeprefix("\ufeff")
+        # Files joined end to end keep their byte order marks.
+        text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip(_DOS_END)
         self.line += text.count("\n")
-        return text
+        return text if self._exact else shells.blanked(text, ruled=self._ruled)
 
 
 @contextmanager
-def opened(path: Path, encoding: str) -> Iterator[Text]:
+def opened(path: Path, encoding: str, *, exact: bool = False) -> Iterator[Text]:
     try:
         file = path.open(encoding=encoding, errors="bitsift.mark")
     except (LookupError, ValueError):
         raise Problem(_("There is no encoding %s.") % quoted(encoding), Remedy.ENCODING) from None
     with file:
         try:
-            yield Text(file, path.stat().st_size)
+            yield Text(file, path.stat().st_size, exact=exact)
         except UnicodeError:  # Some codecs give up without asking the error handler.
             cause = _("The text on line 1 is not valid %s.") % encoding
             raise Problem(cause, Remedy.ENCODING) from None

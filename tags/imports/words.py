@@ -33,6 +33,13 @@ def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]
     if tag is not None:
         if by_tag:
             raise Problem(_("The file names its own tags."), Remedy.NO_TAG)
+        if isinstance(document, list) and not report.options.format:
+            report.note(
+                _(
+                    "The array is read as int64 words of 64 users each, not as IDs. If it lists"
+                    " IDs, save them as text, one a line."
+                )
+            )
         return {tag: _bitmap(tag, document)}
     if isinstance(document, list) or (document and not by_tag):
         raise Problem(_("The file holds the users of one tag, without its name."), Remedy.TAG)

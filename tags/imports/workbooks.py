@@ -21,7 +21,7 @@ from tags.imports import headers
 from tags.imports.options import Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
-from tags.imports.rows import LOOSE_CELLS, Batch, Fraction, Row, Table
+from tags.imports.rows import LOOSE_CELLS, Batch, Fraction, Row, Table, place
 from tags.query.names import name_key
 
 SHEET_ROWS = 1_048_576
@@ -38,14 +38,22 @@ def open_workbook(path: Path, options: Options, report: Report) -> Table:
 
     def read() -> Iterator[Batch]:
         done: list[str] = []
+        empty: list[int] = []
         later = len(report.sheets) - report.sheets.index(first.name)
         for sheet in _continued(book, first, report.sheets, head[start - 1] if headed else None):
             rows = islice(_rows(sheet), 1 if done else start, None)
             expected = later if _height(first) >= SHEET_ROWS else 1
             for some in batches(rows, LOOSE_CELLS // len(names)):
+                empty += [row.line for row in some if not any(row.cells)]
                 share = (len(done) + some[-1].line / _height(sheet)) / expected
                 yield Batch.of(some, len(names), share, sheet=quoted(sheet.name) if done else "")
             done.append(sheet.name)
+        if empty:  # Calamine gives an error cell as an empty one.
+            note = _(
+                "Rows left out that are empty or hold only errors such as #N/A: %(count)s, the"
+                " first on line %(line)s."
+            )
+            report.note(note % {"count": f"{len(empty):,}", "line": empty[0]})
         if unread := [name for name in report.sheets if name not in done]:
             report.note(_("Sheets not read: %s.") % _listed(unread))
 
@@ -60,18 +68,21 @@ def _chosen_sheet(book: CalamineWorkbook, options: Options, report: Report) -> C
                 return _load(book, name)
         raise Problem(f"{_('There is no sheet %s.') % quoted(options.sheet)} {known}", Remedy.SHEET)
     hidden = {s.name for s in book.sheets_metadata if s.visible != SheetVisibleEnum.Visible}
-    headless: list[CalamineSheet] = []
+    passed: list[CalamineSheet] = []
     for sheet in (_load(book, name) for name in report.sheets if name not in hidden):
-        if headers.named_header(_head(sheet), options) is not None:
+        head = _head(sheet)
+        if headers.named_header(head, options) is not None and headers.holds_users(head, options):
             # A list needs no header, so an earlier sheet may be the one that is meant.
-            if headless and options.tag is not None:
+            if passed and options.tag is not None:
                 raise Problem(known, Remedy.SHEET)
             return sheet
         if _height(sheet):
-            headless.append(sheet)
-    if not headless:
+            passed.append(sheet)
+    if not passed:
         raise Refusal(_("The workbook is empty. Check that it is the right one."))
-    return headless[0]
+    if len(passed) > 1 and not headers.holds_users(_head(passed[0]), options):
+        raise Problem(known, Remedy.SHEET)
+    return passed[0]
 
 
 def _continued(
@@ -102,8 +113,19 @@ def _head(sheet: CalamineSheet) -> list[Row]:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
-    for line, cells in enumerate(sheet.iter_rows() if sheet.end else (), 1):
-        yield Row(line, [cell if type(cell) is str else _as_text(cell) for cell in cells])
+    line = 0
+    try:
+        for line, cells in enumerate(sheet.iter_rows() if sheet.end else (), 1):
+            yield Row(line, [cell if type(cell) is str else _as_text(cell) for cell in cells])
+    except BaseException as error:
+        # Calamine's panic is no `Exception`, and its class cannot be imported.
+        if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
+            raise
+        cause = _(
+            "On %s: A cell is formatted as a date or time, and its number is out of range for one."
+            " Format it as a number or as text."
+        )
+        raise Refusal(cause % place(line + 1, quoted(sheet.name))) from None
 
 
 def _as_text(cell: object) -> str:

@@ -12,9 +12,12 @@ from django.utils.translation import gettext as _
 from config.errors import Refusal, quoted
 from config.jobs.running import Progress
 from tags.imports.options import Options
+from tags.imports.problems import Problem
 from tags.imports.report import Report
 from tags.lists.reading import Reader
 from tags.lists.tallies import IntegerTally, Seen, TextTally
+
+OPTIONS = ("id_column", "format", "encoding", "sheet", "header")
 
 
 @dataclass
@@ -36,18 +39,28 @@ class Listing:
 
 
 @contextmanager
-def listed(paths: Sequence[Path], options: Options, progress: Progress) -> Iterator[Listing]:
+def listed(
+    paths: Sequence[Path], options: Options, progress: Progress, called: str = ""
+) -> Iterator[Listing]:
+    """`called` is the name of a file that is stored under another."""
     with closing(TextTally()) as texts:
         listing = Listing(IntegerTally(), texts, [])
         reader = Reader(listing.integers, texts, options)
         for path in paths:
-            name, report = str(path).encode(errors="replace").decode(), Report()
+            name, report = (called or str(path)).encode(errors="replace").decode(), Report()
             try:
                 reader.read(path, name, report, progress)
             except Refusal as refusal:
-                raise Refusal(_about(name, str(refusal))) from None
+                raise Refusal(_about(name, _advised(refusal))) from None
             listing.notes += [_about(name, note) for note in report.notes]
         yield listing
+
+
+def _advised(refusal: Refusal) -> str:
+    """Without a remedy that only an import has."""
+    if isinstance(refusal, Problem) and refusal.option not in OPTIONS:
+        return refusal.cause
+    return str(refusal)
 
 
 def _about(name: str, message: str) -> str:

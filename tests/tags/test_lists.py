@@ -101,3 +101,11 @@ def test_a_bad_row_is_named_with_its_file_and_line(file, monkeypatch):
 def test_once_and_repeated_exclude_each_other(file):
     with pytest.raises(CommandError, match="not allowed with"):
         listed(file("a.txt", "1\n"), "--once", "--repeated")
+
+
+def test_only_its_own_flags_are_advised(file):
+    with pytest.raises(CommandError) as caught:
+        listed(file("a.csv", "id\n7.3E+18\n"))
+    assert "--" not in str(caught.value).partition("On line")[2]
+    with pytest.raises(CommandError, match="--id-column"):
+        listed(file("a.csv", "a,b\n1,2\n"))

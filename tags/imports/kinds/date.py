@@ -5,6 +5,7 @@ from datetime import date
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -57,10 +58,17 @@ class DateColumn(Spelled):
 
     def settle(self) -> None:
         if doubt := self.vote.doubt():
+            days = Moments(pa.array([doubt[1]]), self.zone).days
+            readings = sorted({int(days[way][0]) for way in self.vote.leaders} - {UNFIT})
             cause = _(
-                "On %(place)s: Nothing in the column %(name)s shows which part of %(value)s is the"
-                " day and which the month."
-            ) % {"place": doubt[0], "name": quoted(self.name), "value": quoted(doubt[1])}
+                "On %(place)s: Nothing in the column %(name)s shows which day %(value)s is:"
+                " %(days)s."
+            ) % {
+                "place": doubt[0],
+                "name": quoted(self.name),
+                "value": quoted(doubt[1]),
+                "days": _(" or ").join(map(self.shown, readings)),
+            }
             raise Problem(cause, Remedy.DATE_ORDER)
         self.misfit = _("In the column %(name)s, %(value)s is not a date.")
         if len(self.vote.leaders) < len(DateOrder):

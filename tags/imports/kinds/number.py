@@ -62,11 +62,12 @@ class NumberColumn(Spelled):
         """Where the decimal mark is a comma, spreadsheets separate columns by something else."""
         report = self.setting.report
         details = {"place": place, "name": quoted(self.name), "value": quoted(value)}
-        if report.separator == ",":
+        if report.separator == "," and DecimalMark.COMMA not in report.decimal_marks:
             return
-        if report.separator != ";" and len(report.decimal_marks) == 1:
+        may_infer = report.separator not in (",", ";")
+        if may_infer and len(report.decimal_marks) == 1:
             self.vote = Vote(report.decimal_marks, self.index)
-        elif report.separator != ";" and not report.sheet and "," not in value:
+        elif may_infer and not report.sheet and "," not in value:
             note = _("In the column %(name)s, the point in %(value)s is read as a decimal point.")
             report.note(note % details)
         else:

@@ -1,8 +1,11 @@
 """A column of tag names, any number to a cell."""
 
+import json
+import re
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from django.utils.translation import gettext_lazy
 
@@ -16,6 +19,9 @@ from tags.imports.rows import Batch, Cells
 from tags.store.drafts import NOBODY, Draft
 
 _BETWEEN = "[,;|，、；\n]"
+# As JSON, Python and PostgreSQL print a list. "[VIP]" is only a name.
+_ARRAY = r"""^(\[([^\[\]]*["',][^\[\]]*)?\]|\{[^{}]*\})$"""
+_ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[^,\s][^,]*""")
 # Folding costs something for each tag and chunk, so it waits for this many rows.
 FOLD_AT = 12_000_000
 
@@ -33,7 +39,7 @@ class TagsColumn(Column):
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)
-        lists = pc.split_pattern_regex(cells.distinct, _BETWEEN)
+        lists = pc.split_pattern_regex(_without_arrays(cells.distinct), _BETWEEN)
         names = Cells(lists.flatten())
         labels, reasons = self.names.labels(names.values)
         self._rows: Integers | slice = slice(None)
@@ -64,3 +70,18 @@ class TagsColumn(Column):
         for label, users in grouped(paired).items():
             if label != BLANK:
                 self._held[label] = self._held.get(label, NOBODY) | users
+
+
+def _without_arrays(cells: pa.Array) -> pa.Array:
+    arrays = pc.match_substring_regex(cells, _ARRAY)
+    if not pc.any(arrays).as_py():
+        return cells
+    items = (_ITEM.findall(cell[1:-1]) for cell in cells.filter(arrays).to_pylist())
+    return pc.replace_with_mask(cells, arrays, pa.array(",".join(map(_unquoted, i)) for i in items))
+
+
+def _unquoted(item: str) -> str:
+    try:
+        return json.loads(item).encode().decode() if item[0] == '"' else item.strip("'")
+    except ValueError:  # Which includes half of a surrogate pair.
+        return item.strip('"')

@@ -24,7 +24,6 @@ _UNAMBIGUOUS = [
     )
 ]
 _IN_SOME_ORDER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII)
-_VERSION = re.compile(r"(\d\.\d+|\d+\.\d)\.\d\d")
 YEARS_AHEAD = 10  # A year of two digits is the latest that is at most this far off.
 
 
@@ -35,7 +34,7 @@ def ordinals(text: str, this_year: int) -> tuple[int, ...]:
     for pattern in _UNAMBIGUOUS:
         if found := pattern.fullmatch(text):
             return (_ordinal(found["y"], found["m"], found["d"], this_year),) * len(DateOrder)
-    if not (found := _IN_SOME_ORDER.fullmatch(text)) or _VERSION.fullmatch(text):
+    if not (found := _IN_SOME_ORDER.fullmatch(text)):
         return (UNFIT,) * len(DateOrder)
     first, between, second, third = found.groups()
     year_may_lead = len(first) == len(third) and between != "."

@@ -29,15 +29,27 @@ _COMPACT = rf"^((?:19|20)\d{{6}})t?([01]\d|2[0-3])({_SIXTY})(?:{_SIXTY})?(z|[+-]
 _UNIX = r"^[1-9](\d{8,9}|\d{11,12})(\.\d+)?$"
 SERIAL = re.compile(r"[2-5]\d{4}([.,]\d+)?")  # How a spreadsheet counts the days of our time.
 _OFFSET = re.compile(r"([+-])(\d\d??):?(\d\d)?$")
+_HOURLY = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:[01]\d|2[0-3])$"
+_CHINESE_TIME = r"(\d) ?[时時点](?: ?[0-5]?\d ?分?(?: ?[0-5]?\d ?秒)?)?$"
+_VERSION = r"(\d\.\d+|\d+\.\d)\.\d\d"
+# It is a name's last word that says what it is: "signup date", but not "signup bonus".
 _DATE_NAME = re.compile(
-    r"date|datum|fecha|time|day|birth|\bdob\b|\bts\b|\bdt\b|\b(at|on|when|since)$|created|updated"
-    r"|joined|sign ?up|regist|expir|\bseen|last ?login|日|时间"
+    r"^(date|datum|fecha)\b|(\b(time|day|dob|ts|dt|ds|at|on|when|since|until|birth|birthday"
+    r"|created|updated|modified|joined|sign ?up|registered|registration|expir(y|es|ed|ation)"
+    r"|(last|first) ?(seen|login|active|visit)|seen|epoch|unix|yyyymmdd(hh)?"
+    r"|(date|created?|updated?|event|start|end|login|log|reg|register|signup|add|pay|order|unix)time)"
+    r"|(?<!\bup)(?<!candi)(?<!man)(?<!vali)date|datum|timestamp|日|日期|时间|时间戳)"
+    r"( (utc|gmt|local|ms|millis|s|secs?|seconds|key|\d+))* ?$"
+)
+_DURATION = re.compile(
+    r"\b(total|avg|average|per|life|play|watch|screen|up|wait|load|response|elapsed|online)"
+    r" (\w+ )?(time|day)\b|(在线|游戏|停留|观看|使用|累计)时间"
 )
 
 
 def is_date_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)
-    return bool(_DATE_NAME.search(name_key(words)))
+    words = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)).replace("sign up", "signup")
+    return bool(_DATE_NAME.search(words)) and not _DURATION.search(words)
 
 
 class Moments:
@@ -48,7 +60,12 @@ class Moments:
         self.blank = absent(texts)
         if matching(texts, _COMPACT).any():
             texts = pc.replace_substring_regex(texts, _COMPACT, r"\1 \2:\3\4")
+        if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
+            texts = pc.replace_substring_regex(texts, _CHINESE_TIME, r"\1:00")
         unix = matching(texts, _UNIX)
+        # Few Unix times look like yyyymmddhh, so most of a column cannot by chance.
+        if unix.any() and 2 * matching(texts, _HOURLY).sum() > unix.sum():
+            texts, unix = pc.replace_substring_regex(texts, _HOURLY, r"\1"), np.zeros_like(unix)
         seconds = np.full(len(texts), UNFIT)  # From the day's midnight in UTC, where it is known.
         seconds[unix] = _unix_seconds(texts.filter(unix))
         texts = pc.if_else(unix, "1970-01-01", texts)
@@ -68,7 +85,8 @@ class Moments:
         self.days = {way: local[0 if alike else at] for at, way in enumerate(DateOrder.values)}
 
     def like_numbers(self) -> Mask:
-        return matching(self._texts, r"^\d+(\.\d+)?$")
+        """Those that may as well be amounts, phone numbers or versions."""
+        return matching(self._texts, rf"^(\d+(\.\d+)?|{_VERSION})$")
 
 
 def _unix_seconds(texts: pa.Array) -> Integers:

@@ -21,8 +21,10 @@ _CURRENCY = (
 )
 _TIDYING = [
     ("[−–]", "-"),
-    (rf"^([(+-]?) ?{_CURRENCY} ?", r"\1"),
+    (rf"^({_CURRENCY} *-|- *{_CURRENCY})$", "0"),  # The accounting format's zero.
+    (rf"^([(+-]?) ?{_CURRENCY} *", r"\1"),
     (rf" ?{_CURRENCY}([)-]?)$", r"\1"),
+    (r"(\d[.,])--?$", r"\10"),  # A round price: 5,- is 5,0.
     (r"^\( ?(.*\d) ?\)$", r"-\1"),
     (r"^(.*\d)-$", r"-\1"),
     (r"^([+-]) ", r"\1"),

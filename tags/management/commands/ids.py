@@ -4,10 +4,8 @@ from typing import Any
 
 from config.commands import BitsiftCommand
 from tags.imports.options import Format, Header, Options
-from tags.lists.listing import listed
+from tags.lists.listing import OPTIONS, listed
 from tags.lists.tallies import Seen
-
-_READING = ("id_column", "format", "encoding", "sheet", "header")
 
 
 class Command(BitsiftCommand):
@@ -30,7 +28,7 @@ class Command(BitsiftCommand):
         self, *, files: list[Path], once: bool, repeated: bool, count: bool, **flags: Any
     ) -> None:
         seen = Seen.ONCE if once else Seen.REPEATEDLY if repeated else Seen.AT_ALL
-        options = Options(**{name: flags[name] for name in _READING})
+        options = Options(**{name: flags[name] for name in OPTIONS})
         with listed(files, options, self.progress()) as listing:
             for note in listing.notes:
                 self.note(note)

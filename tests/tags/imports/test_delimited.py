@@ -40,13 +40,22 @@ def test_lines_are_counted_through_a_cell_of_several(refused, blocks):
     assert "line 5" in refused('id,note\n1,"one\ntwo\nthree"\n,x\n')
 
 
-def test_an_accent_far_into_a_plain_file(load, refused):
-    content = "id,vip,city\n" + "1000,Yes,Month-to-month\n" * 10_000 + "2,No,Zürich\n"
-    message = refused(content.encode("cp1252"))
-    assert "line 10002" in message
+@pytest.mark.parametrize("plain_rows", [300, 10_000])
+@pytest.mark.parametrize(
+    ("city", "encoding"), [("Zürich", "cp1252"), ("北京", "gb18030"), ("Zürich", "utf-8")]
+)
+def test_a_few_letters_in_a_plain_file(load, plain_rows, city, encoding):
+    rows = "1000,Yes,Month-to-month\n" * plain_rows + f"2,No,{city}\n" * 20
+    notes = load(f"id,vip,city\n{rows}".encode(encoding))["notes"]
+    assert who(f"city = {city}") == ["2"]
+    assert [encoding in note for note in notes] == ([] if encoding == "utf-8" else [True])
+
+
+def test_a_late_byte_of_another_encoding_is_placed(refused):
+    content = ("id,city\n1,Zürich\n" + "1000,Month-to-month\n" * 30_000).encode() + b"2,K\xf6ln\n"
+    message = refused(content)
+    assert "line 30003" in message
     assert "--encoding" in message
-    load(content)
-    assert who("city = Zürich") == ["2"]
 
 
 def test_a_named_encoding_is_used(load, refused):
@@ -63,3 +72,22 @@ def test_a_binary_file_is_refused(refused):
 def test_a_control_character_is_placed_once_the_file_is_known_to_be_text(refused):
     assert "--encoding" in refused("id\n1\na\x01b\n")
     assert "line 3" in refused("id\n1\na\x01b\n", "--encoding", "utf-8")
+
+
+@pytest.mark.parametrize(
+    ("row", "city"), [('"abc" def', "abc def"), ('5" disk', r"5\" disk"), ('"Rome" ', "Rome")]
+)
+def test_quotes_that_excel_takes(load, blocks, row, city):
+    assert load(f'id,city\n1,{row}\n2,"Oslo"\n')["rows"] == 2
+    assert who(f'city = "{city}"') == ["1"]
+
+
+@pytest.mark.parametrize("rest", ['1,"Rome\n2,"Oslo"\n', '1,"Rome', '1,"a" b,"c\n2,x\n'])
+def test_a_quote_left_open_is_refused(refused, blocks, rest):
+    assert "line 2" in refused("id,city\n" + rest)
+
+
+@pytest.mark.parametrize("cell", ['[""a"",""\\u4f1a""]', "['a', '会']", "{a,会}"])
+def test_tags_printed_as_an_array(load, cell):
+    report = load(f'id,tags\n1,"{cell}"\n2,[]\n3,[b]\n')
+    assert {effect["name"] for effect in report["effects"]} == {"a", "会", "[b]"}

@@ -81,3 +81,8 @@ def test_words_of_several_tags(load):
 )
 def test_bad_words(refused, content, said):
     assert said in refused(content, "--tag", "t", name="t.json")
+
+
+def test_an_array_is_said_to_be_words(load):
+    assert "not as IDs" in load("[1001, 1002]", "--tag", "t", name="t.json")["notes"][0]
+    assert not load("[5]", "--tag", "t", "--format", "int64-json")["notes"]

@@ -27,6 +27,7 @@ def zone(store, settings):
         *("20240425", "20240425103000", "2024-04-25T23:59:59.999", "2024-04-24T16:00:00Z"),
         *("2024-04-24 12:00:00-04", "2024-04-26T00:30:00+0900", "4/24/2024 4:00 PM UTC"),
         *("1713974400", "1714060799.5", "1713974400000"),
+        *("2024042510", "25.4.24", "2024年4月25日 9时30分", "2024年4月25日9时5分10秒"),
     ],
 )
 def test_spellings_of_one_day(load, zone, written):
@@ -119,3 +120,33 @@ def test_a_list_or_a_bitmap_for_one_day(load, refused):
     assert "not a day" in refused(*bitmap, "--day", "March")
     load(*bitmap, "--day", "2024-03-01")
     assert who("did(e, 2024-03-01)") == ["1", "5", "7", "8", "9"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        (
+            "number",
+            "lifetime_value playtime_ms 日活 total_time signup_bonus candidate update_count",
+        ),
+        ("date", "createdAt createtime event_time_ms date_of_birth orderdate last_login 注册时间"),
+    ],
+)
+def test_which_names_are_a_dates(load, kind, names):
+    header = names.split()
+    kinds = load(f"id,{','.join(header)}\n1{',1713974400' * len(header)}\n")["columns"]
+    assert kinds == {"id": "id"} | dict.fromkeys(header, kind)
+
+
+def test_a_phone_number_is_not_a_logs_date(load, refused):
+    assert "--date-column" in refused("id,phone\n1,2125550123\n", "--event", "e")
+    load("id,order,paid\n1,1713974400,2024-03-01\n", "--event", "e")
+    assert who("did(e, 2024-03-01)") == ["1"]
+
+
+def test_a_version_is_not_a_date(load):
+    assert load("id,app\n1,25.4.24\n")["columns"]["app"] == "choice"
+
+
+def test_a_short_year_is_asked_about_with_both_readings(refused):
+    assert "2024-04-25 or 2025-04-24" in refused("id,date\n1,25/04/24\n")

@@ -31,6 +31,8 @@ def held(name="n"):
         (["5,50 €", "EUR 3", "7-", "−0,25"], ["5.5", "3", "-7", "-0.25"]),
         (["１２", "¥3", "4元", "+5", ".5", "-0"], ["12", "3", "4", "5", "0.5", "0"]),
         (["1.5E+03", "2e-3", "N/A", "-", "null", "7"], ["1500", "0.002", None, None, None, "7"]),
+        (["$-", " $ -   ", "#DIV/0!", "$  5"], ["0", "0", None, "5"]),
+        (["5,-", "1.200,- €", "- €"], ["5", "1200", "0"]),
         (["-999999999999999999", "123456789012345.678"], None),
     ],
 )
@@ -131,3 +133,9 @@ def test_a_spreadsheets_day_numbers_are_pointed_out(load, refused):
     content = "id,signup\n1,45355\n"
     assert "format the column as dates" in refused(content, "--event", "e")
     assert "format them as dates" in load(content)["notes"][0]
+
+
+def test_a_decimal_comma_in_a_comma_file(load, refused):
+    assert "--decimal" in refused('id,n,m\n1,"1,250","7,5"\n')
+    load(column("1,250", "7,5", between=","))
+    assert held() == ["1.25", "7.5"]

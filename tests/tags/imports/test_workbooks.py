@@ -1,3 +1,8 @@
+import io
+
+import pytest
+import xlsxwriter
+
 from tests.helpers import who
 from tests.tags.imports.books import workbook
 
@@ -31,3 +36,22 @@ def test_a_sheet_can_be_chosen(load, refused):
 def test_damaged_and_empty_workbooks_are_refused(refused):
     assert "cannot be read" in refused(workbook(Users=[["id"], [1]])[:300], name="a.xlsx")
     assert "empty" in refused(workbook(Users=[]), name="a.xlsx")
+
+
+def with_cell(value, shown):
+    out = io.BytesIO()
+    with xlsxwriter.Workbook(out) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column(0, 0, ["id", 1, None, 2])
+        sheet.write_formula(2, 0, "=B1", book.add_format({"num_format": shown}), value)
+    return out.getvalue()
+
+
+@pytest.mark.parametrize(("value", "shown"), [(1e10, "[h]:mm"), (-1e12, "dd/mm/yyyy")])
+def test_a_date_cell_out_of_range(refused, value, shown):
+    assert "line 3" in refused(with_cell(value, shown))
+
+
+def test_an_error_in_place_of_an_id_is_counted(load):
+    [note] = load(with_cell("#N/A", "0"))["notes"]
+    assert "#N/A: 1, the first on line 3" in note
