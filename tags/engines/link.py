@@ -18,6 +18,7 @@ from tags.models import Installation
 
 logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 3
+_FROZEN_RETRIES = 10  # Times as long for a server that hangs, since each try waits for it.
 _TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 3}
 _FAILURES = (redis.RedisError, RedisClusterException)
 
@@ -34,6 +35,7 @@ class Errand(NamedTuple):
 class Link:
     def __init__(self, url: str) -> None:
         self.url, self.failures = url, 0
+        self.has_diff = False  # BITOP DIFF came with Redis 8.2. Known once `client` is.
         self._down_until: dict[str, float] = {}  # By node, and by "" for the whole.
 
     @cached_property
@@ -44,6 +46,9 @@ class Link:
     def client(self) -> Any:
         """Use it inside `using`, since finding out what is there can fail."""
         server = redis.Redis.from_url(self.url, **_TIMEOUTS)
+        with suppress(ResponseError):
+            version = str(server.info("server")["redis_version"])
+            self.has_diff = tuple(map(int, version.split(".")[:2])) >= (8, 2)
         with suppress(ResponseError):  # Only a node of a Cluster answers this.
             server.execute_command("CLUSTER KEYSLOT", "")
             server.close()
@@ -56,15 +61,6 @@ class Link:
     @property
     def is_cluster(self) -> bool:
         return isinstance(self.client, redis.RedisCluster)
-
-    @cached_property
-    def has_diff(self) -> bool:
-        """BITOP DIFF came with Redis 8.2. On missing keys it writes nothing."""
-        nothing = f"{self.prefix}:{{0}}:nothing"
-        with self.using() as client, suppress(ResponseError):
-            client.bitop("DIFF", nothing, nothing, nothing)
-            return True
-        return False
 
     @contextmanager
     def using(self) -> Iterator[Any]:
@@ -113,8 +109,11 @@ class Link:
             for name, error in errors.items():
                 if not isinstance(error, AskError | TryAgainError):  # These only mean resharding.
                     self._failed(name, error)
+            for name, trip in trips.items():
+                if trip.replies and not trip.error:
+                    self._down_until.pop(name, None)
             if errors:
-                client.nodes_manager.initialize()
+                client.nodes_manager.initialize(last_failed_node_name=next(iter(errors)))
         return [trip.replies.get(place) for trip, place in places]
 
     def _server_for(self, hash_tag: str) -> tuple[str, redis.Redis]:
@@ -124,14 +123,22 @@ class Link:
         return node.name, self.client.get_redis_connection(node)
 
     def _is_down(self, name: str) -> bool:
-        return time.monotonic() < self._down_until.get(name, 0)
+        """When its time is up, one caller tries it again while the others carry on without."""
+        if (until := self._down_until.get(name)) is None:
+            return False
+        if time.monotonic() < until:
+            return True
+        self._down_until[name] = time.monotonic() + _RETRY_SECONDS
+        return False
 
     def _failed(self, name: str, error: Exception) -> None:
         if name not in self._down_until:
             logger.warning("Redis is not answering, so Bitsift works without it: %s", error)
         self.failures += 1
-        vars(self).pop("has_diff", None)  # It may come back as another version.
-        self._down_until[name] = time.monotonic() + _RETRY_SECONDS
+        if "syntax error" in str(error):  # An older version has taken its place.
+            self.has_diff = False
+        retries = _FROZEN_RETRIES if isinstance(error, redis.TimeoutError) else 1
+        self._down_until[name] = time.monotonic() + retries * _RETRY_SECONDS
 
 
 def current_link() -> Link | None:

@@ -1,7 +1,8 @@
 """Computes in Redis, which is a cache filled on demand. What it cannot do is done in process."""
 
 import hashlib
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -87,11 +88,20 @@ class RedisEngine(Engine):
         return answers
 
 
+def forget(link: Link, numbers: Collection[int]) -> None:
+    """Drop every copy of these chunks. Keys that cannot be removed now expire."""
+    tags = {str(number).encode() for number in numbers}
+    with suppress(Unavailable), link.using() as client:
+        keys = client.scan_iter(f"{link.prefix}:{{[0-9]*}}:*", count=5000)
+        for batch in batches((k for k in keys if re.split(b"[{}]", k)[1] in tags), 1000):
+            client.unlink(*batch)
+
+
 class _Calls:
     """Spells out tasks as commands."""
 
     def __init__(self, link: Link, read: str) -> None:
-        self._prefix, self._has_diff, self._read = link.prefix, link.has_diff, read
+        self._link, self._prefix, self._read = link, link.prefix, read
         self._programs: dict[int, tuple[list[bytes], bytes]] = {}
 
     def errand(self, task: Task, missing: list[int]) -> Errand:
@@ -109,7 +119,7 @@ class _Calls:
         sources = [f"{target}:{part}" for target, part in program.sources]
         scratch = [f"scratch:{index}" for index in range(program.register_count)]
         endings = [*sources, *(f"{key}:digest" for key in sources), *scratch]
-        commands = commands_for(program, self._read, has_diff=self._has_diff)
+        commands = commands_for(program, self._read, has_diff=self._link.has_diff)
         return [ending.encode() for ending in endings], commands
 
 

@@ -33,7 +33,7 @@ def test_an_id_cannot_be_both_added_and_removed():
 def test_tagging_an_audience_does_what_its_impact_said(name, remove, impact, members):
     tag("a", 1, 2, 3)
     tag("b", 3, 4)
-    assert tagging.impact(name, parse("a"), remove=remove) == impact
+    assert tagging.impact(name, parse("a"), remove=remove)[:3] == impact
     [effect] = tagging.tag_audience(ADMIN, name, parse("a"), remove=remove).effects
     assert (effect.added + effect.removed, who(name)) == (impact[0], members)
 

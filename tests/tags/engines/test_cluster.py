@@ -1,5 +1,6 @@
 """A real Cluster of three, while it is resharded and while it loses a node."""
 
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -120,3 +121,16 @@ def test_losing_a_node_in_the_middle_of_a_query(nodes, in_process, monkeypatch, 
     assert_right()
     assert_right()
     assert set(in_process) == its_chunks
+
+
+def test_a_frozen_node_is_waited_for_once_and_then_left_alone(nodes, in_process, monkeypatch):
+    monkeypatch.setattr(link, "_RETRY_SECONDS", 60)
+    process, client = nodes[1]
+    its_chunks = chunks_on(client)
+    process.send_signal(signal.SIGSTOP)
+    try:
+        assert_right()
+        assert_right()
+    finally:
+        process.send_signal(signal.SIGCONT)
+    assert set(in_process) == its_chunks and link.current_link().failures == 1
