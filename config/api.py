@@ -1,12 +1,14 @@
 """The HTTP API: every app's routes, and one shape for errors."""
 
 import json
+import logging
 from decimal import Decimal
 from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI, Swagger
@@ -16,6 +18,8 @@ from ninja.parser import Parser
 from config.errors import Refusal
 from leaderboard import api as rooms
 from tags.api import audiences, campaigns, catalogue, changes, events, imports, insights, users
+
+logger = logging.getLogger(__name__)
 
 
 class ExactParser(Parser):
@@ -31,7 +35,7 @@ api = NinjaAPI(
     description=(
         "Make a token with `bitsift token NAME --role ROLE` and send it as"
         ' `Authorization: Bearer TOKEN`. An error is `{"error": "what is wrong and what to do"}`'
-        " with status 400, 401, 403, 404, 409 or 413."
+        " with status 400, 401, 403, 404, 409, 413 or 503."
     ),
     docs=Swagger(settings={"validatorUrl": None}),
     docs_decorator=login_required,
@@ -47,6 +51,13 @@ def _error(request: HttpRequest, message: str, status: int) -> HttpResponse:
 @api.exception_handler(Refusal)
 def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     return _error(request, str(refusal), refusal.status)
+
+
+@api.exception_handler(OperationalError)
+def _database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
+    logger.error("The database cannot be used: %s", error)
+    message = _("The database is away or full. Send this again, with the same Idempotency-Key.")
+    return _error(request, message, 503)
 
 
 @api.exception_handler(AuthenticationError)

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.dispatch import Signal
@@ -22,9 +23,20 @@ starting = Signal()  # A command is about to run on an up-to-date database.
 
 def prepare_database() -> None:
     with FileLock(settings.DATA_DIR / "migrate.lock"):
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        if migrate(connection):
+            emit_post_migrate_signal(0, False, connection.alias)
+
+
+def migrate(database: Any) -> bool:
+    """Whether there was anything to do. What a newer version has migrated is refused."""
+    executor = MigrationExecutor(database)
+    loader = executor.loader
+    ours = {app for app, _name in loader.disk_migrations}
+    if any(app in ours for app, _name in loader.applied_migrations.keys() - loader.disk_migrations):
+        raise Refusal(_("This data is from a newer Bitsift. Upgrade to that version to open it."))
+    if plan := executor.migration_plan(loader.graph.leaf_nodes()):
+        executor.migrate(loader.graph.leaf_nodes(), plan)
+    return bool(plan)
 
 
 class BitsiftCommand(BaseCommand):

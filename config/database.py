@@ -32,6 +32,12 @@ def reading() -> Iterator[None]:
             sqlite.transaction_mode = usual
 
 
+def damaged_pages() -> list[str]:
+    """What SQLite's own check finds. PostgreSQL has `pg_amcheck` for this."""
+    rows = execute("PRAGMA quick_check") if connection.vendor == "sqlite" else []
+    return [fault for (fault,) in rows if fault != "ok"]
+
+
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):

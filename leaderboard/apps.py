@@ -11,10 +11,26 @@ class LeaderboardConfig(AppConfig):
     def ready(self) -> None:
         from leaderboard import actions
         from tags import history
+        from tags.erasure import erased
+        from tags.store import orphans
         from tags.store.upkeep import emptying
 
         history.WORDING.update(actions.WORDING)
         emptying.connect(_empty)
+        erased.connect(_erase)
+        orphans.asking.connect(_in_any_room)
+
+
+def _erase(ids: list[str], **kwargs: Any) -> None:
+    from leaderboard import erasing
+
+    erasing.erase(ids)
+
+
+def _in_any_room(ids: list[str], **kwargs: Any) -> list[str]:
+    from leaderboard import erasing
+
+    return erasing.in_any_room(ids)
 
 
 def _empty(**kwargs: Any) -> None:

@@ -39,6 +39,7 @@ class _Gift(NamedTuple):
 
 
 _NO_GIFT = _Gift()
+_ERASED = -1  # The amount of an erased user's gift. Its key stays, so a repeat is still one.
 
 
 class Ledger:
@@ -75,6 +76,8 @@ class Ledger:
 
     def _give(self, event: Event) -> bool:
         gift = self._gifts.get(event.gift, _NO_GIFT)
+        if gift.amount == _ERASED:
+            return False
         if gift.user_id:
             if (gift.user_id, gift.amount) == (event.user, event.amount):
                 return False
@@ -86,8 +89,8 @@ class Ledger:
             viewer = self.viewer(event.user)  # A newcomer's first gift always fits.
             if viewer.contribution + event.amount > MAX_CONTRIBUTION:
                 raise Refusal(
-                    _("This gift would take the contribution of %(id)s past %(limit)s.")
-                    % {"id": quoted(event.user), "limit": f"{MAX_CONTRIBUTION:,}"}
+                    _("This gift would take its viewer's contribution past %s.")
+                    % f"{MAX_CONTRIBUTION:,}"
                 )
             viewer.contribution += event.amount
         self._keep(event.gift, _Gift(event.user, event.amount, event.at, gift.refunded))
@@ -104,6 +107,16 @@ class Ledger:
 
     def _keep(self, key: str, gift: _Gift) -> None:
         self._gifts[key] = self._changed_gifts[key] = gift
+
+    def erase(self, user_ids: list[str]) -> None:
+        """Of the `users`. It saves."""
+        for user_id in user_ids:
+            self.viewer(user_id).hidden = True  # That takes them out of the room's figures.
+        self.save()
+        theirs = "WHERE room_id = %s AND user_id IN ({})"
+        execute_in(f"DELETE FROM leaderboard_standing {theirs}", user_ids, self.room.pk)
+        sql = "UPDATE leaderboard_gift SET user_id = '', amount = %s, at = %s, refunded = %s"
+        execute_in(f"{sql} {theirs}", user_ids, _ERASED, NEVER, True, self.room.pk)
 
     def save(self) -> None:
         """Saves the room too."""

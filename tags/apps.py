@@ -12,6 +12,7 @@ class TagsConfig(AppConfig):
 
     def ready(self) -> None:
         from config.commands import starting
+        from config.jobs.running import ended
         from config.jobs.worker import tidying
         from tags import converting
         from tags.store.upkeep import emptying
@@ -19,6 +20,8 @@ class TagsConfig(AppConfig):
         post_migrate.connect(_install, sender=self)
         starting.connect(_use_time_zone)
         tidying.connect(_tidy)
+        tidying.connect(_finish_erasures)
+        ended.connect(_finish_erasures)
         emptying.connect(_remove_exports)
         converting.register()
 
@@ -42,6 +45,13 @@ def _remove_exports(**kwargs: Any) -> None:
     from tags.exports import files
 
     files.remove_all()
+
+
+def _finish_erasures(**kwargs: Any) -> None:
+    from tags.erasure import residue, stored_files
+
+    stored_files.finish()
+    residue.clear()
 
 
 def _tidy(**kwargs: Any) -> None:

@@ -30,6 +30,7 @@ WORDING: dict[str, Promise] = {
     "snapshot_deleted": _("Deleted the snapshot “%(name)s”"),
     "tag_suppressed": _("Kept the users of “%(name)s” out of exports"),
     "tag_unsuppressed": _("Let the users of “%(name)s” into exports again"),
+    "erased": _("Erased users"),
     "undone": _("Undid change %(number)s"),
     "renamed": _("Renamed “%(name)s” to “%(to)s”"),
     "described": _("Described “%(name)s”"),

@@ -30,6 +30,9 @@ class Installation(models.Model):
     event_zone = models.CharField(max_length=64, blank=True)  # Fixed by the first event.
     has_retired = models.BooleanField(default=False)  # Then stored sizes may count too many.
     demo = models.BooleanField(default=False)
+    residue = models.BigIntegerField(default=0)  # Erasing writes since SQLite was last compacted.
+    compacted_at = models.DateTimeField(default=timezone.now)
+    orphans_marked_at = models.DateTimeField(null=True)
 
     @classmethod
     def get(cls) -> "Installation":
@@ -52,6 +55,14 @@ class Identifier(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["text"], name="identifier_text")]
+
+
+class Tombstone(models.Model):
+    """A text ID that was erased lately, by its keyed digest. See `tags.store.fence`."""
+
+    digest = models.BinaryField(primary_key=True)
+    position = models.BigIntegerField()
+    change = models.BigIntegerField()
 
 
 class Kind(models.TextChoices):
@@ -325,6 +336,7 @@ class Upload(models.Model):
     options = models.JSONField(default=dict)
     preview = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    holds_erased = models.BooleanField(default=False)  # Its files go as soon as its job has ended.
     created_at = models.DateTimeField(default=timezone.now)
 
 
@@ -348,6 +360,7 @@ class Export(models.Model):
     columns = models.JSONField(_("columns"), default=list)
     count = models.BigIntegerField(_("users"))
     suppressed = models.BigIntegerField(_("left out"), default=0)
+    withdrawn = models.BooleanField(default=False)  # Since a user in its file was erased.
     segment = models.ForeignKey(Segment, models.SET_NULL, null=True, related_name="+")
     since = models.CharField(max_length=10, blank=True)
     rows_per_file = models.BigIntegerField(null=True)

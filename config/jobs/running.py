@@ -9,6 +9,7 @@ from typing import Any
 
 from django.db import DatabaseError, connection, transaction
 from django.db.models import F, QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
@@ -19,6 +20,7 @@ from config.jobs.models import Job
 
 logger = logging.getLogger(__name__)
 Progress = Callable[[float], None]
+ended = Signal()  # Sent by the worker after each attempt at a job.
 
 BEAT_SECONDS = 0.5
 SILENCE = timedelta(seconds=30)
@@ -94,6 +96,7 @@ def run_job(job_id: int) -> None:
         logger.exception("Job %s failed", job_id)
         message = _("Something went wrong. The server's log has the details.")
         attempt.current().update(state=Job.State.FAILED, error=message)
+    ended.send(None)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -78,7 +79,9 @@ def adopt(
                 draft.happened(event, days.start, users)
     if not adoption.taken:
         raise _nothing_taken(adoption, pattern_text, server.address)
-    calendars.write(draft, event, Provisional() if dry_run else ids.assign)
+    calendars.write(
+        draft, event, Provisional() if dry_run else partial(ids.assign, began=draft.began)
+    )
     adoption.users = len(draft.named)
     if dry_run:
         adoption.outcome = changes.preview(draft)

@@ -60,7 +60,11 @@ def start(
 
 def write_as_job(attempt: Attempt, export: int, frozen: list[Any]) -> None:
     pinned, taken = Frozen.from_json(frozen), Export.objects.get(pk=export)
-    _store(taken, pinned, attempt.progress)
+    try:
+        _store(taken, pinned, attempt.progress)
+    except Conflict:
+        pinned.release()  # It has erased users.
+        raise
     with writing():
         sending.delivered(taken)
         attempt.finish({})
@@ -80,6 +84,8 @@ def download_name(export: Export) -> str:
 
 def opened(export: Export) -> BinaryIO:
     """The only way a stored file is handed out."""
+    if export.withdrawn:
+        raise _erased()
     if suppressed := sending.suppressed_in(export):
         raise Conflict(
             _("This file has users who have been suppressed since (%s). Take it again.")
@@ -124,6 +130,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
+@contextmanager
+def storing(export: Export, users: Iterable[tuple[int, Bits]]) -> Iterator[BinaryIO]:
+    """Its file in the data folder, which has these users."""
+    _folder().mkdir(exist_ok=True)
+    remember(export, users)
+    with replacing(path_of(export)) as out:
+        yield out
+    if len(sending.users_in(export)) < export.count:  # An erasure took some off its list.
+        path_of(export).unlink(missing_ok=True)
+        Export.objects.filter(pk=export.pk).update(withdrawn=True)
+        raise _erased()
+
+
 def remember(export: Export, users: Iterable[tuple[int, Bits]]) -> None:
     """Keep who is in its file. Call before the file appears."""
     shelves.put(Source(shelves.EXPORTED, export.pk), users)
@@ -145,10 +164,12 @@ def write(
 
 
 def _store(export: Export, frozen: Frozen, progress: Progress) -> None:
-    _folder().mkdir(exist_ok=True)
-    remember(export, frozen.audience())
-    with replacing(path_of(export)) as out:
+    with storing(export, frozen.audience()) as out:
         write(out, export, frozen, progress, marked=True)
+
+
+def _erased() -> Conflict:
+    return Conflict(_("A user in this export has been erased since. Take it again."))
 
 
 def _folder() -> Path:

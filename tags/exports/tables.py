@@ -1,6 +1,5 @@
 """Writing rows as CSV or as a workbook, such that users' text stays text."""
 
-import tempfile
 from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
@@ -8,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import xlsxwriter
-from django.conf import settings
+
+from config import scratch
 
 SHEET_ROWS = 1_048_576
 Batches = Iterable[Sequence[pa.Array]]  # Each batch has one array for each column.
@@ -52,8 +52,8 @@ def _csv_cells(array: pa.Array) -> pa.Array:
 
 def write_xlsx(out: BinaryIO, header: Sequence[str], batches: Batches) -> None:
     """Rows past a sheet's limit go on further sheets, each with the header."""
-    with tempfile.TemporaryDirectory(dir=settings.DATA_DIR) as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+    with scratch.folder() as folder:
+        options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         book = xlsxwriter.Workbook(out, options)
         bold = book.add_format({"bold": True})
 

@@ -1,7 +1,11 @@
 """Importing a file, or saying what that would do. The page and the command both come here."""
 
 from collections.abc import Callable
+from datetime import datetime
+from functools import partial
 from pathlib import Path
+
+from django.utils import timezone
 
 from config.accounts.roles import Actor
 from config.jobs.running import Progress
@@ -38,10 +42,13 @@ def apply(
     progress: Progress,
     then: Callable[[Report], None] = lambda report: None,
     rejects: Rejects | None = None,
+    began: datetime | None = None,
 ) -> Report:
     """All or nothing. `then` runs inside the transaction that makes the change."""
-    report = Report()
-    draft = draft_file(path, name, options, report, ids.assign, progress, rejects)
+    report, began = Report(), began or timezone.now()
+    locate = partial(ids.assign, began=began)
+    draft = draft_file(path, name, options, report, locate, progress, rejects)
+    draft.began = began
 
     def finish(outcome: Outcome) -> None:
         _conclude(report, outcome)

@@ -5,11 +5,10 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 
+from config import scratch
 from config.errors import Refusal, TooLarge, quoted
 from tags.imports import aligned, delimited, foreign, lists, text, workbooks
 from tags.imports.options import Format, Options
@@ -37,8 +36,8 @@ def unpacked(path: Path, name: str, options: Options) -> Iterator[tuple[Path, st
         yield path, name
         return
     limit = max(EXPANSION_FLOOR, MAX_EXPANSION * path.stat().st_size)
-    with TemporaryDirectory(dir=settings.DATA_DIR, prefix="unpacked-") as folder:
-        inner = Path(folder, "file")
+    with scratch.folder() as folder:
+        inner = folder / "file"
         try:
             with gzip.open(path) as packed, inner.open("wb") as out:
                 while out.tell() <= limit and (block := packed.read(1 << 20)):

@@ -57,6 +57,15 @@ def for_programs(report: Report) -> Summary:
     }
 
 
+def without_cells(summary: Summary, withheld: str) -> Summary:
+    """Its counts, and nothing that was quoted from the file."""
+    blank: Summary = {"sample": [], "why": "", "advice": ""}
+    kept = summary | {name: withheld for name in ("error", "error_with_flags") if name in summary}
+    kept["columns"] = [column | blank for column in summary["columns"]]
+    kept["for_programs"] = summary["for_programs"] | {"notes": []}
+    return kept | {"first_rows": [], "notes": [], "rejections": []}
+
+
 def on_page(refusal: Refusal) -> str:
     return refusal.on_page if isinstance(refusal, Problem) else str(refusal)
 

@@ -233,7 +233,7 @@ def _found(upload: Upload | None) -> Upload:
 
 def _gone() -> NotFound:
     return NotFound(
-        _("This file is no longer here: it expired, or held a user who was erased. Upload it again.")
+        _("This file is no longer here. It expired or held an erased user. Upload it again.")
     )
 
 

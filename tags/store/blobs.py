@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from config.database import batches, execute, execute_in, insert
+from config.errors import Refusal
 from tags.bitmaps import codecs
 from tags.bitmaps.bits import NONE, Bits
 
@@ -26,8 +28,10 @@ class Ref(NamedTuple):
     span: int
 
 
-class DamagedChunk(Exception):
+class DamagedChunk(Refusal):
     """Stored bytes are missing or altered. An error is better than a wrong count."""
+
+    status = 500
 
 
 def load(refs: Sequence[Ref | None]) -> list[Bits]:
@@ -60,7 +64,10 @@ def _stored(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
     rows = execute_in("SELECT codec, data FROM tags_blob WHERE digest IN ({})", digests)
     found = {encoded.digest: encoded for encoded in starmap(codecs.Encoded, rows)}
     if lost := digests - found.keys():
-        raise DamagedChunk(f"The chunk {lost.pop().hex()} is missing or altered.")
+        raise DamagedChunk(
+            _("Stored data is missing or altered (%s). Run `bitsift verify`, and restore a backup.")
+            % lost.pop().hex()
+        )
     return found
 
 
@@ -84,8 +91,9 @@ class Outbox:
         self.nbytes = 0
 
     def add(self, bits: Bits) -> Ref | None:
-        if not bits:
-            return None
+        return self.add_even_empty(bits) if bits else None
+
+    def add_even_empty(self, bits: Bits) -> Ref:
         encoded = codecs.encode(bits, as_json=settings.BITSIFT_CODEC == codecs.JSON_CODEC)
         return self._add(encoded, bits)
 

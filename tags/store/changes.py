@@ -99,7 +99,8 @@ def apply(
             outcome = tally(merged, effects)
             if actor.role != Role.APP:  # The customer's own back end is where users opt in again.
                 details |= guard_suppression(actor, [t for t, e in effects.items() if e.removed])
-            outcome.change = record(actor, action, len(touched), **outcome.totals, **details).pk
+            written = len(touched) if any(chunk.written for chunk in merged) else 0  # All erased.
+            outcome.change = record(actor, action, written, **outcome.totals, **details).pk
             audit_suppression(actor, outcome)
             writer.commit(merged, outcome.change)
             _note(effects, outcome.change)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from django.utils import timezone
+
 from tags.bitmaps import periods, planes
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
@@ -41,6 +43,7 @@ class Draft:
     """Where two calls write the same user, the later one wins."""
 
     def __init__(self) -> None:
+        self.began = timezone.now()  # Whoever is erased from then on stays erased.
         self.named = NOBODY
         self.retires_others = False  # `named` is the whole user base.
         self.assignments: dict[tuple[str, str], Assignment] = {}

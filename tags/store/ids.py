@@ -3,15 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 
 import numpy as np
 from django.utils.translation import gettext as _
 
-from config.database import batches, execute, execute_in, insert
-from config.errors import Refusal, quoted
+from config.database import batches, execute, execute_in, insert, reading
+from config.errors import Conflict, Refusal, quoted
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.models import FIRST_DICTIONARY_POSITION
+from tags.store import fence, orphans
 from tags.store.lock import writing
 
 MAX_LENGTH = 255
@@ -45,15 +47,18 @@ def find(ids: Sequence[str]) -> Integers:
     return np.array([known.get(*pair) for pair in zip(ids, positions, strict=True)], np.int64)
 
 
-def assign(ids: Sequence[str]) -> Integers:
-    """The position of each clean ID, made where there is none, in short transactions."""
-    positions = find(ids)
+def assign(ids: Sequence[str], began: datetime | None = None) -> Integers:
+    """The position of each clean ID, made where there is none, in short transactions.
+
+    An ID that was erased since the write `began` gets no row, and a position that is not written.
+    """
+    positions = _find_and_keep(ids)
     missing = np.flatnonzero(positions == UNKNOWN).tolist()
     made: dict[str, int] = {}
     # In sorted order each transaction touches few pages of the index.
     for batch in batches(sorted({ids[index] for index in missing}), _PER_TRANSACTION):
         with writing():
-            raced = _look_up(batch)
+            raced = fence.last_positions(batch, began) | _look_up(batch)
             new = [text for text in batch if text not in raced]
             [(end,)] = execute(
                 "UPDATE tags_installation SET next_position = next_position + %s"
@@ -66,6 +71,18 @@ def assign(ids: Sequence[str]) -> Integers:
         made.update(rows)
     positions[missing] = [made[ids[index]] for index in missing]
     return positions
+
+
+def _find_and_keep(ids: Sequence[str]) -> Integers:
+    if all(_own_position(text) != UNKNOWN for text in ids):
+        return find(ids)
+    with reading():
+        positions = find(ids)
+        marked = orphans.marked_among(Bitmap.of(positions[positions >= FIRST_DICTIONARY_POSITION]))
+    if not marked:
+        return positions
+    orphans.unmark(marked)
+    return find(ids)  # Some may have been removed just before.
 
 
 def any_unfolded() -> bool:
@@ -108,6 +125,8 @@ def ids_at(positions: Integers) -> list[str]:
     wanted = positions[positions >= FIRST_DICTIONARY_POSITION].tolist()
     sql = "SELECT position, text FROM tags_identifier WHERE position IN ({})"
     texts: dict[int, str] = dict(execute_in(sql, wanted))
+    if len(texts) < len(set(wanted)):
+        raise Conflict(_("Some of these users have just been erased. Try again."))
     return [str(at) if at < FIRST_DICTIONARY_POSITION else texts[at] for at in positions.tolist()]
 
 

@@ -9,9 +9,11 @@ from django.utils import timezone
 
 from config.accounts.roles import Via
 from config.database import execute, execute_in
+from config.jobs.models import Job
 from tags.models import Change, Hold, Installation, Segment, Target, Trace
-from tags.store import blobs, holds
+from tags.store import blobs, fence, holds, orphans
 from tags.store.lock import writing
+from tags.store.writer import Writer
 
 emptying = Signal()  # Sent inside the transaction that removes every user.
 HOLD_LIFE = timedelta(days=2)
@@ -21,6 +23,12 @@ def tidy() -> None:
     now = timezone.now()
     for hold in Hold.objects.filter(created_at__lt=now - HOLD_LIFE).values_list("pk", flat=True):
         holds.release(hold)
+    # A job may have waited longer than that, while no worker ran.
+    waiting = Job.objects.filter(state__in=[Job.State.WAITING, Job.State.RUNNING])
+    began = waiting.values_list("created_at", flat=True)
+    with writing():
+        Writer().write(fence.lowering(min([now - HOLD_LIFE, *began])))
+    orphans.tidy(now - HOLD_LIFE)
 
     oldest = now - timedelta(days=settings.BITSIFT_HISTORY_DAYS)
     for target in Target.objects.filter(deleted_at__lt=oldest).values_list("pk", flat=True):
@@ -47,7 +55,7 @@ def empty() -> None:
     with writing():
         emptying.send(sender=None)
         # The dictionary stays: an import or export may be using it, and no position is reused.
-        for table in ("trace", "chunk", "change", "receipt"):
+        for table in ("trace", "chunk", "change", "receipt", "tombstone"):
             execute(f"DELETE FROM tags_{table}")
         blobs.sweep(digest for (digest,) in execute("SELECT digest FROM tags_blob"))
         Segment.with_deleted.all().delete()

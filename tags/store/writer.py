@@ -1,12 +1,13 @@
 """Puts merged chunks, their bytes and their change record into SQL."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from datetime import datetime
 
 from config.database import execute_in, insert
 from tags.bitmaps.bits import Bits
 from tags.models import Trace
-from tags.store import blobs, holds
+from tags.store import blobs, fence, holds
 from tags.store.blobs import Ref
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger, Write
@@ -17,8 +18,8 @@ _BYTES_PER_TRANSACTION = 4 << 20
 class Writer:
     """`merge` and `commit` belong in one `writing` block. With a hold, `stage` may come first."""
 
-    def __init__(self, hold: int | None = None) -> None:
-        self.hold = hold
+    def __init__(self, hold: int | None = None, began: datetime | None = None) -> None:
+        self.hold, self._began = hold, began
         self._outbox = blobs.Outbox()
         self._merger = Merger(self._keep, self.store)
 
@@ -29,7 +30,11 @@ class Writer:
         self._flush()
 
     def merge(self, writes: list[Write]) -> list[MergedChunk]:
-        return list(self._merger.run(writes))
+        return list(self._merger.run(fence.without_erased(writes, self._began)))
+
+    def write(self, writes: list[Write]) -> None:
+        """Merge and commit as they are, with no change record."""
+        self.commit(list(self._merger.run(writes)))
 
     def commit(
         self,
@@ -58,11 +63,7 @@ class Writer:
         for source, numbers in emptied.items():
             sql = "DELETE FROM tags_chunk WHERE target = %s AND part = %s AND number IN ({})"
             execute_in(sql, numbers, *source)
-        execute_in(
-            "UPDATE tags_target SET size = (SELECT COALESCE(SUM(size), 0) FROM tags_chunk"
-            " WHERE target = tags_target.id AND part = 0) WHERE id IN ({})",
-            {target for target, part, *_ in changed if part == 0 and target > 0},
-        )
+        update_sizes({target for target, part, *_ in changed if part == 0 and target > 0})
         if change is not None:
             _save_traces(change, merged)
         blobs.sweep([*then(), *(merge.old.digest for *_, merge in changed if merge.old)])
@@ -88,6 +89,14 @@ class Writer:
         else:
             with writing():
                 holds.pin_staged(self.hold, self._outbox.flush())
+
+
+def update_sizes(targets: Iterable[int]) -> None:
+    execute_in(
+        "UPDATE tags_target SET size = (SELECT COALESCE(SUM(size), 0) FROM tags_chunk"
+        " WHERE target = tags_target.id AND part = 0) WHERE id IN ({})",
+        targets,
+    )
 
 
 def _save_traces(change: int, merged: list[MergedChunk]) -> None:

@@ -138,7 +138,7 @@ def export_page(request: HttpRequest, pk: int) -> HttpResponse:
     export = get_object_or_404(Export.objects.select_related("job"), pk=pk)
     path = files.path_of(export)
     context: dict[str, Any] = {"export": export, "job": export.job, "days": files.KEEP.days}
-    if path.exists():
+    if path.exists() and not export.withdrawn:
         context |= {"name": files.download_name(export), "bytes": path.stat().st_size}
         context["withheld"] = sending.suppressed_in(export)
     return render(request, "tags/export.html", context)

@@ -1,0 +1,46 @@
+"""A backup's file: a line with its format, a Zstandard stream, and the BLAKE3 digest of both."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
+from blake3 import blake3
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal
+from tags.exports.files import replacing
+
+FORMAT = 1
+_HEAD = re.compile(rb"Bitsift backup, format (\d{1,6})\n")
+_DIGEST_BYTES = 32
+
+
+def pack(database: Path, path: Path) -> None:
+    packed = database.with_suffix(".zst")
+    with database.open("rb") as plain, pa.output_stream(packed, compression="zstd") as stream:
+        shutil.copyfileobj(plain, stream)
+    head = b"Bitsift backup, format %d\n" % FORMAT
+    with replacing(path) as out, packed.open("rb") as body:
+        Path(out.name).chmod(0o600)  # It holds every user, and the staff's password hashes.
+        out.write(head)
+        shutil.copyfileobj(body, out)
+        out.write(blake3(head).update_mmap(packed).digest())
+        out.flush()
+        os.fsync(out.fileno())
+
+
+def unpack(path: Path, database: Path) -> None:
+    with pa.memory_map(str(path)) as file:
+        whole = file.read_buffer()
+        if not (head := _HEAD.match(whole[:40].to_pybytes())):
+            raise Refusal(_("This is not a backup that `bitsift backup` made."))
+        if int(head[1]) > FORMAT:
+            raise Refusal(_("This backup is from a newer Bitsift. Upgrade, then restore it."))
+        digested, digest = whole[:-_DIGEST_BYTES], whole[-_DIGEST_BYTES:].to_pybytes()
+        if blake3(memoryview(digested).cast("B")).digest() != digest:
+            raise Refusal(_("This backup is cut off or altered. Copy it again, or use another."))
+        body = pa.input_stream(digested[head.end() :], compression="zstd")
+        with body, database.open("wb") as out:
+            shutil.copyfileobj(body, out)

@@ -1,0 +1,25 @@
+from itertools import chain
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+import leaderboard.verifying
+import tags.verifying
+from config.commands import BitsiftCommand
+from config.database import damaged_pages
+from config.errors import Refusal
+
+
+class Command(BitsiftCommand):
+    help = "Check every stored chunk against its digest, and that the data agrees with itself."
+
+    def handle(self, **options: Any) -> None:
+        found = 0
+        for fault in chain(
+            damaged_pages(), tags.verifying.faults(), leaderboard.verifying.faults()
+        ):
+            self.stdout.write(fault)
+            found += 1
+        if found:
+            raise Refusal(_("Faults found: %s. Restore a backup.") % f"{found:,}")
+        self.stdout.write(_("No faults found."))

@@ -1,0 +1,3 @@
+from django.dispatch import Signal
+
+erased = Signal()  # Sent with `ids`, inside the transaction that erases them.

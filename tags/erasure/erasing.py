@@ -1,0 +1,125 @@
+"""Erasing users from everything. docs/operations.md says what that covers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, TextField
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from django.utils.translation import gettext as _
+
+from config.accounts import audit
+from config.accounts.roles import Actor, Right
+from config.database import batches, execute_in, reading
+from config.errors import Refusal, TooLarge
+from tags import suppression
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import SHIFT
+from tags.erasure import erased, residue, stored_files
+from tags.erasure.mentions import Mentions
+from tags.erasure.scrubbing import Scrubber
+from tags.models import FIRST_DICTIONARY_POSITION, Change, Choice, Chunk, Trace
+from tags.query.program import ALL_USERS, Source
+from tags.store import changes, chunks, fence, ids, shelves
+from tags.store.lock import writing
+from tags.store.writer import Writer
+
+MAX_IDS = 1_000_000
+UNNAMED = "…"  # Stands in the history where it named an erased user.
+
+
+class Erasure(NamedTuple):
+    users: int  # The other IDs were no users', or retired ones'. They are erased all the same.
+    unknown: int
+    suppressed: int
+    change: int | None = None
+
+
+def preview(user_ids: Sequence[str]) -> Erasure:
+    """The IDs are clean."""
+    check_size(len(user_ids))
+    with reading():
+        found = ids.found(user_ids)
+        users = len(found & chunks.bitmap(ALL_USERS, found.chunks))
+        suppressed = len(found & suppression.everyone(found.chunks))
+    return Erasure(users, len(set(user_ids)) - users, suppressed)
+
+
+def check_size(count: int) -> None:
+    if not count:
+        raise Refusal(_("Name at least one ID."))
+    if count > MAX_IDS:
+        raise TooLarge(_("An erasure may have %s IDs. Do it in parts.") % f"{MAX_IDS:,}")
+
+
+def erase(actor: Actor, user_ids: Sequence[str]) -> Erasure:
+    """One transaction for each chunk of users. If it is cut short, it is safe to repeat."""
+    actor.require(Right.ADMIN)
+    erasure, distinct = preview(user_ids), list(set(user_ids))
+    by_chunk: dict[int, dict[str, int]] = defaultdict(dict)
+    # An unknown ID gets a position too, since a running import may be about to bring it.
+    for text, position in zip(distinct, ids.assign(distinct).tolist(), strict=True):
+        by_chunk[position >> SHIFT][text] = position
+    with writing():
+        change = changes.record(actor, "erased", erasure.users).pk
+        audit.record(actor, "erased", users=erasure.users)
+    for number, positions in by_chunk.items():
+        _erase_chunk(change, number, positions)
+    _unname(distinct)
+    stored_files.forget_imported(Mentions(distinct))
+    transaction.on_commit(partial(_forget_in_redis, set(by_chunk)))
+    transaction.on_commit(residue.clear, robust=True)  # If it fails, the worker tries again.
+    return erasure._replace(change=change)
+
+
+def _erase_chunk(change: int, number: int, positions: dict[str, int]) -> None:
+    users = Bitmap.of(list(positions.values()))
+    texts = {text: at for text, at in positions.items() if at >= FIRST_DICTIONARY_POSITION}
+    scrubber = Scrubber(number, users.chunk(number))
+    scrubber.look_ahead()
+    with writing():
+        sources = scrubber.scrub()
+        Writer().write(fence.raising(change, users, texts))
+        execute_in("DELETE FROM tags_identifier WHERE position IN ({})", texts.values())
+        _drop_unused_choices(sources)
+        erased.send(None, ids=list(positions))
+        residue.note()
+        exports = [source.part for source in sources if source.target == shelves.EXPORTED]
+        execute_in("UPDATE tags_export SET withdrawn = %s WHERE id IN ({})", exports, True)
+
+
+def _drop_unused_choices(sources: set[Source]) -> None:
+    """A value that only the erased had, such as an address, is theirs."""
+    place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
+    used = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
+    for batch in batches(sources, 1000):
+        unused = Choice.objects.filter(~used, pk__in=[source.part for source in batch])
+        theirs = [c.pk for c in unused if Source(c.attribute_id, c.pk) in sources]
+        Choice.objects.filter(pk__in=theirs).delete()
+
+
+def _unname(user_ids: list[str]) -> None:
+    naming = {"name": Change.objects.filter(action="user_edited"), "user": Change.objects.all()}
+    for key, entries in naming.items():
+        for batch in batches(user_ids, 20_000):
+            named = list(
+                entries.alias(named=Cast(KT(f"details__{key}"), TextField())).filter(
+                    named__in=batch
+                )
+            )
+            with writing():
+                for change in Change.objects.in_bulk([each.pk for each in named]).values():
+                    change.details[key] = UNNAMED
+                    change.save(update_fields=["details"])
+                residue.note()
+
+
+def _forget_in_redis(numbers: set[int]) -> None:
+    if settings.REDIS_URL:
+        from tags.engines import link, redis  # Late, because redis-py is slow to import.
+
+        redis.forget(link.link_to(settings.REDIS_URL), numbers)

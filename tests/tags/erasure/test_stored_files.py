@@ -1,0 +1,115 @@
+import gzip
+import io
+
+import openpyxl
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from config import scratch
+from config.errors import Conflict
+from config.jobs.models import Job
+from tags.erasure import erasing
+from tags.erasure.mentions import Mentions
+from tags.exports import files
+from tags.exports.formats import FORMATS, Format
+from tags.imports import uploads
+from tags.models import Export, Identifier, Upload
+from tags.store.catalogue import parse
+from tests.helpers import ADMIN, run_jobs, tag, who
+from tests.tags.imports.test_api import send
+
+GONE = "gone@example.com"
+
+
+def workbook(cell):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    book.active.append([cell])
+    book.save(out)
+    return out.getvalue()
+
+
+def job_texts():
+    return str(list(Job.objects.values()))
+
+
+@pytest.mark.parametrize("user", [GONE, "o'neil&co@例子.cn", "4711"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda cell: f"id\n{cell}\n".encode(),
+        lambda cell: f"id\n{cell}\n".encode("gb18030"),
+        lambda cell: gzip.compress(f"id\n{cell}\n".encode(), mtime=0),
+        workbook,
+    ],
+)
+def test_a_file_is_searched_however_it_is_saved(tmp_path, saved, user):
+    for cell, expected in ((user, True), ("another", False)):
+        (tmp_path / "file").write_bytes(saved(cell))
+        assert Mentions([user]).in_file(tmp_path / "file") is expected
+
+
+def test_a_file_that_cannot_be_searched_may_hold_anyone(tmp_path):
+    for content in ("id\nanother\n".encode("utf-16"), gzip.compress(b"id\nanother\n")[:-9]):
+        (tmp_path / "file").write_bytes(content)
+        assert Mentions([GONE]).in_file(tmp_path / "file")
+
+
+def test_only_the_uploads_that_hold_them_go():
+    theirs, other = (
+        uploads.receive(ADMIN, SimpleUploadedFile("users.csv", f"id\n{user}\n".encode()))
+        for user in (GONE, "ann")
+    )
+    erasing.erase(ADMIN, [GONE])
+    assert list(Upload.objects.all()) == [other]
+    assert not uploads.files_of(theirs) and uploads.files_of(other)
+
+
+@pytest.mark.parametrize("user", [GONE, "4711"])
+def test_a_waiting_import_goes_on_without_them(api, user):
+    content = f"id,n\n{user},1\nann,2\n{user},x\n"
+    key = send(api, content, skip_bad_rows="true", column=["n=sum"]).json()["id"]
+    erasing.erase(ADMIN, [user])
+    run_jobs()
+    assert who("ALL") == ["ann"] and [row.text for row in Identifier.objects.all()] == ["ann"]
+    assert api.ok("GET", f"/imports/{key}")["report"]["new_users"] == 1
+    assert not uploads.files_of(Upload.objects.get()) and f'"{user}' not in job_texts()
+
+
+def test_a_finished_imports_page_keeps_its_counts_and_loses_its_cells(api, admin):
+    key = send(api, f"id,n\n{GONE},1\n").json()["id"]
+    send(api, f"id,n\nann,1\n{GONE},2,{GONE}\n")
+    run_jobs()
+    assert all(GONE in str(job) for job in Job.objects.values())
+    erasing.erase(ADMIN, [GONE])
+    assert GONE not in job_texts()
+    assert admin.get(f"/import/{key}/").context["summary"]["rows"] == 1
+
+
+def test_only_the_exports_that_hold_them_go(admin):
+    tag("theirs", GONE, 1)
+    tag("other", 1)
+    theirs, other = (files.start(ADMIN, parse(q), FORMATS["csv"]) for q in ("theirs", "other"))
+    erasing.erase(ADMIN, [GONE])
+    assert not files.path_of(theirs).exists() and files.path_of(other).exists()
+    assert "erased" in admin.get(f"/exports/{theirs.pk}/").text
+    with pytest.raises(Conflict, match="erased"):
+        files.opened(Export.objects.get(pk=theirs.pk))
+
+
+@pytest.mark.parametrize("user", [GONE, "4711"])
+def test_a_waiting_export_fails_and_leaves_no_file(user):
+    tag("vip", user, 1)
+    slow = Format(**vars(FORMATS["csv"]) | {"cells_at_once": 0})
+    export = files.start(ADMIN, parse("vip"), slow)
+    erasing.erase(ADMIN, [user])
+    run_jobs()
+    assert "erased" in Job.objects.get().error
+    assert not list(files.path_of(export).parent.iterdir())
+
+
+def test_scratch_folders_go_unless_they_are_in_use(tmp_path, monkeypatch):
+    monkeypatch.setattr(scratch, "_SECONDS_TO_LOCK", -60)
+    (left := tmp_path / "bitsift-scratch-left").mkdir()
+    with scratch.folder() as in_use:
+        scratch.tidy()
+        assert in_use.exists() and not left.exists()
