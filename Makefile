@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := .venv/bin
 SERVE := $(BIN)/python manage.py serve --host $(HOST) --port $(PORT)
 
-.PHONY: run run-redis cluster password test lint bench
+.PHONY: run run-redis cluster password test lint drills bench fuzz
 
 run: .venv/installed-requirements
 	@exec $(SERVE)
@@ -27,8 +27,14 @@ lint: .venv/installed-requirements-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+drills: .venv/installed-requirements-dev
+	$(BIN)/python -m drills $(ARGS)
+
 bench: .venv/installed-requirements-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fuzz: .venv/installed-requirements-fuzz
+	$(BIN)/python -m fuzz $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Bitsift needs Python 3.11 or later. Name one: make run PYTHON=python3.12")'

@@ -5,10 +5,9 @@ import logging
 from decimal import Decimal
 from typing import Any
 
-from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import RequestDataTooBig
-from django.db import OperationalError
+from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI, Swagger
@@ -16,6 +15,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
 from config.errors import Refusal
+from config.oversize import request_too_large
 from leaderboard import api as rooms
 from tags.api import audiences, campaigns, catalogue, changes, events, imports, insights, users
 
@@ -53,11 +53,14 @@ def _refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     return _error(request, str(refusal), refusal.status)
 
 
-@api.exception_handler(OperationalError)
-def _database_away(request: HttpRequest, error: OperationalError) -> HttpResponse:
-    logger.error("The database cannot be used: %s", error)
-    message = _("The database is away or full. Send this again, with the same Idempotency-Key.")
+def _storage_failed(request: HttpRequest, error: object) -> HttpResponse:
+    logger.error("The database or the disk failed: %r", error)
+    message = _("The database or the disk failed. Send this again, with the same Idempotency-Key.")
     return _error(request, message, 503)
+
+
+for failure in (OperationalError, InterfaceError, OSError):
+    api.add_exception_handler(failure, _storage_failed)
 
 
 @api.exception_handler(AuthenticationError)
@@ -79,8 +82,7 @@ def _wrong_shape(request: HttpRequest, error: ValidationError) -> HttpResponse:
 
 @api.exception_handler(RequestDataTooBig)
 def _too_large(request: HttpRequest, error: Exception) -> HttpResponse:
-    megabytes = settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20
-    return _error(request, _("A request may have %s MB. Send it in parts.") % megabytes, 413)
+    return _error(request, request_too_large(), 413)
 
 
 @api.exception_handler(HttpError)

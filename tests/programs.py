@@ -75,24 +75,54 @@ def redis_cluster():
         yield nodes
 
 
+class Postgres:
+    def __init__(self, folder):
+        self._programs, self._folder = (
+            Path(require("PostgreSQL", "initdb")).resolve().parent,
+            folder,
+        )
+        self.user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
+        self._port = free_port()
+        self.url = f"postgres://bitsift@127.0.0.1:{self._port}/postgres"
+        if self.user:
+            shutil.chown(folder, self.user)
+        self._run(
+            "initdb", "-U", "bitsift", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"
+        )
+
+    def start(self):
+        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -c fsync=off"
+        self._run("pg_ctl", "-w", "-l", f"{self._folder}/log", "-o", options, "start")
+
+    def crash(self):
+        self._run("pg_ctl", "-m", "immediate", "stop")
+
+    def children(self):
+        """The process IDs of its sessions and writers."""
+        parent = Path(self._folder, "data/postmaster.pid").read_text().split()[0]
+        found = subprocess.run(["pgrep", "-P", parent], capture_output=True, check=True)
+        return list(map(int, found.stdout.split()))
+
+    def _run(self, program, *arguments):
+        command = [self._programs / program, "-D", f"{self._folder}/data", *arguments]
+        subprocess.run(
+            command, user=self.user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL
+        )
+
+
+@contextlib.contextmanager
+def postgres():
+    with tempfile.TemporaryDirectory() as folder:
+        server = Postgres(folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.crash()
+
+
 @contextlib.contextmanager
 def postgres_server():
     """Yields the URL of its `postgres` database."""
-    programs = Path(require("PostgreSQL", "initdb")).resolve().parent
-    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root.
-    port = free_port()
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [programs / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "bitsift", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
-        options = f"-p {port} -h 127.0.0.1 -k {folder} -c fsync=off"
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
-        try:
-            yield f"postgres://bitsift@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
+    with postgres() as server:
+        yield server.url

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.dispatch import Signal
 from django.utils import timezone
@@ -92,6 +92,10 @@ def run_job(job_id: int) -> None:
         pass
     except Refusal as refusal:
         attempt.current().update(state=Job.State.FAILED, error=str(refusal))
+    except (OperationalError, OSError) as error:
+        logger.exception("Job %s failed", job_id)
+        message = _("The database or the disk failed, and may be full (%s). Try it again.") % error
+        attempt.current().update(state=Job.State.FAILED, error=message)
     except Exception:
         logger.exception("Job %s failed", job_id)
         message = _("Something went wrong. The server's log has the details.")

@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 
 from django.core.management import call_command
-from django.db import close_old_connections
+from django.db import DatabaseError, InterfaceError, close_old_connections, connection
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -25,7 +25,14 @@ _TIDY_SECONDS = 600
 def work() -> None:
     threading.Thread(target=_beat, daemon=True).start()
     threading.Thread(target=_watch, daemon=True).start()
-    call_command("db_worker", interval=0.25, startup_delay=False, reload=False, verbosity=0)
+    while True:
+        try:
+            call_command("db_worker", interval=0.25, startup_delay=False, reload=False, verbosity=0)
+            return
+        except (DatabaseError, InterfaceError) as error:
+            logger.error("The database cannot be used, so the worker waits: %s", error)
+            connection.close()
+            time.sleep(1)
 
 
 def tidy() -> None:

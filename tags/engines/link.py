@@ -18,7 +18,7 @@ from tags.models import Installation
 
 logger = logging.getLogger(__name__)
 _RETRY_SECONDS = 3
-_FROZEN_RETRIES = 10  # Times as long for a server that hangs, since each try waits for it.
+_FROZEN_RETRIES = 5  # Times as long for a server that hangs, since each try waits for it.
 _TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 3}
 _FAILURES = (redis.RedisError, RedisClusterException)
 

@@ -1,5 +1,6 @@
 """A file's way through the import pages: stored, previewed, imported by a job, then removed."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from datetime import timedelta
@@ -15,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from config.accounts import audit
 from config.accounts.roles import Actor, Right, Via
-from config.errors import Conflict, NotFound, Refusal
+from config.errors import Conflict, NotFound, Refusal, upload_too_large
 from config.jobs import running
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Progress
@@ -42,8 +43,12 @@ def receive(actor: Actor, file: UploadedFile) -> Upload:
 
 def stored(actor: Actor, file: UploadedFile, options: Options) -> Upload:
     """Keeps the file, and returns its row unsaved."""
+    if (file.size or 0) > settings.BITSIFT_MAX_UPLOAD_BYTES:
+        raise upload_too_large(settings.BITSIFT_MAX_UPLOAD_BYTES)
     key = random_key()
     FileSystemStorage(_folder()).save(key, file)
+    with (_folder() / key).open("rb+") as saved:  # After a power cut, half a file would import.
+        os.fsync(saved.fileno())
     return Upload(key=key, file_name=file.name or key, actor=actor.name, options=asdict(options))
 
 

@@ -1,0 +1,81 @@
+"""`make drills`: faults in real processes, while writers write and readers check every answer."""
+
+import random
+import threading
+import time
+from argparse import ArgumentParser
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import cycle, islice
+
+from drills import faults
+from drills.caller import Caller
+from drills.stage import Stage, staged
+from drills.traffic import Checkins, Edits, Gifts, Imports, Stream
+from tests.programs import wait_for
+
+Fault = Callable[[Stage], None]
+
+
+def drill(stage: Stage, planned: list[Fault]) -> None:
+    call, streams, over = Caller(stage), [Edits(), Checkins(), Gifts()], threading.Event()
+    traffic: list[Stream | Imports] = [*streams, Imports()]
+    for each in traffic:
+        each.write(call)
+
+    def repeat(step: Callable[[Caller], None]) -> int:
+        times = 0
+        while not over.wait(0.02):
+            step(call)
+            times += 1
+        return times
+
+    with ThreadPoolExecutor(2 * len(traffic)) as pool:
+        writers = [pool.submit(repeat, each.write) for each in traffic]
+        readers = [pool.submit(repeat, each.check) for each in traffic]
+        try:
+            for fault in planned:
+                time.sleep(random.random() / 2)
+                fault(stage)
+                _wait_for_recovery(streams, writers + readers)
+        finally:
+            over.set()
+    *_written, read = (sum(each.result() for each in some) for some in (writers, readers))
+    print("  faults:", _listed(Counter(fault.__name__.replace("_", " ") for fault in planned)))
+    print("  acknowledged, and all present:", ", ".join(each.conclude(call) for each in traffic))
+    print(f"  {read:,} reads, all right. Requests sent again after: {_listed(call.failures)}")
+    assert call.failures["503"], "No write ever failed, so the full disk was not felt."
+    print("  verify:", stage.site.run("verify"), flush=True)
+
+
+def _wait_for_recovery(streams: list[Stream], running: list[Future[int]]) -> None:
+    before = [stream.acknowledged for stream in streams]
+
+    def recovered() -> bool:
+        for each in running:
+            if each.done() and (error := each.exception()):
+                raise AssertionError("A check failed.") from error
+        return all(stream.acknowledged > n + 1 for stream, n in zip(streams, before, strict=True))
+
+    wait_for(recovered, 120)
+
+
+def _listed(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in sorted(counts.items()))
+
+
+def main() -> None:
+    parser = ArgumentParser(prog="make drills ARGS=", description=__doc__)
+    parser.add_argument("--short", action="store_true", help="each fault once on each database")
+    short = parser.parse_args().short
+    for name, kinds in {"SQLite": faults.ON_SQLITE, "PostgreSQL": faults.ON_POSTGRESQL}.items():
+        planned = list(islice(cycle(kinds), len(kinds) if short else 105))
+        random.shuffle(planned)
+        print(f"{name} and Redis, {len(planned)} faults", flush=True)
+        with staged(on_postgres=name == "PostgreSQL") as stage:
+            drill(stage, planned)
+
+
+if __name__ == "__main__":
+    main()

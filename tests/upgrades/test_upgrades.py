@@ -1,0 +1,50 @@
+"""What released versions stored opens whole. `make.py` makes the folders beside this file."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pytest
+from django.test import Client
+
+from tests.helpers import Api, bitsift
+from tests.site import Site
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+CENTURY = 36500  # So that the stored change is still in the change record.
+
+
+def assert_whole(expected, ask, run):
+    for method, route, body, answer in expected["answers"]:
+        assert answer.items() <= ask(method, route, body).items(), (route, body)
+    assert run("verify").strip() == "No faults found."
+    before = int(run("count", "vip"))
+    run("undo", expected["undo"])
+    assert int(run("count", "vip")) == before + 1
+
+
+def test_there_is_a_release_to_open():
+    assert RELEASES
+
+
+@each_release
+def test_its_installation_opens(release, tmp_path):
+    expected = json.loads((release / "expected.json").read_text())
+    (tmp_path / "data").mkdir()
+    database = gzip.decompress((release / "bitsift.sqlite3.gz").read_bytes())
+    (tmp_path / "data/bitsift.sqlite3").write_bytes(database)
+    with Site(tmp_path, BITSIFT_HISTORY_DAYS=str(CENTURY)).serving() as site:
+        site.token = expected["token"]
+        assert_whole(expected, site.api, site.run)
+
+
+@each_release
+def test_its_backup_restores(release, store, settings):
+    settings.BITSIFT_TIME_ZONE, settings.BITSIFT_HISTORY_DAYS = "", CENTURY
+    expected = json.loads((release / "expected.json").read_text())
+    bitsift("restore", release / "backup.bak")
+    assert_whole(expected, Api(Client(), expected["token"]).ok, bitsift)
+    signing_in = {"username": "admin", "password": expected["password"]}
+    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]
+    assert Client().post("/sign-in/", signing_in).status_code == 302
