@@ -64,7 +64,10 @@ def _redis() -> dict[str, Any] | None:
 
     url = urlsplit(settings.REDIS_URL)
     address = url.netloc.rpartition("@")[2] or url.path  # Without the password.
-    return {"address": address, "up": link_to(settings.REDIS_URL).is_up()}
+    link = link_to(settings.REDIS_URL)
+    if (up := link.is_up()) and link.is_cluster:
+        address = ", ".join(sorted(node.name for node in link.client.get_primaries()))
+    return {"address": address, "up": up}
 
 
 def _jobs() -> list[tuple[Job, str]]:

@@ -31,6 +31,12 @@ def pack(database: Path, path: Path) -> None:
         os.fsync(out.fileno())
 
 
+def may_replace(path: Path) -> bool:
+    """Only an empty file or an earlier backup, so that a slip of the name loses nothing."""
+    with path.open("rb") as file:
+        return not (start := file.read(40)) or bool(_HEAD.match(start))
+
+
 def unpack(path: Path, database: Path) -> None:
     with pa.memory_map(str(path)) as file:
         whole = file.read_buffer()

@@ -45,6 +45,8 @@ def back_up(actor: Actor, path: Path) -> int:
         raise Refusal(
             _("Cannot write %s. Name a file in a folder that exists.") % quoted(str(path))
         )
+    if path.exists() and not archive.may_replace(path):
+        raise Conflict(_("%s exists and is not a backup. Name another file.") % quoted(str(path)))
     with scratch.folder() as folder:
         database = folder / "backup.sqlite3"
         with attached(database), transaction.atomic(BACKUP):

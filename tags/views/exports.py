@@ -80,7 +80,8 @@ def _taken_again(request: HttpRequest) -> Export | None:
     if not (pk := typed(request, "again")):
         return None
     export = get_object_or_404(Export, pk=pk if re.fullmatch("[0-9]{1,18}", pk) else 0)
-    if export.since and not files.path_of(export).exists():
+    listed = export.withdrawn and sending.users_in(export)  # Without those who were erased.
+    if export.since and not (listed or files.path_of(export).exists()):
         raise NotFound(_("Who was in this export is no longer known."))
     return export
 

@@ -15,6 +15,7 @@ from config.errors import Refusal, quoted
 from config.web import form_page, page, paged, posted, typed
 from tags import audiences, search, snapshots
 from tags.models import Snapshot
+from tags.query import tree
 from tags.query.printer import to_text
 from tags.query.values import plain
 from tags.store.catalogue import parse
@@ -36,9 +37,9 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
     with reading():
         snapshot = get_object_or_404(Snapshot.objects.select_related("draw"), pk=pk)
         groups = snapshots.groups(snapshot.name)
-        found = audiences.count_each(groups)
+        found = audiences.count_each([*groups, *map(tree.exportable, groups)])
         context: dict[str, Any] = {"target": snapshot, "outcome": outcome, "total": found.total}
-        context["count"], context["held"] = found.counts
+        context |= zip(("count", "held", "count_free", "held_free"), found.counts, strict=True)
         context["query"], context["holdout_query"] = map(to_text, groups)
         context["offers"] = [(did.name, to_text(did)) for did in snapshots.outcomes_since(snapshot)]
         if outcome:

@@ -99,3 +99,13 @@ def test_a_backup_does_not_list_who_was_erased_before_it(store, tmp_path):
     upkeep.empty()
     bitsift("restore", tmp_path / "b.bak")
     assert set(Chunk.objects.values_list("size", "span")) == {(1, 2)} and Blob.objects.count() == 1
+
+
+def test_it_replaces_an_earlier_backup_and_no_other_file(backup, tmp_path):
+    earlier = backup.read_bytes()
+    bitsift("backup", backup)
+    assert backup.read_bytes() != earlier
+    (precious := tmp_path / "users.csv").write_text("id\n1\n")
+    with pytest.raises(CommandError, match="not a backup"):
+        bitsift("backup", precious)
+    assert precious.read_text() == "id\n1\n"

@@ -1,6 +1,7 @@
 from itertools import chain
 from typing import Any
 
+from django.db import connection
 from django.utils.translation import gettext as _
 
 import leaderboard.verifying
@@ -8,12 +9,15 @@ import tags.verifying
 from config.commands import BitsiftCommand
 from config.database import damaged_pages
 from config.errors import Refusal
+from tags.store import chunks
 
 
 class Command(BitsiftCommand):
     help = "Check every stored chunk against its digest, and that the data agrees with itself."
 
     def handle(self, **options: Any) -> None:
+        checked = {"database": connection.settings_dict["NAME"], "users": f"{chunks.total():,}"}
+        self.note(_("Checking the database %(database)s. Users: %(users)s.") % checked)
         found = 0
         for fault in chain(
             damaged_pages(), tags.verifying.faults(), leaderboard.verifying.faults()

@@ -63,7 +63,8 @@
       if (!old || old.given !== given) row.classList.add("changed");
       if (old?.row.tagName === row.tagName && old.rank !== rank) {
         const from = `${old.box.left - box.left}px ${old.box.top - box.top}px`;
-        row.animate({ translate: [from, "0 0"] }, { duration: 450, easing: "ease-in-out" });
+        const zIndex = Number(rank) < Number(old.rank) ? [2, 2] : [1, 1]; // Climbers pass in front.
+        row.animate({ translate: [from, "0 0"], zIndex }, { duration: 450, easing: "ease-in-out" });
       }
     }
   }

@@ -8,10 +8,12 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from config import scratch
 from config.errors import Conflict
 from config.jobs.models import Job
+from tags import segments
 from tags.erasure import erasing
 from tags.erasure.mentions import Mentions
 from tags.exports import files
 from tags.exports.formats import FORMATS, Format
+from tags.exports.sending import Sending, Since
 from tags.imports import uploads
 from tags.models import Export, Identifier, Upload
 from tags.store.catalogue import parse
@@ -113,3 +115,14 @@ def test_scratch_folders_go_unless_they_are_in_use(tmp_path, monkeypatch):
     with scratch.folder() as in_use:
         scratch.tidy()
         assert in_use.exists() and not left.exists()
+
+
+def test_the_other_entrants_can_be_exported_again(admin):
+    tag("vip", 1)
+    segment = segments.save(ADMIN, "s", "vip")
+    files.start(ADMIN, parse("vip"), FORMATS["txt"], how=Sending(segment))
+    tag("vip", 2, GONE)
+    entrants = files.start(ADMIN, parse("vip"), FORMATS["txt"], how=Sending(segment, Since.ENTERED))
+    erasing.erase(ADMIN, [GONE])
+    admin.post(f"/exports/new/?again={entrants.pk}", {"format": "txt"})
+    assert files.path_of(Export.objects.latest("pk")).read_text() == "2\n"

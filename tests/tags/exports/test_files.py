@@ -87,4 +87,4 @@ def test_old_files_expire_and_their_record_stays(admin):
     os.utime(files.path_of(old), (0, 0))
     files.tidy()
     assert [admin.get(f"/exports/{e.pk}/download/").status_code for e in (old, new)] == [404, 200]
-    assert "this one is gone" in admin.get(f"/exports/{old.pk}/").text
+    assert "This file is gone" in admin.get(f"/exports/{old.pk}/").text
