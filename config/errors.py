@@ -1,5 +1,7 @@
 """Refusals: what is wrong and what to do, worded for whoever asked. Nothing was changed."""
 
+from django.utils.translation import gettext as _
+
 
 class Refusal(Exception):
     status = 400
@@ -19,6 +21,11 @@ class Conflict(Refusal):
 
 class TooLarge(Refusal):
     status = 413
+
+
+def upload_too_large(limit: int) -> TooLarge:
+    cause = _("An upload may have %s MB. Gzip or split the file, or use `bitsift import`.")
+    return TooLarge(cause % f"{limit >> 20:,}")
 
 
 def quoted(text: str) -> str:

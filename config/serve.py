@@ -18,6 +18,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from waitress.server import create_server
 
+from config import oversize
 from config.accounts import staff
 from config.accounts.models import Account
 from config.accounts.roles import Role
@@ -51,7 +52,7 @@ def serve(
         name = next(name for name in names if not Account.objects.filter(username=name).exists())
         account = {"name": name, "password": staff.create(name, Role.ADMIN)}
         say(_("\n  Sign in as:  %(name)s\n  Password:    %(password)s\n") % account)
-        say(_("This password is shown once. `bitsift reset-password` makes a new one."))
+        say(_("This password is shown once. For a new one: `make password`, or `bitsift reset-password`."))
     connection.close()
 
     sharing = ["serve", "--host", host, "--listener", str(listener.fileno())]
@@ -74,17 +75,19 @@ def web_server(listener: socket.socket, host: str) -> Any:
     reverse("home")
     parser.parse("ALL")
     gc.freeze()  # Nor do later collections walk through all that was loaded.
-    return create_server(
+    server: Any = create_server(
         application,
         sockets=[listener],
         threads=8,
         connection_limit=1000,
         asyncore_use_poll=True,
-        max_request_body_size=settings.BITSIFT_MAX_UPLOAD_BYTES,
+        max_request_body_size=oversize.largest_body() + 1,  # The first size it refuses.
         max_request_header_size=2 << 20,  # The URL holds the query.
         ident="Bitsift",
         **_proxy_options(),
     )
+    server.channel_class = oversize.Channel
+    return server
 
 
 def _proxy_options() -> dict[str, Any]:

@@ -57,6 +57,7 @@ MIDDLEWARE = [
     "config.accounts.access.SignInMiddleware",
     "config.site.local_time",
     "config.site.wrong_method",
+    "config.oversize.refuse_oversized",
     "axes.middleware.AxesMiddleware",
 ]
 

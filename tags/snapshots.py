@@ -34,7 +34,10 @@ def take(
     name, users = names.clean_name(name), audiences.members(tree.exportable(query))
     seed = secrets.randbelow(10**9) if seed is None else seed
     if min(size or 0, holdout) < 0 or not 0 <= seed <= MAX_SEED:
-        raise Refusal(_("Size, holdout and seed are whole numbers from 0, of up to 18 digits."))
+        raise Refusal(
+            _("Size, holdout and seed are whole numbers from 0, the seed up to %s.")
+            % f"{MAX_SEED:,}"
+        )
     if (size or 0) + holdout > len(users):
         raise Refusal(
             _("%(wanted)s users were asked for, and the audience has %(size)s to draw from.")

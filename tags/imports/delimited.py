@@ -18,7 +18,7 @@ from config.errors import Refusal
 from tags.imports import headers, text
 from tags.imports.options import Options
 from tags.imports.report import Report
-from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
+from tags.imports.rows import LOOSE_CELLS, MAX_CELL, Batch, Row, Table
 
 SEPARATORS = ",;\t|"
 _ANY_CELL = re.compile(rf'(?:"[^"]*"|[^{SEPARATORS}\n])+')
@@ -143,10 +143,11 @@ class _Reader:
         except csv.Error:
             raise Refusal(
                 _(
-                    "On line %s: A quote (\") opens a cell and is not closed at the cell's end,"
-                    " or the cell is far too long. Close the quote or remove it."
+                    "On line %(line)s: A quote (\") opens a cell and is not closed at the cell's"
+                    " end, or the cell has over %(limit)s characters. Close the quote or remove"
+                    " it, or shorten the cell."
                 )
-                % line
+                % {"line": line, "limit": f"{MAX_CELL:,}"}
             ) from None
 
     def _regular(self, block: str, width: int) -> list[pa.Array] | None:

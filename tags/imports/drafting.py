@@ -10,6 +10,7 @@ from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT
 from tags.imports import bitmaps, logs, memory, planning, requests, sources
+from tags.imports.grouping import MAX_NAMES
 from tags.imports.identity import FIRST_PROVISIONAL, Locate, Provisional
 from tags.imports.kinds.base import Setting
 from tags.imports.kinds.skip import SkippedColumn
@@ -49,6 +50,8 @@ def draft_file(
             report.options = memory.recall(table, options, report)
             setting = Setting(report.options, report, spill, lambda at: progress(_READING * at))
             draft = _from_table(table, setting, locate, rejects)
+    if sum(kind == Kind.TAG for kind, _key in draft.assignments) > MAX_NAMES:
+        raise Refusal(_("The file has over %s tags. Split it.") % f"{MAX_NAMES:,}")
     if options.retire_absent:
         if not report.users:
             raise Refusal(_("The file has no users, so everyone would retire. Check the file."))

@@ -32,13 +32,17 @@ _ARCHIVES = (b"PK\x03\x04", b"\x1f\x8b\x08", b"\xd0\xcf\x11\xe0")
 
 def read_bitmap(path: Path, format: str, locate: Locate) -> Bitmap:
     """The file's users. `locate` is given the values from 2^32 up, once all checks are passed."""
+    check_size(path, format)
+    return _read_string(path) if format == REDIS else _read_roaring(path, format, locate)
+
+
+def check_size(path: Path, format: str) -> None:
     limit = strings.MAX_BYTES if format == REDIS else MAX_BYTES
     if path.stat().st_size > limit:
         raise Refusal(
             _("A %(format)s file may have up to %(limit)s MiB, and this one is larger. Split it.")
             % {"format": format, "limit": limit >> 20}
         )
-    return _read_string(path) if format == REDIS else _read_roaring(path, format, locate)
 
 
 def _read_roaring(path: Path, format: str, locate: Locate) -> Bitmap:

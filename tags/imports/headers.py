@@ -14,14 +14,14 @@ from tags.imports.labels import Rank
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
-from tags.imports.rows import GUARD, Row
+from tags.imports.rows import GUARD, MAX_CELL, Row, cell_too_long, place
 from tags.query.names import name_key
 
 HEAD_ROWS = 100
 MAX_COLUMNS = 5_000
 TITLE_ROWS = 20
 
-_VALUE = re.compile(r".*@.*|[\W\d]*\d[\W\d]*")  # Seldom a column's name.
+_VALUE = re.compile(r".*@.*|\W*\d[\W\d]*")  # Seldom a column's name.
 _YEAR = re.compile(r"(19|20)\d\d")
 _ID_LIKE = re.compile(r"\S*[\d@]\S*|\+[\d ()-]+")
 _ID_MARKS = (r"[\d@]", r"^\S+$", r"^[ -~]+$", r"^[\W\d]+$", "@", r"^[\da-fA-F-]{16,}$")
@@ -50,7 +50,7 @@ def is_id_name(name: str) -> bool:
 
 
 def column_name(cell: str, *, guarded: bool) -> str:
-    name = re.sub(r"\s*[\t\n\r]\s*", " ", cell.strip())
+    name = re.sub(r"(?<!\s)\s*[\t\n\r]\s*", " ", cell.strip())
     return re.sub(GUARD, r"\1", name) if guarded else name
 
 
@@ -64,6 +64,9 @@ def find_layout(head: Sequence[Row], options: Options, report: Report, *, guarde
             _("The file has over %s columns. Split it, or list tags in one column named “tags”.")
             % f"{MAX_COLUMNS:,}"
         )
+    for row in head:
+        if any(len(cell.removesuffix("\n")) > MAX_CELL for cell in row.cells):
+            raise cell_too_long(place(row.line, ""))
     at = None if options.header == Header.NO else _header_row(head, options)
     if at is None:
         return Layout([""] * len(head[filled[0]].cells), False, 0)

@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 from numpy.typing import NDArray
 
+from config.errors import TooLarge
 from tags.bitmaps.bits import Integers
 
 Mask = NDArray[np.bool_]
 # The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
 GUARD = r"^'('*[=+\-@])"
+MAX_CELL = 131_072  # Characters. The `csv` module reads no longer one.
 LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
 
 
@@ -61,6 +63,13 @@ class Batch:
     surplus: dict[int, list[str]] = field(default_factory=dict)  # Cells past the header, by row.
     fractions: dict[int, Mask] = field(default_factory=dict)  # Which cells are `Fraction`s.
     _cells: dict[int, Cells] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        for column in self.columns:
+            if column.nbytes > MAX_CELL and pc.max(pc.binary_length(column)).as_py() > MAX_CELL:
+                row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL), True).as_py()
+                if row >= 0:
+                    raise cell_too_long(self.place(row))
 
     @classmethod
     def of(
@@ -126,6 +135,11 @@ def place(line: int, sheet: str) -> str:
     if sheet:
         return _("line %(line)s of the sheet %(sheet)s") % {"line": line, "sheet": sheet}
     return _("line %s") % line
+
+
+def cell_too_long(where: str) -> TooLarge:
+    cause = _("On %(place)s: A cell has over %(limit)s characters. Shorten it.")
+    return TooLarge(cause % {"place": where, "limit": f"{MAX_CELL:,}"})
 
 
 @dataclass

@@ -11,14 +11,13 @@ from django.utils.translation import gettext as _
 from config import scratch
 from config.errors import Refusal, TooLarge, quoted
 from tags.imports import aligned, delimited, foreign, lists, text, workbooks
+from tags.imports.expansion import MAX_EXPANSION, unpacked_limit
 from tags.imports.options import Format, Options
 from tags.imports.report import Report
 from tags.imports.rows import Table
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b\x08"
-# A gzip file may unpack to this many times its size, or to the floor if that is more.
-MAX_EXPANSION, EXPANSION_FLOOR = 100, 64 << 20
 _OPENERS = {
     Format.ALIGNED: aligned.open_aligned,
     Format.CSV: delimited.open_csv,
@@ -35,7 +34,7 @@ def unpacked(path: Path, name: str, options: Options) -> Iterator[tuple[Path, st
     if not (_first_bytes(path, name).startswith(_GZIP) and may_be_packed):
         yield path, name
         return
-    limit = max(EXPANSION_FLOOR, MAX_EXPANSION * path.stat().st_size)
+    limit = unpacked_limit(path)
     with scratch.folder() as folder:
         inner = folder / "file"
         try:

@@ -4,6 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -11,7 +12,7 @@ from typing import TextIO
 import chardet
 from django.utils.translation import gettext as _
 
-from config.errors import quoted
+from config.errors import TooLarge, quoted
 from tags.imports import shells
 from tags.imports.problems import Problem, Remedy
 
@@ -26,6 +27,7 @@ CANDIDATES = [
     "cp1252",
 ]
 BLOCK = 8 << 20
+MAX_LINE = 10_000_000  # Characters. Above BLOCK, so only a block's last line can be longer.
 _RULED_WITHIN = 25  # Lines.
 _SAMPLE = 200_000
 _WORD = re.compile(rb"(?:[\x80-\xff][@-~]?|[0-9A-Za-z])+")  # A GBK letter may end in punctuation.
@@ -68,7 +70,8 @@ class Text:
 
     def __init__(self, file: TextIO, size: int, *, exact: bool) -> None:
         self._file, self._size, self._exact = file, size, exact
-        self._ruled = shells.is_ruled("".join(islice(iter(file.readline, ""), _RULED_WITHIN)))
+        head = islice(iter(partial(file.readline, _SAMPLE), ""), _RULED_WITHIN)
+        self._ruled = shells.is_ruled("".join(head))
         file.seek(0)
         self.line = 1
 
@@ -77,13 +80,25 @@ class Text:
         return self._file.buffer.tell() / max(self._size, 1)
 
     def lines(self) -> Iterator[str]:
-        while line := self._file.readline():
+        while line := self._to_line_end(""):
             yield self._taken(line)
 
     def blocks(self) -> Iterator[tuple[int, str]]:
         """Many whole lines at a time, with the number of the first."""
         while block := self._file.read(BLOCK):
-            yield self.line, self._taken(block + self._file.readline())
+            yield self.line, self._taken(self._to_line_end(block))
+
+    def whole(self) -> str:
+        """For a format that has no use for lines, so that they may have any length."""
+        return self._taken(self._file.read())
+
+    def _to_line_end(self, text: str) -> str:
+        room = MAX_LINE - (len(text) - text.rfind("\n") - 1)
+        rest = self._file.readline(room + 1)
+        if len(rest) > room and not rest.endswith("\n"):
+            cause = _("Line %(line)s has over %(limit)s characters. Check the file's format.")
+            raise TooLarge(cause % {"line": self.line + text.count("\n"), "limit": f"{MAX_LINE:,}"})
+        return text + rest
 
     def _taken(self, text: str) -> str:
         if (bad := text.find(_UNDECODED)) >= 0:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from config.errors import Refusal, quoted
 from tags.bitmaps.bitmap import Bitmap, runs
 from tags.bitmaps.bits import WORDS, Bits
-from tags.imports import text
+from tags.imports import foreign, text
 from tags.imports.grouping import MAX_NAMES
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
@@ -25,6 +25,7 @@ _WORD_LIMIT = FIRST_DICTIONARY_POSITION // 64
 
 def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]:
     """The users of each tag in the file."""
+    foreign.check_size(path, report.format)
     document = _parsed(path, report.encoding)
     if not isinstance(document, list | dict):
         raise Refusal(_("int64 JSON is an array or an object of words, and this file is neither."))
@@ -50,7 +51,7 @@ def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]
 
 def _parsed(path: Path, encoding: str) -> Any:
     with text.opened(path, encoding) as file:
-        source = "".join(block for _line, block in file.blocks())
+        source = file.whole()
     try:
         return json.loads(source, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:

@@ -16,8 +16,8 @@ from python_calamine import (
 )
 
 from config.database import batches
-from config.errors import Refusal, quoted
-from tags.imports import headers
+from config.errors import Refusal, TooLarge, quoted
+from tags.imports import expansion, headers
 from tags.imports.options import Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
@@ -25,9 +25,11 @@ from tags.imports.rows import LOOSE_CELLS, Batch, Fraction, Row, Table, place
 from tags.query.names import name_key
 
 SHEET_ROWS = 1_048_576
+MAX_CELLS = 100_000_000  # Calamine's own limit.
 
 
 def open_workbook(path: Path, options: Options, report: Report) -> Table:
+    expansion.check_workbook(path)
     with _refusing(), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
     report.sheets = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
@@ -101,7 +103,16 @@ def _continued(
 
 def _load(book: CalamineWorkbook, name: str) -> CalamineSheet:
     with _refusing():
-        return book.get_sheet_by_name(name)
+        try:
+            return book.get_sheet_by_name(name)
+        except CalamineError as error:
+            if "Cell limit exceeded" not in str(error):
+                raise
+    cause = _(
+        "The sheet %(sheet)s spans over %(limit)s cells. Delete any stray cells far below or beside"
+        " its table, or save it as CSV."
+    )
+    raise TooLarge(cause % {"sheet": quoted(name), "limit": f"{MAX_CELLS:,}"})
 
 
 def _height(sheet: CalamineSheet) -> int:
@@ -118,8 +129,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
         for line, cells in enumerate(sheet.iter_rows() if sheet.end else (), 1):
             yield Row(line, [cell if type(cell) is str else _as_text(cell) for cell in cells])
     except BaseException as error:
-        # Calamine's panic is no `Exception`, and its class cannot be imported.
-        if not isinstance(error, OverflowError) and type(error).__name__ != "PanicException":
+        if not isinstance(error, OverflowError) and not _is_panic(error):
             raise
         cause = _(
             "On %s: A cell is formatted as a date or time, and its number is out of range for one."
@@ -142,11 +152,18 @@ def _listed(names: list[str]) -> str:
     return ", ".join(map(quoted, names))
 
 
+def _is_panic(error: BaseException) -> bool:
+    """Calamine's panic is no `Exception`, and its class cannot be imported."""
+    return type(error).__name__ == "PanicException"
+
+
 @contextmanager
 def _refusing() -> Iterator[None]:
     try:
         yield
-    except CalamineError as error:
+    except BaseException as error:
+        if not isinstance(error, CalamineError) and not _is_panic(error):
+            raise
         raise Refusal(
             _(
                 "The file cannot be read as a workbook (%s). If it opens in a spreadsheet, save"

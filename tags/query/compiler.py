@@ -79,8 +79,13 @@ class _Compiler:
     def _check_size(self, depth: int = 0) -> None:
         if depth > MAX_DEPTH or len(self.circuit) > MAX_STEPS:
             raise QueryError(
-                _("With its segments and days spelled out, this query is too large. Simplify it."),
+                _(
+                    "With its segments and days spelled out, this query is too large: it may have"
+                    " %(levels)s levels and %(steps)s operations. Simplify it."
+                ),
                 self._open_segments[0].position if self._open_segments else 0,
+                levels=MAX_DEPTH,
+                steps=f"{MAX_STEPS:,}",
             )
 
     def _condition(self, condition: tree.Condition, depth: int) -> Wire:

@@ -17,7 +17,7 @@ from tags.store.drafts import Draft
 from tags.store.names import MAX_LENGTH
 
 MAX_GUESSED = 1000
-_BREAK = re.compile(r"\s*[\t\n\r]\s*")
+_BREAK = re.compile(r"(?<!\s)\s*[\t\n\r]\s*")  # From a run's start only, or it is quadratic.
 
 
 class ChoiceColumn(SingleValued):

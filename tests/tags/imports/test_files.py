@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from pyroaring import BitMap, BitMap64
 
-from tags.imports import sources
+from tags.imports import expansion
 from tests.helpers import count, tag, who
 from tests.tags.imports.books import workbook
 
@@ -70,7 +70,7 @@ def test_an_xls_workbook(load):
 
 def test_a_gzip_file_that_is_cut_off_or_swells(refused, monkeypatch):
     assert "cut off" in refused(gzip.compress(TABLE.encode())[:-9], name="a.gz")
-    monkeypatch.setattr(sources, "EXPANSION_FLOOR", 1000)
+    monkeypatch.setattr(expansion, "EXPANSION_FLOOR", 1000)
     assert "100 times" in refused(gzip.compress(b"id\n" + b"1\n" * 500_000), name="a.gz")
 
 
