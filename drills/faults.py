@@ -66,8 +66,11 @@ def fill_the_disk(stage: Stage) -> None:
     for size, seconds in ((random.choice([0, 50_000]), 1), ("unlimited", 0)):
         for user, pids in owners:
             command = ["prlimit", f"--fsize={size}:", "--pid"]
-            for pid in pids:
-                subprocess.run([*command, str(pid)], user=user, capture_output=True)
+            runs = [
+                subprocess.run([*command, str(p)], user=user, capture_output=True) for p in pids
+            ]
+            # Some sessions will have ended, and all of them once PostgreSQL has met the limit.
+            assert not seconds or any(run.returncode == 0 for run in runs), runs[0].stderr
         time.sleep(seconds)
 
 

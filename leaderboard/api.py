@@ -210,4 +210,5 @@ class ViewerEdit(Body):
 def edit_viewer(request: ApiRequest, room: str, id: str, body: ViewerEdit) -> RoomViewer:
     """Take a viewer off the room's boards, or bring them back. The rank is among everyone."""
     actions.set_hidden(request.auth, rooms.named(room), clean_id(id), body.hidden)
-    return get_viewer(request, room, id, View.ALL)
+    # Without the neighbours: an answer is stored for retries, and no erasure would find them.
+    return get_viewer(request, room, id, View.ALL).model_copy(update={"around": []})

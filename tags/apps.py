@@ -48,9 +48,9 @@ def _remove_exports(**kwargs: Any) -> None:
 
 
 def _finish_erasures(**kwargs: Any) -> None:
-    from tags.erasure import residue, stored_files
+    from tags.erasure import erasing, residue
 
-    stored_files.finish()
+    erasing.finish()
     residue.clear()
 
 

@@ -24,8 +24,12 @@ def faults() -> Iterator[str]:
     for target, number in execute("SELECT DISTINCT target, number FROM tags_chunk"):
         with reading():
             named = Target.objects.filter(pk=target).first()
-            place = {"name": quoted(named.name) if named else target, "number": number}
-            found = list(_chunk_faults(target, number, named))
+            try:
+                found = list(_chunk_faults(target, number, named))
+            except blobs.DamagedChunk:
+                found = [_("it cannot be read.")]
+        own = _("All users") if target == ALL_USERS.target else _("The list %s") % target
+        place = {"name": quoted(named.name) if named else own, "number": number}
         for fault in found:
             yield _("%(name)s, chunk %(number)s: %(fault)s") % (place | {"fault": fault})
     for (name,) in execute(
@@ -61,19 +65,16 @@ def _missing_blobs() -> Iterator[str]:
 
 def _chunk_faults(target: int, number: int, named: Target | None) -> Iterator[str]:
     refs = chunks.parts_by_chunk([target], [number])[target, number]
-    try:
-        parts = dict(zip(refs, blobs.load(list(refs.values())), strict=True))
-    except blobs.DamagedChunk:
-        yield _("it cannot be read.")
-        return
+    parts = dict(zip(refs, blobs.load(list(refs.values())), strict=True))
     if any((len(parts[part]), parts[part].span) != ref[1:] for part, ref in refs.items()):
         yield _("its stored size is wrong.")
     if named and not _parts_agree(named, parts):
         yield _("its parts disagree.")
     if parts and not named and target > 0:
         yield _("it belongs to nothing.")
-    if target == ALL_USERS.target and number >= FIRST_DICTIONARY_POSITION >> SHIFT:
-        positions = positions_of(number, parts.get(0, NONE)).tolist()
+    if (named or target == ALL_USERS.target) and number >= FIRST_DICTIONARY_POSITION >> SHIFT:
+        checked = chunks.bitmap(ALL_USERS, [number]).chunk(number) if named else NONE
+        positions = positions_of(number, parts.get(0, NONE) - checked).tolist()
         counts = execute_in(
             "SELECT COUNT(*) FROM tags_identifier WHERE position IN ({})", positions
         )

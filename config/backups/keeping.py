@@ -119,4 +119,4 @@ def _put_back(local: dict[Any, list[Any]]) -> None:
         for row in local[model]:
             if not unique or getattr(row, unique) not in taken:
                 row.pk = None
-                row.save(force_insert=True)
+                row.save_base(raw=True)  # Raw keeps its timestamps.

@@ -23,7 +23,7 @@ from tags.erasure import erased, residue, stored_files
 from tags.erasure.mentions import Mentions
 from tags.erasure.scrubbing import Scrubber
 from tags.models import FIRST_DICTIONARY_POSITION, Change, Choice, Chunk, Trace
-from tags.query.program import ALL_USERS, Source
+from tags.query.program import ALL_USERS
 from tags.store import changes, chunks, fence, ids, shelves
 from tags.store.lock import writing
 from tags.store.writer import Writer
@@ -71,9 +71,23 @@ def erase(actor: Actor, user_ids: Sequence[str]) -> Erasure:
         _erase_chunk(change, number, positions)
     _unname(distinct)
     stored_files.forget_imported(Mentions(distinct))
+    transaction.on_commit(finish)
     transaction.on_commit(partial(_forget_in_redis, set(by_chunk)))
     transaction.on_commit(residue.clear, robust=True)  # If it fails, the worker tries again.
     return erasure._replace(change=change)
+
+
+def finish() -> None:
+    """Remove what erased users left behind. The worker calls it too, after each job."""
+    stored_files.finish()
+    if not fence.is_up():
+        return
+    # A value that only they had, such as an address, is theirs.
+    place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
+    used = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
+    with writing():
+        if Choice.objects.filter(~used).delete()[0]:
+            residue.note()
 
 
 def _erase_chunk(change: int, number: int, positions: dict[str, int]) -> None:
@@ -85,21 +99,10 @@ def _erase_chunk(change: int, number: int, positions: dict[str, int]) -> None:
         sources = scrubber.scrub()
         Writer().write(fence.raising(change, users, texts))
         execute_in("DELETE FROM tags_identifier WHERE position IN ({})", texts.values())
-        _drop_unused_choices(sources)
         erased.send(None, ids=list(positions))
         residue.note()
         exports = [source.part for source in sources if source.target == shelves.EXPORTED]
         execute_in("UPDATE tags_export SET withdrawn = %s WHERE id IN ({})", exports, True)
-
-
-def _drop_unused_choices(sources: set[Source]) -> None:
-    """A value that only the erased had, such as an address, is theirs."""
-    place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
-    used = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
-    for batch in batches(sources, 1000):
-        unused = Choice.objects.filter(~used, pk__in=[source.part for source in batch])
-        theirs = [c.pk for c in unused if Source(c.attribute_id, c.pk) in sources]
-        Choice.objects.filter(pk__in=theirs).delete()
 
 
 def _unname(user_ids: list[str]) -> None:

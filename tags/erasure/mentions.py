@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 _SAME_EVERYWHERE = re.compile(r"""[^\x00-\x20"'&<>\\\x7f-\U0010ffff]+""")
+_UNPLAIN = re.compile(rb"['&<>\\\x80-\xff]|\"\"")  # For an ID with no such stretch.
 _SHOWN = 40  # Messages cut an ID short.
 _MOST_COMPARED = 2 << 30  # Bytes times IDs: about a second.
 _BLOCK = 4 << 20
@@ -43,7 +44,7 @@ class Mentions:
             # Zero bytes mean UTF-16 or a binary format, where IDs are spelled otherwise.
             if compared > _MOST_COMPARED or b"\0" in block:
                 return True
-            if any(stretch in block for stretch in self._stretches):
+            if any(each in block if each else _UNPLAIN.search(block) for each in self._stretches):
                 return True
         return False
 

@@ -3,6 +3,7 @@
 import json
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,6 +15,7 @@ from tags.erasure.mentions import Mentions
 from tags.exports import files
 from tags.imports import summaries, uploads
 from tags.models import Export, Upload
+from tags.store import fence, holds
 
 _BITMAP_FORMATS = ("json", "roaring", "bitmap")  # In their names, and in their files' names.
 
@@ -25,16 +27,14 @@ def forget_imported(mentions: Mentions) -> None:
         is_bitmap = any(word in described for word in _BITMAP_FORMATS)
         if any(is_bitmap or mentions.in_file(path) for path in uploads.files_of(upload)):
             Upload.objects.filter(pk=upload.pk).update(holds_erased=True)
-    ended = Job.objects.exclude(state__in=[Job.State.WAITING, Job.State.RUNNING])
-    for job in ended.iterator(50):
+    for job in _ended_jobs().iterator(50):
         if mentions.in_text(json.dumps([job.result, job.error])):
             _forget_cells(job)
-    transaction.on_commit(finish)
 
 
 def finish() -> None:
-    """The worker calls it too, so a crash only delays it."""
     scratch.tidy()
+    _release_ended_exports()
     lately = timezone.now() - 2 * files.KEEP
     for export in Export.objects.filter(withdrawn=True, at__gt=lately):
         files.path_of(export).unlink(missing_ok=True)
@@ -51,6 +51,20 @@ def finish() -> None:
             Upload.objects.filter(pk=upload.pk).update(holds_erased=False)  # Its counts stay.
         else:
             upload.delete()
+
+
+def _release_ended_exports() -> None:
+    """A job's arguments have the values of its columns, and its pins who had them."""
+    for job in _ended_jobs().filter(arguments__has_key="frozen"):
+        holds.release(job.arguments.pop("frozen")[0])
+        with transaction.atomic():
+            job.save(update_fields=["arguments"])
+            if fence.is_up():
+                residue.note()
+
+
+def _ended_jobs() -> QuerySet[Job]:
+    return Job.objects.exclude(state__in=[Job.State.WAITING, Job.State.RUNNING])
 
 
 def _forget_cells(job: Job) -> None:

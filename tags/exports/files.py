@@ -60,15 +60,11 @@ def start(
 
 def write_as_job(attempt: Attempt, export: int, frozen: list[Any]) -> None:
     pinned, taken = Frozen.from_json(frozen), Export.objects.get(pk=export)
-    try:
-        _store(taken, pinned, attempt.progress)
-    except Conflict:
-        pinned.release()  # It has erased users.
-        raise
+    _store(taken, pinned, attempt.progress)
     with writing():
         sending.delivered(taken)
         attempt.finish({})
-    pinned.release()  # Only now, since a repeat needs it. After a failure it expires.
+    pinned.release()  # Only now, since a repeat needs it. After a failure the worker does.
 
 
 def path_of(export: Export) -> Path:
@@ -145,7 +141,7 @@ def storing(export: Export, users: Iterable[tuple[int, Bits]]) -> Iterator[Binar
 
 def remember(export: Export, users: Iterable[tuple[int, Bits]]) -> None:
     """Keep who is in its file. Call before the file appears."""
-    shelves.put(Source(shelves.EXPORTED, export.pk), users)
+    shelves.put(Source(shelves.EXPORTED, export.pk), users, export.at)
 
 
 def write(

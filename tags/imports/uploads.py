@@ -140,7 +140,12 @@ def discard(upload: Upload) -> None:
 def preview_as_job(attempt: Attempt, key: str, options: dict[str, Any]) -> None:
     # A preview that nobody waits for any more should not delay the next.
     if upload := Upload.objects.filter(key=key, preview=attempt.job).first():
-        attempt.finish(summaries.as_result(_preview(upload, Options(**options), attempt.progress)))
+        try:
+            summary = _preview(upload, Options(**options), attempt.progress)
+        finally:
+            if not Upload.objects.filter(key=key).exists():  # Discarded meanwhile.
+                _remove_files(upload)
+        attempt.finish(summaries.as_result(summary))
 
 
 def import_as_job(

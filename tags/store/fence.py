@@ -11,11 +11,12 @@ from operator import or_
 
 from blake3 import blake3
 from django.conf import settings
+from django.db import connection
 
-from config.database import execute_in, insert
+from config.database import execute, execute_in, insert
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT
-from tags.models import FIRST_DICTIONARY_POSITION, Change, Tombstone
+from tags.models import FIRST_DICTIONARY_POSITION, Chunk, Tombstone
 from tags.query.program import ALL_USERS, Source
 from tags.store import chunks
 from tags.store.merging import Write
@@ -39,17 +40,16 @@ def without_erased(writes: list[Write], began: datetime | None) -> list[Write]:
 
     An erased text ID comes back at a new position, so its old one is never written again.
     """
-    gone = chunks.bitmap(ERASED, {number for write in writes for number in write.users.chunks})
-    if not gone:
+    numbers = {number for write in writes for number in write.users.chunks}
+    late = _union(chunks.bitmap(Source(ERASED.target, n), numbers) for n in _since(began))
+    if not (gone := chunks.bitmap(ERASED, numbers) | late):
         return writes
     named = _union(w.parts.get(0, Bitmap()) for w in writes if w.target == ALL_USERS.target)
     back = Bitmap(
         (number, bits)
-        for number, bits in (gone & named).chunks.items()
+        for number, bits in ((gone & named) - late).chunks.items()
         if number < FIRST_DICTIONARY_POSITION >> SHIFT
     )
-    if back and began:
-        back -= _union(chunks.bitmap(Source(ERASED.target, n), back.chunks) for n in _since(began))
     gone -= back
     fenced = [
         write._replace(
@@ -63,7 +63,7 @@ def without_erased(writes: list[Write], began: datetime | None) -> list[Write]:
 
 def last_positions(texts: Sequence[str], began: datetime | None) -> dict[str, int]:
     """Where those of these IDs stood that were erased since `began`."""
-    if not (began and (erasures := _since(began))):
+    if not (erasures := _since(began)):
         return {}
     digests = _digests(texts)
     sql = "SELECT digest, position FROM tags_tombstone WHERE change >= %s AND digest IN ({})"
@@ -83,8 +83,15 @@ def lowering(before: datetime) -> list[Write]:
     return [Write(ERASED.target, old, {}, only=part, traced=False) for part, old in leaving.items()]
 
 
-def _since(moment: datetime) -> list[int]:
-    return list(Change.objects.filter(action="erased", at__gte=moment).values_list("pk", flat=True))
+def is_up() -> bool:
+    return Chunk.objects.filter(target=ERASED.target).exists()
+
+
+def _since(moment: datetime | None) -> list[int]:
+    if not moment:
+        return []
+    sql = "SELECT id FROM tags_change WHERE at >= %s AND action = 'erased'"
+    return [pk for (pk,) in execute(sql, [connection.ops.adapt_datetimefield_value(moment)])]
 
 
 def _digests(texts: Iterable[str]) -> dict[bytes, str]:

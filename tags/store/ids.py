@@ -53,12 +53,14 @@ def assign(ids: Sequence[str], began: datetime | None = None) -> Integers:
     An ID that was erased since the write `began` gets no row, and a position that is not written.
     """
     positions = _find_and_keep(ids)
+    if erased := fence.last_positions(ids, began):  # A later write may have brought some back.
+        positions[:] = [erased.get(*pair) for pair in zip(ids, positions.tolist(), strict=True)]
     missing = np.flatnonzero(positions == UNKNOWN).tolist()
     made: dict[str, int] = {}
     # In sorted order each transaction touches few pages of the index.
     for batch in batches(sorted({ids[index] for index in missing}), _PER_TRANSACTION):
         with writing():
-            raced = fence.last_positions(batch, began) | _look_up(batch)
+            raced = _look_up(batch) | fence.last_positions(batch, began)
             new = [text for text in batch if text not in raced]
             [(end,)] = execute(
                 "UPDATE tags_installation SET next_position = next_position + %s"

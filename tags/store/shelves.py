@@ -1,6 +1,7 @@
 """Bitmaps that Bitsift keeps for itself. They have no name and no change record."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from config.database import batches, execute
 from tags.bitmaps.bitmap import Bitmap
@@ -16,12 +17,12 @@ SENT, SENT_BEFORE = OF_SEGMENTS = -4, -5  # For each segment. See `tags.exports.
 _CHUNKS_PER_TRANSACTION = 32
 
 
-def put(source: Source, chunks: Iterable[tuple[int, Bits]]) -> None:
+def put(source: Source, chunks: Iterable[tuple[int, Bits]], began: datetime | None = None) -> None:
     """Replace what is there. It is all or nothing only inside `writing`."""
     drop(source)
     for batch in batches(chunks, _CHUNKS_PER_TRANSACTION):
         with writing():
-            writer = Writer()
+            writer = Writer(began=began)
             writer.commit(writer.merge([Write.adding(source, Bitmap(batch))]))
 
 

@@ -53,3 +53,11 @@ def test_a_damaged_chunk_is_an_error_and_never_a_count(filled, engine, api):
     assert "bitsift verify" in api.refused(500, "POST", "/count", {"query": query})
     with pytest.raises(CommandError, match="bitsift verify"):
         bitsift("count", query)
+
+
+def test_a_retired_user_needs_an_id_too(filled, tmp_path):
+    (tmp_path / "all.csv").write_text("id\n1\n")
+    bitsift("import", tmp_path / "all.csv", "--retire-absent")
+    execute("DELETE FROM tags_identifier")
+    with pytest.raises(CommandError, match="Faults found: 1"):
+        bitsift("verify")

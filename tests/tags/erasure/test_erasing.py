@@ -13,7 +13,7 @@ from tags.bitmaps import codecs
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
 from tags.erasure import erasing
-from tags.models import Blob, Change, Choice, Chunk, Identifier, Tag, Tombstone
+from tags.models import Blob, Change, Choice, Chunk, Identifier, Receipt, Tag, Tombstone
 from tags.store import changes, fence, ids, upkeep
 from tags.store.catalogue import parse
 from tags.store.drafts import Draft
@@ -209,3 +209,19 @@ def test_the_page_says_how_many_first(admin):
     assert asked.context["erasure"][:3] == (2, 1, 2) and count("ALL") == 3
     admin.post("/users/erase/", {"counted": "\r\n".join(asked.context["wanted"]), "confirm": 1})
     assert who("ALL") == ["2"]
+
+
+def test_a_value_that_they_had_long_ago_goes_too():
+    give("1", mail="gone@example.com")
+    give("1", mail=None)
+    Change.objects.update(at=timezone.now() - timedelta(days=31))
+    upkeep.tidy()
+    erase("1")
+    assert not Choice.objects.exists()
+
+
+def test_no_stored_answer_names_them(api):
+    gift(api, "g", "gone@example.com")
+    key = {"Idempotency-Key": "k"}
+    api.ok("PATCH", "/rooms/r/users/gone@example.com", {"hidden": False}, **key)
+    assert "gone" not in str(Receipt.objects.values().get())

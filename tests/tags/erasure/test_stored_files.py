@@ -15,9 +15,9 @@ from tags.exports import files
 from tags.exports.formats import FORMATS, Format
 from tags.exports.sending import Sending, Since
 from tags.imports import uploads
-from tags.models import Export, Identifier, Upload
+from tags.models import Attribute, Choice, Export, Identifier, Pin, Upload
 from tags.store.catalogue import parse
-from tests.helpers import ADMIN, run_jobs, tag, who
+from tests.helpers import ADMIN, give, run_jobs, tag, who
 from tests.tags.imports.test_api import send
 
 GONE = "gone@example.com"
@@ -126,3 +126,24 @@ def test_the_other_entrants_can_be_exported_again(admin):
     erasing.erase(ADMIN, [GONE])
     admin.post(f"/exports/new/?again={entrants.pk}", {"format": "txt"})
     assert files.path_of(Export.objects.latest("pk")).read_text() == "2\n"
+
+
+@pytest.mark.parametrize("user", [GONE, "4711"])
+def test_older_jobs_leave_them_out_even_once_they_are_back(api, user):
+    give(user, plan="secret")
+    slow = Format(**vars(FORMATS["csv"]) | {"cells_at_once": 0})
+    export = files.start(ADMIN, parse("ALL"), slow, [Attribute.objects.get()])
+    send(api, f"id,plan\n{user},also secret\nann,gold\n")
+    erasing.erase(ADMIN, [user])
+    api.ok("POST", "/events/login", {"events": [{"user": user}]})
+    run_jobs()
+    assert api.ok("GET", f"/users/{user}")["attributes"] == {}
+    assert not files.path_of(export).exists() and not Pin.objects.exists()
+    assert [choice.name for choice in Choice.objects.all()] == ["gold"]
+    assert "secret" not in job_texts()
+
+
+def test_an_id_with_no_ascii_is_not_in_a_plain_file(tmp_path):
+    for cell, expected in (("张三", True), ("ann", False)):
+        (tmp_path / "file").write_text(f"id\n{cell}\n", "gb18030")
+        assert Mentions(["张三"]).in_file(tmp_path / "file") is expected
