@@ -1,0 +1,86 @@
+"""Valid inputs to start from. A file's first byte is not part of it: see `targets.preview`."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from pyroaring import BitMap, BitMap64
+
+from config.backups import archive
+from fuzz.targets import MEMBER
+from tests.tags import imports
+from tests.tags.imports.books import workbook
+
+QUERIES = [
+    'vip AND (paid OR NOT "vip") XOR ALL',
+    'city IN (Rome, "New \\"York\\"") AND city IS NOT SET OR city != Rome',
+    "age BETWEEN -5 AND 70.5 AND age IN (1, 2) OR age >= 18",
+    "joined > today-30 OR joined = 2024-03 OR joined <= 2024-03-01",
+    "atleast(2, vip, only(vip, paid), segment(best), snapshot(draw))",
+    "did(login, last 7 days) OR days(login, 2024-01..2024-03) >= 2",
+    "streak(login) BETWEEN 2 AND 3 AND first(login, 2024-03-01..today) OR latest(login, yesterday)",
+]
+# Spliced into inputs whole, since single bytes seldom add up to them.
+WORDS = [
+    *(" AND ", " OR ", "NOT ", " IN (", " IS SET", "today+99999", "0001-01-01", "9999-12-31"),
+    *("9" * 20, "1e999", "-0", "T23:59:60+14:00", "2月30日", "sep=", "N/A", '""', "\\ud800"),
+    *("\r\n", "\ufeff", "\u2028", "\u00a0", "\u200b", "²", "٣", "İ", "ß", "ﷺ", "（", "“", "😀"),
+]
+_ROWS = [
+    ["user_id", "vip", "city", "spend", "day", "tags", "flags"],
+    ["1", "yes", "Rome", "$1200.50", "2024-03-01T10:00:00+02:00", "a|b", "5"],
+    ["ann", "no", "Köln", "(20)", "2024-04-25", "c", "0x2"],
+    ["007", "yes", "Oslo", "1.5E+03", "25 Apr 2024", "d", "0"],
+]
+
+
+def _table(separator: str, width: int = 0) -> str:
+    return "".join(separator.join(cell.ljust(width) for cell in row) + "\n" for row in _ROWS)
+
+
+def _ways(content: bytes, *choices: int) -> list[bytes]:
+    return [bytes([choice]) + content for choice in choices]
+
+
+def _csv() -> list[bytes]:
+    quoted = 'Title\nid;tags;n\n1;"[""a"",""b""]";1.234,5\n2;"x\ny";7\n(2 rows)\n'
+    return [
+        *_ways(_table(",").encode(), 0, 1, 2, 3, 5, 128),
+        *_ways(_table("\t").encode("utf-16"), 0),
+        *_ways(quoted.encode(), 0, 1),
+    ]
+
+
+def _roaring() -> list[bytes]:
+    runs = BitMap([1, 5, 70_000, *range(100, 900)])
+    runs.run_optimize()
+    return _ways(runs.serialize(), 0, 1) + _ways(BitMap64([1, 2**32, 2**63]).serialize(), 2, 3)
+
+
+def _workbook() -> list[bytes]:
+    book = workbook(Users=[*_ROWS, [2, True, "Rome", 1.5, "2024-03-01", "e", 1]], Notes=[["x"]])
+    with zipfile.ZipFile(io.BytesIO(book)) as parts:
+        names = [name for name in parts.namelist() if not name.startswith(("docProps", "xl/theme"))]
+        loose = MEMBER.join(name.encode() + b"\n" + parts.read(name) for name in names)
+    old = (Path(imports.__file__).parent / "users.xls").read_bytes()
+    return _ways(loose, 1, 5) + _ways(old, 1)
+
+
+def _backup() -> list[bytes]:
+    Path("plain").write_bytes(_table(",").encode() * 20)
+    archive.pack(Path("plain"), Path("packed"))
+    return _ways(Path("packed").read_bytes(), 0) + _ways(Path("packed").read_bytes()[:-32], 1)
+
+
+SEEDS: dict[str, Callable[[], list[bytes]]] = {
+    "query": lambda: [query.encode() for query in QUERIES],
+    "csv": _csv,
+    "aligned": lambda: _ways(_table("  ", 26).encode(), 0, 1, 3, 6, 7, 11),
+    "list": lambda: _ways(b"user_id\n1\nann\n007\n4294967296\n", 0, 1, 2, 3, 4, 128),
+    "int64-json": lambda: [b'\0{"a": [5, "-1"], "b": {"0": "5", "70000": 1}}', b"\1[5, 1]"],
+    "roaring": _roaring,
+    "redis-bitmap": lambda: _ways(b"\x64\x00\xff\x01", 0, 1, 2),
+    "workbook": _workbook,
+    "backup": _backup,
+}

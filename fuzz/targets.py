@@ -1,0 +1,102 @@
+"""What is done with each input. A target may raise a `Refusal`, and nothing else."""
+
+import gzip
+import io
+import re
+import zipfile
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from blake3 import blake3
+
+from config.backups import archive
+from config.errors import Refusal
+from tags.imports import importing, summaries
+from tags.imports.options import Options
+from tags.imports.rejects import writing_to
+from tags.imports.report import Report
+from tags.query.printer import to_text
+from tags.store.catalogue import parse, program_for
+
+MEMBER = b"\n--member--\n"
+_FILE = Path("input")
+_TABLE = [
+    Options(),
+    Options(skip_bad_rows=True, repeats="last", blank="clear"),
+    Options(tag="vip", mode="replace"),
+    Options(event="login", skip_bad_rows=True),
+    Options(known_only=True, decimal="comma", date_order="dmy"),
+    Options(columns={"spend": "sum", "flags": "mask:a,b,c", "day": "date"}, skip_bad_rows=True),
+]
+_LIST = [Options(tag="vip"), Options(tag="vip", known_only=True), Options(tag="vip", mode="remove")]
+
+
+def query(data: bytes) -> None:
+    tree = parse(data.decode(errors="replace"))
+    printed = to_text(tree)
+    try:
+        again = parse(printed)
+    except Refusal as refusal:
+        raise AssertionError(f"{printed!r} was printed, and is refused") from refusal
+    assert again == tree, f"{printed!r} was printed, and means something else"
+    program_for([tree])
+
+
+def preview(
+    name: str, ways: list[Options], data: bytes, pack: Callable[[bytes], bytes] = bytes
+) -> None:
+    """The first byte chooses the options, and with its top bit gzips the file."""
+    choice, content = data[0] if data else 0, pack(data[1:])
+    _FILE.write_bytes(gzip.compress(content, mtime=0) if choice & 128 else content)
+    report = Report()
+    try:
+        with writing_to(Path("rejected"), "utf-8-sig") as rejects:
+            options = ways[choice % 128 % len(ways)]
+            importing.preview(_FILE, name, options, report, lambda share: None, rejects)
+    except Refusal as refusal:
+        summaries.summarise(report, refusal)
+        raise
+    summaries.summarise(report)
+
+
+def zipped(data: bytes) -> bytes:
+    """Members are mutated unpacked, since a changed ZIP would only ever fail its checksum."""
+    if MEMBER not in data:
+        return data
+    members = dict(member.partition(b"\n")[::2] for member in data.split(MEMBER))
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as book:
+        for name, content in members.items():
+            book.writestr(zipfile.ZipInfo(f"{name[:200].decode(errors='replace')}"), content)
+    return out.getvalue()
+
+
+def backup(data: bytes) -> None:
+    """An odd first byte has the right digest added, so that what lies behind it is reached."""
+    content, signed = data[1:], data and data[0] % 2
+    _FILE.write_bytes(content + blake3(content).digest() if signed else content)
+    try:
+        archive.unpack(_FILE, Path("unpacked"))
+    except OSError as error:
+        # Arrow's report of a damaged stream under a right digest. The command prints it as it is.
+        if not (signed and re.search("ZSTD|Truncated compressed", str(error))):
+            raise
+
+
+def _as(format: str, ways: list[Options]) -> list[Options]:
+    return [replace(options, format=format) for options in ways]
+
+
+TARGETS: dict[str, Callable[[bytes], None]] = {
+    "query": query,
+    "csv": partial(preview, "users.csv", _TABLE),
+    "aligned": partial(preview, "users.txt", _TABLE + _as("aligned", _TABLE)),
+    "list": partial(preview, "users.txt", _LIST + _as("txt", _LIST)),
+    "int64-json": partial(preview, "users.json", [Options(), *_LIST]),
+    "roaring": partial(preview, "users", _as("roaring", _LIST[::2]) + _as("roaring64", _LIST[::2])),
+    "redis-bitmap": partial(preview, "users", _as("redis-bitmap", _LIST)),
+    "workbook": partial(preview, "users.xlsx", _TABLE, pack=zipped),
+    "backup": backup,
+}
