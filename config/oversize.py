@@ -63,7 +63,7 @@ class _Parser(HTTPRequestParser):
             self.close()
             self.error = self.body_rcv = None
             length = max(self.content_length, self.body_bytes_received)
-            self.headers.update(CONTENT_LENGTH=str(length), CONNECTION="close")
+            self.headers = {**self.headers, "CONTENT_LENGTH": str(length), "CONNECTION": "close"}
             # A client that is cut off while it sends reports a reset, and never reads the answer.
             self._unwanted = 0 if self.expect_continue else self.content_length
             self.completed, self.expect_continue = not self._unwanted, False
