@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import re
 import zipfile
 from collections.abc import Callable
 from dataclasses import replace
@@ -77,12 +76,7 @@ def backup(data: bytes) -> None:
     """An odd first byte has the right digest added, so that what lies behind it is reached."""
     content, signed = data[1:], data and data[0] % 2
     _FILE.write_bytes(content + blake3(content).digest() if signed else content)
-    try:
-        archive.unpack(_FILE, Path("unpacked"))
-    except OSError as error:
-        # Arrow's report of a damaged stream under a right digest. The command prints it as it is.
-        if not (signed and re.search("ZSTD|Truncated compressed", str(error))):
-            raise
+    archive.unpack(_FILE, Path("unpacked"))
 
 
 def _as(format: str, ways: list[Options]) -> list[Options]:

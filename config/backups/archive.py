@@ -46,7 +46,19 @@ def unpack(path: Path, database: Path) -> None:
             raise Refusal(_("This backup is from a newer Bitsift. Upgrade, then restore it."))
         digested, digest = whole[:-_DIGEST_BYTES], whole[-_DIGEST_BYTES:].to_pybytes()
         if blake3(memoryview(digested).cast("B")).digest() != digest:
-            raise Refusal(_("This backup is cut off or altered. Copy it again, or use another."))
+            raise _damaged()
         body = pa.input_stream(digested[head.end() :], compression="zstd")
         with body, database.open("wb") as out:
-            shutil.copyfileobj(body, out)
+            while block := _read(body):
+                out.write(block)
+
+
+def _read(stream: pa.NativeFile) -> bytes:
+    try:
+        return stream.read(1 << 20)
+    except OSError:
+        raise _damaged() from None
+
+
+def _damaged() -> Refusal:
+    return Refusal(_("This backup is cut off or altered. Copy it again, or use another."))
