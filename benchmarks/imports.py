@@ -102,7 +102,7 @@ def against_duckdb() -> None:
         counts = {query: int(site.run("count", query)) for query in expected}
     if counts != expected:
         raise AssertionError(f"Counted {counts}, and the file has {expected}")
-    harness.goal("import time, in DuckDB loads", seconds["Bitsift"] / seconds["DuckDB"], at_most=5)
+    harness.goal("import time, in DuckDB loads", seconds["Bitsift"] / seconds["DuckDB"], at_most=3)
     harness.goal("peak memory, MB", max(peaks) / 1e6, at_most=1000)
 
 

@@ -52,7 +52,7 @@ def serve(
         name = next(name for name in names if not Account.objects.filter(username=name).exists())
         account = {"name": name, "password": staff.create(name, Role.ADMIN)}
         say(_("\n  Sign in as:  %(name)s\n  Password:    %(password)s\n") % account)
-        say(_("This password is shown once. For a new one: `make password`, or `bitsift reset-password`."))
+        say(_("It is shown once. For a new one: `make password` or `bitsift reset-password`."))
     connection.close()
 
     sharing = ["serve", "--host", host, "--listener", str(listener.fileno())]
