@@ -4,7 +4,7 @@ PORT ?= 8000
 BIN := .venv/bin
 SERVE := $(BIN)/python manage.py serve --host $(HOST) --port $(PORT)
 
-.PHONY: run run-redis cluster password test lint drills bench fuzz
+.PHONY: run run-redis cluster password test lint messages drills bench fuzz
 
 run: .venv/installed-requirements
 	@exec $(SERVE)
@@ -26,6 +26,9 @@ lint: .venv/installed-requirements-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+messages: .venv/installed-requirements-dev
+	@$(BIN)/python -m translations
 
 drills: .venv/installed-requirements-dev
 	$(BIN)/python -m drills $(ARGS)

@@ -14,6 +14,7 @@ from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
+from config import validation
 from config.errors import Refusal
 from config.oversize import request_too_large
 from leaderboard import api as rooms
@@ -76,8 +77,8 @@ def _wrong_shape(request: HttpRequest, error: ValidationError) -> HttpResponse:
     first = error.errors[0]
     steps = first["loc"][2:] if first["loc"][0] == "body" else first["loc"][1:]
     place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
-    reason = first["msg"].removeprefix("Value error, ")
-    return _error(request, f"{place or _('The body')}: {reason}", 400)
+    said = {"place": place or _("The body"), "reason": validation.reason(first)}
+    return _error(request, _("%(place)s: %(reason)s") % said, 400)
 
 
 @api.exception_handler(RequestDataTooBig)

@@ -1,6 +1,9 @@
 """Refusals: what is wrong and what to do, worded for whoever asked. Nothing was changed."""
 
+from collections.abc import Iterable
+
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 
 class Refusal(Exception):
@@ -26,6 +29,10 @@ class TooLarge(Refusal):
 def upload_too_large(limit: int) -> TooLarge:
     cause = _("An upload may have %s MB. Gzip or split the file, or use `bitsift import`.")
     return TooLarge(cause % f"{limit >> 20:,}")
+
+
+def listing(items: Iterable[str]) -> str:
+    return pgettext("between the items of a list", ", ").join(items)
 
 
 def quoted(text: str) -> str:

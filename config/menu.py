@@ -5,6 +5,7 @@ from typing import NamedTuple
 from django.http import HttpRequest
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from config.accounts.access import actor_of
 from config.accounts.roles import Right
@@ -34,7 +35,7 @@ def menu(request: HttpRequest) -> list[list[Entry]]:
             (_("Exports"), "exports", Right.EXPORT),
             (_("History"), "history", Right.USERS),
         ],
-        [(_("Admin"), "status", Right.ADMIN)],
+        [(pgettext("section", "Admin"), "status", Right.ADMIN)],
     ]
     actor = actor_of(request)
     allowed = [

@@ -48,6 +48,7 @@ MIDDLEWARE = [
     "config.web.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "config.routes.keep_escapes",
+    "config.language.speak",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -130,6 +131,12 @@ if BITSIFT_PUBLIC_URL:
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 
 LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LANGUAGE_COOKIE_NAME = "bitsift_language"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LANGUAGE_COOKIE_SAMESITE = "Lax"
+LANGUAGE_COOKIE_SECURE = bool(BITSIFT_PUBLIC_URL)
+FORMAT_MODULE_PATH = "config.locale"
 TIME_ZONE = "UTC"  # Pages and commands activate the installation's zone.
 
 STATIC_URL = "/static/"

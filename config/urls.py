@@ -5,7 +5,7 @@ from django.urls import include, path
 from django.utils.translation import gettext_lazy as _
 from django_tasks_db.models import DBTaskResult
 
-from config import site, start, status
+from config import language, site, start, status
 from config.accounts.views.signing_in import SignIn, change_password
 from config.api import api
 
@@ -24,6 +24,7 @@ urlpatterns = [
     path("healthz", site.health),
     path("sign-in/", sign_in, name="sign-in"),
     path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
+    path("language/", language.switch, name="language"),
     path("password/", change_password, name="password"),
     path("manage/", status.status_page, name="status"),
     path("manage/", include("config.accounts.views.urls")),

@@ -9,7 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from config.accounts.roles import Actor, Right
 from config.database import reading
-from config.errors import Conflict, Refusal, quoted
+from config.errors import Conflict, Refusal, listing, quoted
 from tags import audiences, history, reverting, segments, targets
 from tags.models import Change, Holds, Kind, Segment, Target, Trace
 from tags.query import tree
@@ -120,7 +120,7 @@ def misfits(plan: Recoding, wish: Wish) -> str:
     listed = [f"{quoted(text)} ({users:,})" for text, users in common]
     if more := len(plan.misfits) - len(common):
         listed.append(_("and %s more") % f"{more:,}")
-    said = {"kind": KINDS[wish.to], "values": ", ".join(listed)}
+    said = {"kind": KINDS[wish.to], "values": listing(listed)}
     return _("A %(kind)s cannot hold these values: %(values)s.") % said
 
 
@@ -152,7 +152,7 @@ def _refuse_broken(using: dict[Segment, Query], lost: set[tree.Condition]) -> No
     if broken:
         raise Conflict(
             _("These segments would no longer mean the same, so change them first: %s.")
-            % ", ".join(broken)
+            % listing(broken)
         )
 
 

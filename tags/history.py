@@ -9,7 +9,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from config.accounts.roles import Via
-from tags.models import Change
+from tags.models import Change, Holds, Kind
 
 # By action, filled from the change's details. Other apps add theirs.
 WORDING: dict[str, Promise] = {
@@ -40,7 +40,11 @@ WORDING: dict[str, Promise] = {
 
 
 def sentence(change: Change) -> str:
-    return str(WORDING[change.action]) % change.details
+    details = change.details
+    if change.action == "converted":  # The kind is stored as its code.
+        kind = Kind.TAG if details["to"] == Kind.TAG else Holds(details["to"])
+        details = details | {"to": kind.label}
+    return str(WORDING[change.action]) % details
 
 
 def by_people() -> QuerySet[Change]:

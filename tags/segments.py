@@ -6,7 +6,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
-from config.errors import Conflict, NotFound, quoted
+from config.errors import Conflict, NotFound, listing, quoted
 from tags import audiences
 from tags.models import Definition, Segment, Target
 from tags.query import tree
@@ -134,7 +134,7 @@ def refuse_if_used(thing: Target | Segment) -> None:
     if users := list(thing.segments.values_list("name", flat=True)):
         raise Conflict(
             _("%(name)s is used by these segments: %(segments)s. Change or delete them first.")
-            % {"name": quoted(thing.name), "segments": ", ".join(map(quoted, users))}
+            % {"name": quoted(thing.name), "segments": listing(map(quoted, users))}
         )
 
 

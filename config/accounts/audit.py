@@ -5,12 +5,14 @@ It is kept for good, so no detail may hold a user's ID, nor a query, which can h
 
 from typing import Any
 
+from django.conf import settings
 from django.db.models import QuerySet, TextChoices
+from django.utils import translation
 from django.utils.functional import Promise
 from django.utils.translation import gettext_lazy as _
 
 from config.accounts.models import AuditEntry
-from config.accounts.roles import Actor
+from config.accounts.roles import Actor, in_words
 
 
 class Kind(TextChoices):
@@ -67,12 +69,17 @@ WORDING: dict[str, Promise] = {a: w for kind in _BY_KIND.values() for a, w in ki
 def record(actor: Actor, action: str, **details: Any) -> None:
     """Call this inside the transaction that does the deed, so that both happen or neither."""
     entry = AuditEntry(actor=actor.name, via=actor.via, action=action, details=details)
-    entry.words = f"{actor.name} {sentence(entry)}".casefold()
+    words = [actor.name]
+    for language, _name in settings.LANGUAGES:  # Whoever searches may read another language.
+        with translation.override(language):
+            words.append(sentence(entry))
+    entry.words = " ".join(words).casefold()
     entry.save()
 
 
 def sentence(entry: AuditEntry) -> str:
-    return str(WORDING[entry.action]) % entry.details
+    roles = {key: in_words(entry.details[key]) for key in entry.details.keys() & {"role", "was"}}
+    return str(WORDING[entry.action]) % (entry.details | roles)
 
 
 def entries(search: str = "", kind: str = "") -> QuerySet[AuditEntry]:

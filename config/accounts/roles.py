@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from config.commands import system_user
-from config.errors import Forbidden
+from config.errors import Forbidden, listing
 
 
 class Role(models.TextChoices):
@@ -65,8 +65,13 @@ class Actor:
             return
         if right is Right.EXPORT:
             raise Forbidden(_("Only admins, and operators whom an admin has allowed, may export."))
-        roles = ", ".join(role for role, rights in _RIGHTS.items() if right in rights)
+        roles = listing(in_words(role) for role, rights in _RIGHTS.items() if right in rights)
         raise Forbidden(
             _("The %(role)s role may not do this. Ask an admin for one of: %(roles)s.")
-            % {"role": self.role, "roles": roles}
+            % {"role": in_words(self.role), "roles": roles}
         )
+
+
+def in_words(role: str) -> str:
+    """A role as the middle of a sentence names it."""
+    return str(Role(role).label).lower()

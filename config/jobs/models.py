@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -13,6 +14,8 @@ class Job(models.Model):
         FAILED = "failed", _("Failed")
         CANCELLED = "cancelled", _("Cancelled")
 
+    LANGUAGE = "_language"  # The one key in `arguments` that is not for the function.
+
     function = models.CharField(max_length=200)
     arguments = models.JSONField(default=dict)
     state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
@@ -26,6 +29,11 @@ class Job(models.Model):
     @property
     def active(self) -> bool:
         return self.state in (self.State.WAITING, self.State.RUNNING)
+
+    @property
+    def language(self) -> str:
+        """That of whoever started it."""
+        return self.arguments.get(self.LANGUAGE, settings.LANGUAGE_CODE)
 
     @property
     def percent(self) -> int:

@@ -7,10 +7,11 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import DatabaseError, OperationalError, connection, transaction
 from django.db.models import F, QuerySet
 from django.dispatch import Signal
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 from django_tasks import task
@@ -62,6 +63,8 @@ def name_of(function: Callable[..., None]) -> str:
 
 def start(function: Callable[..., None], **arguments: Any) -> Job:
     """Have the worker call `function(attempt, **arguments)`. It must be safe to repeat."""
+    if (language := translation.get_language()) != settings.LANGUAGE_CODE:
+        arguments[Job.LANGUAGE] = language
     with transaction.atomic():
         job = Job.objects.create(function=name_of(function), arguments=arguments)
         run_job.enqueue(job.pk)
@@ -83,9 +86,17 @@ def run_job(job_id: int) -> None:
         if not claimed:
             return
         attempt = Attempt(Job.objects.get(pk=job_id))
+    with translation.override(attempt.job.language):
+        _run(attempt)
+    ended.send(None)
+
+
+def _run(attempt: Attempt) -> None:
+    job = attempt.job
+    arguments = {name: value for name, value in job.arguments.items() if name != Job.LANGUAGE}
     try:
         with _heartbeat(attempt):
-            import_string(attempt.job.function)(attempt, **attempt.job.arguments)
+            import_string(job.function)(attempt, **arguments)
         if not attempt.finished:
             attempt.finish({})
     except Superseded:
@@ -93,14 +104,13 @@ def run_job(job_id: int) -> None:
     except Refusal as refusal:
         attempt.current().update(state=Job.State.FAILED, error=str(refusal))
     except (OperationalError, OSError) as error:
-        logger.exception("Job %s failed", job_id)
+        logger.exception("Job %s failed", job.pk)
         message = _("The database or the disk failed, and may be full (%s). Try it again.") % error
         attempt.current().update(state=Job.State.FAILED, error=message)
     except Exception:
-        logger.exception("Job %s failed", job_id)
+        logger.exception("Job %s failed", job.pk)
         message = _("Something went wrong. The server's log has the details.")
         attempt.current().update(state=Job.State.FAILED, error=message)
-    ended.send(None)
 
 
 @contextmanager
@@ -128,10 +138,10 @@ def requeue_abandoned() -> None:
     now = timezone.now()
     with transaction.atomic():
         silent = Job.objects.filter(state=Job.State.RUNNING, beat_at__lt=now - SILENCE)
-        silent.filter(attempts__gte=MAX_ATTEMPTS).update(
-            state=Job.State.FAILED,
-            error=_("The worker stopped each time it tried this. It may be short of memory."),
-        )
+        for job in silent.filter(attempts__gte=MAX_ATTEMPTS):
+            with translation.override(job.language):
+                error = _("The worker stopped each time it tried this. It may be short of memory.")
+            silent.filter(pk=job.pk).update(state=Job.State.FAILED, error=error)
         silent.update(state=Job.State.WAITING, progress=0)
         # A worker can also die between taking a job off the queue and claiming it.
         waiting = Job.objects.filter(state=Job.State.WAITING, created_at__lt=now - SILENCE)

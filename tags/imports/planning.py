@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import pyarrow.compute as pc
+from django.conf import settings
+from django.utils import translation
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal, quoted
+from config.errors import Refusal, listing, quoted
 from tags.imports import existing, headers
 from tags.imports.kinds import KINDS
 from tags.imports.kinds.base import Column, Setting
@@ -32,7 +34,7 @@ def describe(table: Table, report: Report) -> None:
     for index, name in enumerate(table.names):
         cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
         values = list(dict.fromkeys(filter(None, cells)))[:_SAMPLE_VALUES]
-        report.columns.append(ColumnReport(name or _("column %s") % (index + 1), sample=values))
+        report.columns.append(ColumnReport(name or _by_number(index), sample=values))
     for row in [row for row in table.sample if row.filled][:_SAMPLE_ROWS]:
         report.first_rows.append([str(row.line), *(cell.strip()[:80] for cell in row.cells)])
 
@@ -175,7 +177,7 @@ def _kind(written: str) -> type[Column]:
     if kind is None or (colon and kind is not MaskColumn):
         raise Refusal(
             _("There is no kind of column %(kind)s. The kinds are: %(kinds)s.")
-            % {"kind": quoted(written), "kinds": ", ".join(KINDS)}
+            % {"kind": quoted(written), "kinds": listing(KINDS)}
         )
     return kind
 
@@ -196,7 +198,18 @@ def _only_column(table: Table, options: Options) -> list[int]:
 
 
 def _named(name: str, shown: list[str]) -> list[int]:
-    return [index for index, other in enumerate(shown) if name_key(other) == name_key(name)]
+    key = name_key(name)
+    found = [index for index, other in enumerate(shown) if name_key(other) == key]
+    # A column without a name may have been chosen in another language.
+    unnamed = [] if found else [at for at, other in enumerate(shown) if other == _by_number(at)]
+    for language, _name in settings.LANGUAGES if unnamed else ():
+        with translation.override(language):
+            found += [index for index in unnamed if name_key(_by_number(index)) == key]
+    return found
+
+
+def _by_number(index: int) -> str:
+    return _("column %s") % (index + 1)
 
 
 def _refuse_twins(shown: list[str]) -> None:
@@ -212,4 +225,4 @@ def _no_column(name: str, shown: list[str]) -> str:
 
 
 def listed(shown: list[str]) -> str:
-    return ", ".join([*map(quoted, shown[:30]), *["…"] * (len(shown) > 30)])
+    return listing([*map(quoted, shown[:30]), *["…"] * (len(shown) > 30)])

@@ -16,7 +16,7 @@ from python_calamine import (
 )
 
 from config.database import batches
-from config.errors import Refusal, TooLarge, quoted
+from config.errors import Refusal, TooLarge, listing, quoted
 from tags.imports import expansion, headers
 from tags.imports.options import Options
 from tags.imports.problems import Problem, Remedy
@@ -149,7 +149,7 @@ def _as_text(cell: object) -> str:
 
 
 def _listed(names: list[str]) -> str:
-    return ", ".join(map(quoted, names))
+    return listing(map(quoted, names))
 
 
 def _is_panic(error: BaseException) -> bool:

@@ -6,6 +6,7 @@ from datetime import date
 
 from django.http import HttpRequest, QueryDict
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from config.errors import Refusal, quoted
 from config.web import typed
@@ -44,7 +45,11 @@ def views() -> dict[str, str]:
 
 
 def units() -> dict[str, str]:
-    return {Unit.DAY: _("Day"), Unit.WEEK: _("Week"), Unit.MONTH: _("Month")}
+    return {
+        Unit.DAY: pgettext("period", "Day"),
+        Unit.WEEK: pgettext("period", "Week"),
+        Unit.MONTH: pgettext("period", "Month"),
+    }
 
 
 def usual_choice(request: HttpRequest, extent: Extent) -> Choice:

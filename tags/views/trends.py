@@ -13,7 +13,9 @@ CHART_DAYS, SPARKLINE_DAYS = 180, 30
 def chart(sizes: dict[date, int]) -> charts.Chart | None:
     """No point is a link, since only the count is kept of an earlier day."""
     points = [
-        charts.Point(dateformat.format(day, "M j"), str(day), [charts.Value(size, f"{size:,}", "")])
+        charts.Point(
+            dateformat.format(day, _("M j")), str(day), [charts.Value(size, f"{size:,}", "")]
+        )
         for day, size in sizes.items()
     ]
     return charts.chart(_("Users by day"), points) if len(points) > 1 else None

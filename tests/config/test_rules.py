@@ -34,6 +34,7 @@ READ_ONLY = {
 PAGES = {
     "healthz": PUBLIC,
     "sign-in/": PUBLIC,
+    "language/": PUBLIC,
     "screen/<str:secret>/": PUBLIC,
     "api/v1/": PUBLIC,  # Always 404.
     "": STAFF,

@@ -89,3 +89,8 @@ for (const select of document.querySelectorAll("select[data-browser-zone]")) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   if ([...select.options].some((option) => option.value === zone)) select.value = zone;
 }
+
+// htmx may have changed the address since the page was drawn.
+document.addEventListener("submit", ({ target }) => {
+  if (target.matches(".language")) target.elements.next.value = location.pathname + location.search;
+});
