@@ -20,6 +20,7 @@ class Entry(NamedTuple):
 def menu(request: HttpRequest) -> list[list[Entry]]:
     sections = [
         [
+            (_("Overview"), "home", Right.COUNT),
             (_("Builder"), "builder", Right.COUNT),
             (_("Segments"), "segments", Right.COUNT),
             (_("Activity"), "events", Right.COUNT),
@@ -43,7 +44,11 @@ def menu(request: HttpRequest) -> list[list[Entry]]:
         for section in sections
     ]
     return [
-        [Entry(label, url, request.path.startswith(url)) for label, url in section]
+        [Entry(label, url, _is_within(request.path, url)) for label, url in section]
         for section in allowed
         if section
     ]
+
+
+def _is_within(path: str, url: str) -> bool:
+    return path == url if url == reverse("home") else path.startswith(url)

@@ -1,4 +1,4 @@
-"""The first minutes: confirming the time zone, the empty home page, and demo data."""
+"""The first minutes: confirming the time zone, and demo data."""
 
 import zoneinfo
 
@@ -17,13 +17,6 @@ from config.jobs.models import Job
 from config.web import go_to
 from tags.models import Attribute, Installation, Segment, Tag
 from tags.store import chunks, upkeep
-
-
-@requires(Right.COUNT)
-def home(request: HttpRequest) -> HttpResponse:
-    if not Installation.get().chosen_zone and actor_of(request).can(Right.ADMIN):
-        return redirect("time-zone")
-    return redirect("builder") if chunks.total() else render(request, "start/empty.html")
 
 
 class TimeZoneForm(forms.Form):

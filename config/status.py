@@ -2,6 +2,7 @@
 
 import tomllib
 from contextlib import suppress
+from datetime import timedelta
 from functools import cache
 from importlib import metadata
 from typing import Any
@@ -9,10 +10,11 @@ from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Count, Sum
+from django.db.models import Count, Q, Sum
 from django.db.models.functions import Length
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from config.accounts.access import requires
@@ -26,6 +28,7 @@ from tags.models import Attribute, Blob, Segment, Tag
 from tags.store import chunks
 
 _JOBS_LISTED = 20  # Of each state.
+_JOBS_WATCHED = 6
 _JOB_NAMES = {
     "import_as_job": _("Import"),
     "preview_as_job": _("Preview of an import"),
@@ -70,8 +73,14 @@ def _redis() -> dict[str, Any] | None:
     return {"address": address, "up": up}
 
 
-def _jobs() -> list[tuple[Job, str]]:
-    jobs = Job.objects.defer("arguments", "result").order_by("-pk")
+def jobs_to_watch() -> list[tuple[Job, str]]:
+    """The first few that are under way, or failed in the last day."""
+    long_ago = Q(state=Job.State.FAILED, created_at__lt=timezone.now() - timedelta(days=1))
+    return _jobs(~long_ago)[:_JOBS_WATCHED]
+
+
+def _jobs(*only: Q) -> list[tuple[Job, str]]:
+    jobs = Job.objects.filter(*only).defer("arguments", "result").order_by("-pk")
     return [
         (job, str(_JOB_NAMES.get(job.function.rpartition(".")[2], job.function)))
         for state in (Job.State.RUNNING, Job.State.WAITING, Job.State.FAILED)

@@ -8,6 +8,7 @@ from django_tasks_db.models import DBTaskResult
 from config import language, site, start, status
 from config.accounts.views.signing_in import SignIn, change_password
 from config.api import api
+from config.overview import views as overview
 
 admin.site.site_header = admin.site.site_title = _("Bitsift admin")
 admin.site.index_title = _("Segments and exports")
@@ -17,7 +18,8 @@ admin.site.unregister(DBTaskResult)  # The queue's own rows say nothing to staff
 sign_in = SignIn.as_view()
 
 urlpatterns = [
-    path("", start.home, name="home"),
+    path("", overview.home, name="home"),
+    path("search/", overview.search, name="search"),
     path("time-zone/", start.time_zone, name="time-zone"),
     path("demo/", start.demo, name="demo"),
     path("start-empty/", start.start_empty, name="start-empty"),

@@ -1,18 +1,20 @@
 """Generated users of an imaginary streaming app, whose data goes together as real data does."""
 
 from collections.abc import Callable
-from datetime import date
+from datetime import date, timedelta
 
 import numpy as np
 
 from config.accounts.roles import Actor
-from tags import segments
+from tags import audiences, segments
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
 from tags.bitmaps.planes import Numbers
 from tags.demo_crowds import DAYS, Crowd, Past, live
-from tags.models import Event, Holds, Tag
+from tags.models import Event, Holds, SegmentSize, Tag, UserTotal
 from tags.query.ranges import EPOCH
+from tags.store import days
+from tags.store.catalogue import parse
 from tags.store.drafts import Draft
 
 # Only the first chunks and the last are drawn. Those between repeat them and share their bytes,
@@ -59,6 +61,7 @@ SEGMENTS = {
         "Joined this month, and keep coming",
     ),
 }
+PINNED = ("Reachable", "Monthly VIPs", "Ready to upgrade")
 COUNTRIES = {
     "China": 30, "United States": 22, "India": 13, "Brazil": 9, "Germany": 7,
     "Japan": 6, "France": 5, "United Kingdom": 5, "Canada": 3,
@@ -148,3 +151,19 @@ def furnish(actor: Actor) -> None:
         Event.objects.filter(key=name).update(description=description)
     for name, (query, description) in SEGMENTS.items():
         segments.save(actor, name, query, description)
+    for name in PINNED:
+        segments.pin(segments.named(name), True)
+    _invent_trends()
+
+
+def _invent_trends() -> None:
+    """A past day's size is that of today's members who had signed up by then."""
+    past = [days.today() - timedelta(weeks=n) for n in range(1, 5)]
+    for name in (None, *PINNED):
+        members = f'segment("{name}")' if name else "ALL"
+        sizes = audiences.count_each([parse(f"{members} AND signup <= {day}") for day in past])
+        for day, size in zip(past, sizes.counts, strict=True):
+            if name:
+                SegmentSize.objects.create(segment=segments.named(name), day=day, size=size)
+            else:
+                UserTotal.objects.update_or_create(day=day, defaults={"size": size})

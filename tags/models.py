@@ -186,6 +186,7 @@ class Segment(models.Model):
     updated_by = models.CharField(_("saved by"), max_length=150)
     updated_at = models.DateTimeField(_("saved"), default=timezone.now)
     revision = models.IntegerField(default=0)  # How often it has been saved.
+    pinned = models.BooleanField(default=False)  # To the overview, for everyone.
     exported_at = models.DateTimeField(null=True)
     deleted_at = models.DateTimeField(null=True)
 
@@ -227,6 +228,13 @@ class SegmentSize(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["segment", "day"], name="segment_day")]
+
+
+class UserTotal(models.Model):
+    """How many users there were on a day."""
+
+    day = models.DateField(primary_key=True)
+    size = models.BigIntegerField()
 
 
 class Blob(models.Model):

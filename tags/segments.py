@@ -98,6 +98,10 @@ def movement(segment: Segment, query: tree.Query) -> Movement:
     return Movement(*audiences.count_each(asked).counts)
 
 
+def pin(segment: Segment, pinned: bool) -> None:
+    Segment.objects.filter(pk=segment.pk).update(pinned=pinned)
+
+
 def duplicate(actor: Actor, segment: Segment) -> Segment:
     with writing():
         stem = segment.name[: names.MAX_LENGTH - 20]

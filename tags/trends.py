@@ -1,4 +1,4 @@
-"""Each segment's size, day by day."""
+"""The size of each segment and of all users, day by day."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -6,15 +6,17 @@ from datetime import date, timedelta
 
 from config.errors import Refusal
 from tags import audiences
-from tags.models import Segment, SegmentSize
+from tags.models import Segment, SegmentSize, UserTotal
 from tags.query import tree
-from tags.store import days
+from tags.store import chunks, days
 from tags.store.lock import writing
 
 
 def record_today() -> None:
     """Count the segments that have no size for today yet. The worker calls this often."""
     today = days.today()
+    if total := chunks.total():
+        UserTotal.objects.get_or_create(day=today, defaults={"size": total})
     for segment in Segment.objects.exclude(sizes__day=today):
         try:
             size = audiences.count(tree.InSegment(segment.name))
@@ -39,3 +41,9 @@ def recent(current: dict[int, int], length: int) -> dict[int, dict[date, int]]:
     for segment, day, size in rows:
         found[segment][day] = size
     return {segment: found[segment] | {today: size} for segment, size in current.items()}
+
+
+def of_everyone(current: int, length: int) -> dict[date, int]:
+    today = days.today()
+    rows = UserTotal.objects.filter(day__range=(today - timedelta(length - 1), today))
+    return dict(rows.order_by("day").values_list("day", "size")) | {today: current}

@@ -55,7 +55,7 @@ def empty() -> None:
     with writing():
         emptying.send(sender=None)
         # The dictionary stays: an import or export may be using it, and no position is reused.
-        for table in ("trace", "chunk", "change", "receipt", "tombstone"):
+        for table in ("trace", "chunk", "change", "receipt", "tombstone", "usertotal"):
             execute(f"DELETE FROM tags_{table}")
         blobs.sweep(digest for (digest,) in execute("SELECT digest FROM tags_blob"))
         Segment.with_deleted.all().delete()

@@ -38,6 +38,14 @@ def segment_list(request: HttpRequest) -> HttpResponse:
     return page(request, "tags/segments.html", context, "list")
 
 
+@requires(Right.EDIT)
+def pin(request: HttpRequest, pk: int) -> HttpResponse:
+    segment = get_object_or_404(Segment, pk=pk)
+    if request.method == "POST":
+        segments.pin(segment, posted(request, "pinned") == "yes")
+    return go_to(request, segment.get_absolute_url())
+
+
 @requires(Right.COUNT)
 def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)

@@ -29,6 +29,7 @@ urlpatterns = [
     path("segments/", segments.segment_list, name="segments"),
     path("segments/<int:pk>/", segments.segment_page, name="segment"),
     path("segments/<int:pk>/duplicate/", segments.duplicate, name="duplicate-segment"),
+    path("segments/<int:pk>/pin/", segments.pin, name="pin-segment"),
     path("segments/<int:pk>/delete/", segments.delete, name="delete-segment"),
     path("tags/", targets.tag_list, name="tags"),
     path("tags/paste/", tagging.paste, name="paste"),

@@ -38,6 +38,8 @@ PAGES = {
     "screen/<str:secret>/": PUBLIC,
     "api/v1/": PUBLIC,  # Always 404.
     "": STAFF,
+    "search/": STAFF,
+    "segments/<int:pk>/pin/": OPERATORS,
     "sign-out/": STAFF,
     "password/": STAFF,
     "api/v1/docs": STAFF,

@@ -213,6 +213,7 @@ def test_the_main_pages_leave_no_english(chinese):
     query = builder_url("vip AND age > 18 AND plan = Free AND streak(login, last 7 days) > 1")
     reports = ("active", "new", "stickiness", "retention", "streaks")
     pages = [
+        *("/", "/search/?find=vip"),
         *("/segments/", "/segments/snapshots/", "/tags/", "/attributes/", "/activity/"),
         *("/users/", "/users/?id=1", "/users/erase/", "/import/", upload, "/exports/"),
         *("/history/", "/history/api/", "/rooms/", f"/rooms/{room.pk}/", "/password/"),

@@ -54,7 +54,7 @@ document.addEventListener(
 document.addEventListener("keydown", (event) => {
   const menu = event.target.closest("details[data-menu][open]");
   if (!menu || event.isComposing) return;
-  const stops = [...menu.querySelectorAll("input:not([type=hidden]), button")];
+  const stops = [...menu.querySelectorAll("input:not([type=hidden]), button, a")];
   const at = stops.indexOf(event.target);
   if (event.key === "Escape") {
     menu.open = false;
@@ -64,11 +64,23 @@ document.addEventListener("keydown", (event) => {
   } else if (event.key === "Enter" && event.target.type === "search") {
     // The list must answer what was typed, not what stood there a moment ago.
     const list = menu.querySelector("[data-search]");
-    if (list?.dataset.search === event.target.value.trim()) list.querySelector("button")?.click();
+    if (list?.dataset.search === event.target.value.trim()) list.querySelector("button, a")?.click();
+    else if (menu.matches(".finder")) return; // Its form leads to the page of results.
   } else {
     return;
   }
   event.preventDefault();
+});
+
+// "/" opens the search, unless it is being typed. Ctrl-K or ⌘K always does.
+document.addEventListener("keydown", (event) => {
+  const finder = document.querySelector(".finder");
+  const held = event.ctrlKey || event.metaKey;
+  const typing = event.target.closest("input, textarea, select");
+  if (!finder || !(held ? event.key === "k" : event.key === "/" && !typing)) return;
+  event.preventDefault();
+  finder.open = true;
+  finder.querySelector("input").focus();
 });
 
 htmx.onLoad((root) => {
