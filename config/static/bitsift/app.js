@@ -6,6 +6,7 @@ let toastTimer;
 
 function say(text, seconds) {
   clearTimeout(toastTimer);
+  (document.querySelector("dialog[open]") ?? document.body).append(toast); // Or a dialog would cover it.
   toast.textContent = text;
   toast.hidden = false;
   if (seconds) toastTimer = setTimeout(() => (toast.hidden = true), seconds * 1000);
@@ -32,6 +33,7 @@ async function copy(button) {
     area.select();
     document.execCommand("copy");
     area.remove();
+    button.focus();
   }
   say(button.dataset.copied, 2);
 }
@@ -51,6 +53,11 @@ document.addEventListener(
   ({ target }) => target.matches("details[data-menu][open]") && target.querySelector("input")?.focus(),
   true,
 );
+document.addEventListener("focusin", ({ target }) => {
+  for (const menu of document.querySelectorAll("details[data-menu][open]")) {
+    if (target.matches(":focus-visible") && !menu.contains(target)) menu.open = false;
+  }
+});
 document.addEventListener("keydown", (event) => {
   const menu = event.target.closest("details[data-menu][open]");
   if (!menu || event.isComposing) return;
@@ -89,10 +96,6 @@ htmx.onLoad((root) => {
   if (start) {
     history.replaceState(history.state, "", location.pathname);
     start.click();
-  }
-  // A <dialog data-show> opens as it arrives.
-  for (const dialog of [root, ...root.querySelectorAll("dialog")]) {
-    if (dialog.matches("dialog[data-show]:not([open])")) dialog.showModal();
   }
 });
 

@@ -46,13 +46,15 @@ document.addEventListener("click", ({ target }) => {
   }
 });
 
-// The option that was clicked is replaced, so the focus goes back to where the picker opened.
-let opener;
+// The button that was clicked is replaced, so the focus goes back to where its picker opened, or
+// follows the line that it moved up.
+let heir;
 document.addEventListener("submit", ({ submitter }) => {
-  opener = submitter?.closest(".picker")?.querySelector("summary").id;
+  const raised = submitter?.value.match(/^raise:(.*?)(\d+):$/);
+  heir = raised ? `not-${raised[1]}${raised[2] - 1}` : submitter?.closest(".picker")?.querySelector("summary").id;
 });
 document.addEventListener("htmx:afterSettle", ({ target }) => {
   const adrift = document.activeElement === document.body;
-  if (target.id === "conditions" && opener && adrift) document.getElementById(opener)?.focus();
-  if (target.id === "conditions") opener = null;
+  if (target.id === "conditions" && heir && adrift) document.getElementById(heir)?.focus();
+  if (target.id === "conditions") heir = null;
 });
