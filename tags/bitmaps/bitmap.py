@@ -6,7 +6,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tags.bitmaps.bits import NONE, SHIFT, SPAN, Bits, Integers
+from tags.bitmaps.bits import NONE, SHIFT, SPAN, WORD, WORDS, Bits, Integers
+
+_MARKED_WITHIN = 32  # Positions in a range of so many times their number are not worth sorting.
 
 
 class Bitmap:
@@ -20,7 +22,15 @@ class Bitmap:
     @classmethod
     def of(cls, positions: ArrayLike) -> "Bitmap":
         """From positions in any order, which may repeat."""
-        ordered = np.sort(np.asarray(positions, np.int64))
+        given = np.asarray(positions, np.int64)
+        if len(given) >= SPAN // _MARKED_WITHIN:
+            first, last = int(given.min()) >> SHIFT, int(given.max()) >> SHIFT
+            if (length := (last + 1 - first) << SHIFT) <= _MARKED_WITHIN * len(given):
+                flags = np.zeros(length, np.bool_)
+                flags[given - (first << SHIFT)] = True
+                words = np.packbits(flags, bitorder="little").view(WORD).reshape(-1, WORDS)
+                return cls(enumerate((Bits(each.copy()).fastest() for each in words), first))
+        ordered = np.sort(given)
         return cls(
             (number, Bits.of(ordered[run] & (SPAN - 1))) for number, run in runs(ordered >> SHIFT)
         )

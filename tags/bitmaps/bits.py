@@ -37,9 +37,9 @@ class Bits:
         self._filled: Filled | None = None
 
     @classmethod
-    def of(cls, offsets: NDArray[np.integer]) -> "Bits":
+    def of(cls, offsets: NDArray[np.integer], words_from: int = _WORDS_FROM) -> "Bits":
         """From offsets in any order, which may repeat."""
-        if len(offsets) < _WORDS_FROM:
+        if len(offsets) < words_from:
             return cls(_roaring(offsets))
         flags = np.zeros(SPAN, np.bool_)
         flags[offsets] = True

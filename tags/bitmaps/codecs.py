@@ -11,6 +11,7 @@ from tags.bitmaps.bits import SPAN, WORD, WORDS, Bits
 
 WORDS_CODEC, ROARING_CODEC, JSON_CODEC = "words", "roaring", "int64-json"
 PATCH_CODEC = "patch"
+MOST_AS_ROARING = SPAN // 32
 _DIGEST_BYTES = 16
 
 
@@ -31,7 +32,7 @@ class Encoded(NamedTuple):
 def encode(bits: Bits, *, as_json: bool = False) -> Encoded:
     if as_json:
         return Encoded(JSON_CODEC, json.dumps(signed_words(bits), separators=(",", ":")).encode())
-    if len(bits) > SPAN // 32:
+    if len(bits) > MOST_AS_ROARING:
         return Encoded(WORDS_CODEC, bits.as_words().tobytes())
     compact = bits.as_roaring().copy()
     compact.run_optimize()

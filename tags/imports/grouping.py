@@ -1,14 +1,16 @@
 """Folding rows of (name, user) into a set of users per name."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from django.utils.translation import gettext as _
 from numpy.typing import NDArray
 
 from config.errors import Refusal, quoted
-from tags.bitmaps.bitmap import Bitmap, runs
+from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN, Bits, Integers
+from tags.bitmaps.codecs import MOST_AS_ROARING
 from tags.imports.problems import Problem, Remedy
 from tags.query.names import name_key
 from tags.store.names import clean_name
@@ -16,6 +18,7 @@ from tags.store.names import clean_name
 MAX_NAMES = 100_000
 BLANK = -1
 _POSITION_BITS = 40
+_WORTH_A_THREAD = 200_000
 
 
 def pairs(labels: NDArray[np.integer], positions: Integers) -> Integers:
@@ -24,13 +27,29 @@ def pairs(labels: NDArray[np.integer], positions: Integers) -> Integers:
 
 
 def grouped(paired: Integers) -> dict[int, Bitmap]:
-    """The users under each label. Sorts `paired` in place."""
-    paired.sort()
+    """The users under each label, in the forms that will be stored. Sorts `paired` in place."""
+    _sort(paired)
     chunks: dict[int, dict[int, Bits]] = defaultdict(dict)
-    for prefix, run in runs(paired >> SHIFT):
+    start = 0
+    while start < len(paired):
+        prefix = int(paired[start]) >> SHIFT
+        end = int(paired.searchsorted((prefix + 1) << SHIFT))
         label, number = divmod(prefix, 1 << (_POSITION_BITS - SHIFT))
-        chunks[label][number] = Bits.of(paired[run] & (SPAN - 1))
+        chunks[label][number] = Bits.of(paired[start:end] & (SPAN - 1), MOST_AS_ROARING)
+        start = end
     return {label: Bitmap(held) for label, held in chunks.items()}
+
+
+def _sort(values: Integers) -> None:
+    """Many in two halves at once, since numpy lets other threads run meanwhile."""
+    if (half := len(values) // 2) < _WORTH_A_THREAD:
+        values.sort()
+        return
+    values.partition(half)
+    with ThreadPoolExecutor(1) as pool:
+        lower = pool.submit(values[:half].sort)
+        values[half:].sort()
+        lower.result()
 
 
 class Names:
