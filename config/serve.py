@@ -1,8 +1,10 @@
 """Runs the web server, with job workers and any further web processes beside it."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import socket
 import subprocess
@@ -27,6 +29,7 @@ from config.errors import Refusal
 from tags.query import parser
 
 logger = logging.getLogger(__name__)
+_M_ARENA_MAX = -8
 
 
 def serve(
@@ -70,6 +73,7 @@ def web_server(listener: socket.socket, host: str) -> Any:
     if len(settings.ALLOWED_HOSTS) == len(settings.LOOPBACK_HOSTS):
         # Someone who opens the server to the network reaches it by a name we cannot know.
         settings.ALLOWED_HOSTS.append("*" if host in ("0.0.0.0", "::") else host)
+    _share_one_heap()
     application = get_wsgi_application()
     # Now, so that the first request does not wait for the routes and the grammar to load.
     reverse("home")
@@ -98,6 +102,12 @@ def _proxy_options() -> dict[str, Any]:
         "trusted_proxy": settings.BITSIFT_TRUSTED_PROXY,
         "trusted_proxy_headers": {"x-forwarded-for", "x-forwarded-host", "x-forwarded-proto"},
     }
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread its own, and each would grow to the size of the whole cache."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 class Child:
