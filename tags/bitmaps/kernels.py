@@ -5,9 +5,8 @@ writes a dense result into `out`. Only `either` and `differ` may be given `out` 
 """
 
 import numpy as np
-import pyarrow as pa
 
-from tags.bitmaps.bits import SPAN, WORD, WORDS, Bits, Filled, Words
+from tags.bitmaps.bits import WORD, WORDS, Bits, Filled, Words
 
 Operand = Words | Filled
 
@@ -48,10 +47,8 @@ def _joined(operation: np.ufunc, a: Operand, b: Operand, out: Words) -> Words:
 
 
 def size(operand: Operand) -> int:
-    if isinstance(operand, Filled):
-        return int(np.add.reduce(np.bitwise_count(operand.words), dtype=np.uint32))
-    # Arrow counts in one pass, twice as fast as numpy's two.
-    return pa.Array.from_buffers(pa.bool_(), SPAN, [None, pa.py_buffer(operand)]).true_count
+    words = operand.words if isinstance(operand, Filled) else operand
+    return int(np.add.reduce(np.bitwise_count(words), dtype=np.uint32))
 
 
 def kept(operand: Operand) -> Bits:
