@@ -32,6 +32,12 @@ def reading() -> Iterator[None]:
             sqlite.transaction_mode = usual
 
 
+def database_bytes() -> int:
+    if connection.vendor == "postgresql":
+        return execute("SELECT pg_database_size(current_database())")[0][0]
+    return execute("PRAGMA page_count")[0][0] * execute("PRAGMA page_size")[0][0]
+
+
 def damaged_pages() -> list[str]:
     """What SQLite's own check finds. PostgreSQL has `pg_amcheck` for this."""
     rows = execute("PRAGMA quick_check") if connection.vendor == "sqlite" else []

@@ -10,13 +10,14 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from config import demo as demo_data
+from config import status
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.jobs import running
 from config.jobs.models import Job
 from config.web import go_to
-from tags.models import Attribute, Installation, Segment, Tag
-from tags.store import chunks, upkeep
+from tags.models import Installation
+from tags.store import upkeep
 
 
 class TimeZoneForm(forms.Form):
@@ -56,10 +57,4 @@ def start_empty(request: HttpRequest) -> HttpResponse:
         upkeep.empty()
         messages.success(request, _("The demo data is gone."))
         return redirect("home")
-    context = {
-        "users": chunks.total(),
-        "tags": Tag.objects.count(),
-        "attributes": Attribute.objects.count(),
-        "segments": Segment.objects.count(),
-    }
-    return render(request, "start/start_empty.html", context)
+    return render(request, "start/start_empty.html", status.contents())

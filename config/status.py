@@ -19,7 +19,7 @@ from django.utils.translation import gettext_lazy as _
 
 from config.accounts.access import requires
 from config.accounts.roles import Right
-from config.database import execute
+from config.database import database_bytes
 from config.environment import BASE_DIR
 from config.jobs import presence
 from config.jobs.models import Job
@@ -88,22 +88,21 @@ def _jobs(*only: Q) -> list[tuple[Job, str]]:
     ]
 
 
-def _sizes() -> dict[str, int]:
+def contents() -> dict[str, int]:
     return {
         "users": chunks.total(),
         "tags": Tag.objects.count(),
         "attributes": Attribute.objects.count(),
         "segments": Segment.objects.count(),
-        "stored": Blob.objects.aggregate(bytes=Sum(Length("data"), default=0))["bytes"],
-        "database": _database_bytes(),
-        "files": _file_bytes(),
     }
 
 
-def _database_bytes() -> int:
-    if connection.vendor == "postgresql":
-        return execute("SELECT pg_database_size(current_database())")[0][0]
-    return execute("PRAGMA page_count")[0][0] * execute("PRAGMA page_size")[0][0]
+def _sizes() -> dict[str, int]:
+    return contents() | {
+        "stored": Blob.objects.aggregate(bytes=Sum(Length("data"), default=0))["bytes"],
+        "database": database_bytes(),
+        "files": _file_bytes(),
+    }
 
 
 def _file_bytes() -> int:

@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from config.accounts.roles import Actor, Right, Role, Via
+from config.accounts.roles import STAFF_ROLES, Actor, Right, Role, Via
 
 
 class Account(AbstractBaseUser):
@@ -18,7 +18,7 @@ class Account(AbstractBaseUser):
     role = models.CharField(
         _("role"),
         max_length=10,
-        choices=[choice for choice in Role.choices if choice[0] != Role.APP],
+        choices=[(role.value, role.label) for role in STAFF_ROLES],
         default=Role.VIEWER,
     )
     may_export = models.BooleanField(

@@ -18,6 +18,9 @@ class Role(models.TextChoices):
     APP = "app", gettext_lazy("App")
 
 
+STAFF_ROLES = (Role.VIEWER, Role.OPERATOR, Role.ADMIN)  # Only a token can be an app.
+
+
 class Via(models.TextChoices):
     PAGE = "page", gettext_lazy("Dashboard")
     API = "api", gettext_lazy("API")

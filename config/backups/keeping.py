@@ -105,7 +105,7 @@ def _rows(model: type[Model]) -> QuerySet:
 
 
 def _refuse_unless_empty() -> None:
-    busy = Job.objects.filter(state__in=[Job.State.WAITING, Job.State.RUNNING])
+    busy = Job.objects.filter(state__in=Job.ACTIVE)
     held = (Target.objects.exclude(key=None), Segment.objects.all(), Room.objects.all(), busy)
     if chunks.total() or any(each.exists() for each in held):
         raise Conflict(

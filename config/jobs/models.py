@@ -14,6 +14,7 @@ class Job(models.Model):
         FAILED = "failed", _("Failed")
         CANCELLED = "cancelled", _("Cancelled")
 
+    ACTIVE = (State.WAITING, State.RUNNING)
     LANGUAGE = "_language"  # The one key in `arguments` that is not for the function.
 
     function = models.CharField(max_length=200)
@@ -28,7 +29,7 @@ class Job(models.Model):
 
     @property
     def active(self) -> bool:
-        return self.state in (self.State.WAITING, self.State.RUNNING)
+        return self.state in self.ACTIVE
 
     @property
     def language(self) -> str:

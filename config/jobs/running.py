@@ -73,7 +73,7 @@ def start(function: Callable[..., None], **arguments: Any) -> Job:
 
 def cancel(job: Job) -> bool:
     """False if it has ended. Otherwise it can no longer `finish`, and soon stops."""
-    active = Job.objects.filter(pk=job.pk, state__in=[Job.State.WAITING, Job.State.RUNNING])
+    active = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE)
     return bool(active.update(state=Job.State.CANCELLED))
 
 

@@ -45,7 +45,7 @@ def tidy() -> None:
 
 def _expire_jobs() -> None:
     oldest = timezone.now() - KEEP_JOBS
-    ended = Job.objects.exclude(state__in=[Job.State.WAITING, Job.State.RUNNING])
+    ended = Job.objects.exclude(state__in=Job.ACTIVE)
     ended.filter(created_at__lt=oldest).exclude(beat_at__gte=oldest).only("pk").delete()
 
 

@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.models import F
 from django.utils import timezone
 
-from config.database import execute
+from config.database import database_bytes, execute
 from tags.models import Installation
 
 AT_ONCE_BYTES = 256 << 20  # Compacting holds up writers, so a larger database waits its turn.
@@ -23,9 +23,8 @@ def clear(*, whatever_its_size: bool = False) -> None:
     installation, now = Installation.get(), timezone.now()
     if connection.vendor != "sqlite" or not installation.residue:
         return
-    [(size,)] = execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
     lately = installation.compacted_at > now - INTERVAL
-    if size > AT_ONCE_BYTES and lately and not whatever_its_size:
+    if database_bytes() > AT_ONCE_BYTES and lately and not whatever_its_size:
         return
     execute("VACUUM")
     [(readers_in_the_way, _pages, _copied)] = execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -64,7 +64,7 @@ def _release_ended_exports() -> None:
 
 
 def _ended_jobs() -> QuerySet[Job]:
-    return Job.objects.exclude(state__in=[Job.State.WAITING, Job.State.RUNNING])
+    return Job.objects.exclude(state__in=Job.ACTIVE)
 
 
 def _forget_cells(job: Job) -> None:

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from config.database import reading
 from config.errors import Conflict, Refusal
+from config.jobs.models import Job
 from tags import audiences, segments, suppression
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Export, Segment
@@ -65,7 +66,7 @@ def segment_in(query: Query) -> tuple[Query, Segment | None]:
 
 
 def refuse_overtaking(how: Sending) -> None:
-    waiting = Export.objects.filter(segment=how.segment, job__state__in=["waiting", "running"])
+    waiting = Export.objects.filter(segment=how.segment, job__state__in=Job.ACTIVE)
     if how.segment and how.since and waiting.exists():
         raise Conflict(_("This segment's last export is still being written. Wait for it."))
 

@@ -29,7 +29,6 @@ from tags.models import Upload, random_key
 
 KEEP = timedelta(days=7)
 AT_ONCE_BYTES = 1 << 20  # A larger file is previewed by a job.
-_ACTIVE = [Job.State.WAITING, Job.State.RUNNING]
 
 
 def receive(actor: Actor, file: UploadedFile) -> Upload:
@@ -177,7 +176,7 @@ def path_of(upload: Upload) -> Path:
 
 def tidy() -> None:
     oldest = timezone.now() - KEEP
-    Upload.objects.filter(created_at__lt=oldest).exclude(job__state__in=_ACTIVE).delete()
+    Upload.objects.filter(created_at__lt=oldest).exclude(job__state__in=Job.ACTIVE).delete()
     kept = set(Upload.objects.values_list("key", flat=True))
     for path in _folder().glob("*"):
         # A file is saved a moment before its row.

@@ -24,7 +24,7 @@ def tidy() -> None:
     for hold in Hold.objects.filter(created_at__lt=now - HOLD_LIFE).values_list("pk", flat=True):
         holds.release(hold)
     # A job may have waited longer than that, while no worker ran.
-    waiting = Job.objects.filter(state__in=[Job.State.WAITING, Job.State.RUNNING])
+    waiting = Job.objects.filter(state__in=Job.ACTIVE)
     began = waiting.values_list("created_at", flat=True)
     with writing():
         Writer().write(fence.lowering(min([now - HOLD_LIFE, *began])))

@@ -8,12 +8,10 @@ from django.utils.translation import gettext as _
 from config.accounts import staff, throttle
 from config.accounts.access import actor_of, requires
 from config.accounts.models import Account
-from config.accounts.roles import Right, Role
+from config.accounts.roles import STAFF_ROLES, Right, Role
 from config.accounts.views.granting import role_form, secret_page
 from config.errors import quoted
 from config.web import form_page, paged, posted
-
-_ROLES = [Role.VIEWER, Role.OPERATOR, Role.ADMIN]
 
 
 @requires(Right.ADMIN)
@@ -25,7 +23,7 @@ def account_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Right.ADMIN)
 def add(request: HttpRequest) -> HttpResponse:
-    name, form = posted(request, "name"), role_form(request, _ROLES, Role.VIEWER)
+    name, form = posted(request, "name"), role_form(request, STAFF_ROLES, Role.VIEWER)
 
     def create() -> str:
         return staff.create(name, form["role"], form["may_export"], by=actor_of(request))
@@ -36,7 +34,7 @@ def add(request: HttpRequest) -> HttpResponse:
 @requires(Right.ADMIN)
 def change(request: HttpRequest, pk: int) -> HttpResponse:
     account = get_object_or_404(Account, pk=pk)
-    form = role_form(request, _ROLES, account.role, account.may_export)
+    form = role_form(request, STAFF_ROLES, account.role, account.may_export)
 
     def save() -> str:
         staff.change(account.username, form["role"], form["may_export"], by=actor_of(request))

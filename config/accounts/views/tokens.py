@@ -8,12 +8,12 @@ from django.utils.translation import gettext as _
 from config.accounts import tokens
 from config.accounts.access import actor_of, requires
 from config.accounts.models import Token
-from config.accounts.roles import Right, Role
+from config.accounts.roles import STAFF_ROLES, Right, Role
 from config.accounts.views.granting import role_form, secret_page
 from config.errors import quoted
 from config.web import form_page, paged, posted
 
-_ROLES = [Role.APP, Role.VIEWER, Role.OPERATOR, Role.ADMIN]
+_ROLES = (Role.APP, *STAFF_ROLES)
 
 
 @requires(Right.ADMIN)

@@ -2,7 +2,7 @@ from argparse import ArgumentParser
 from typing import Any
 
 from config.accounts import staff
-from config.accounts.roles import Role
+from config.accounts.roles import STAFF_ROLES
 from config.commands import BitsiftCommand
 
 
@@ -11,7 +11,7 @@ class Command(BitsiftCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        roles = [role for role in Role.values if role != Role.APP]
+        roles = [role.value for role in STAFF_ROLES]
         parser.add_argument("--role", required=True, choices=roles)
         parser.add_argument("--may-export", action="store_true", help="let an operator export")
 
