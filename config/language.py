@@ -1,7 +1,6 @@
 """Which language a request is answered in."""
 
 import re
-from collections.abc import Callable
 
 from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
@@ -9,6 +8,8 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import translation
 from django.utils.translation.trans_real import parse_accept_lang_header
 from django.views.i18n import set_language
+
+from config.web import Handler
 
 # Django's own middleware would also give Simplified Chinese to zh-TW and zh-HK.
 _ACCEPTED = {"en": re.compile(r"en(-.*)?"), "zh-hans": re.compile(r"zh(-cn|-hans(-.*)?)?")}
@@ -27,9 +28,7 @@ def language_of(request: HttpRequest) -> str:
     return settings.LANGUAGE_CODE
 
 
-def speak(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def speak(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         language = language_of(request)
         if language == settings.LANGUAGE_CODE:

@@ -1,7 +1,5 @@
 """Refuses a request that is too large, in words that a person or a program can act on."""
 
-from collections.abc import Callable
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
@@ -11,7 +9,8 @@ from waitress.utilities import RequestEntityTooLarge
 
 from config.accounts.access import problem
 from config.errors import upload_too_large
-from config.routes import API_ROOT
+from config.routes import is_api
+from config.web import Handler
 
 _FORM_BYTES = 1 << 20  # For the fields and boundaries around an uploaded file.
 
@@ -27,9 +26,7 @@ def request_too_large() -> str:
     return _("A request may have %s MB. Send it in parts.") % megabytes
 
 
-def refuse_oversized(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def refuse_oversized(get_response: Handler) -> Handler:
     """By the declared length, before anything reads the body."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
@@ -40,7 +37,7 @@ def refuse_oversized(
             return get_response(request)
         limit = settings.BITSIFT_MAX_UPLOAD_BYTES
         message = str(upload_too_large(limit)) if is_upload else request_too_large()
-        if request.path_info.startswith(API_ROOT):
+        if is_api(request):
             return JsonResponse({"error": message}, status=413)
         return problem(request, message, 413)
 

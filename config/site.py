@@ -1,6 +1,5 @@
 """The frame around every page: its time zone, what its navigation needs, and error pages."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
@@ -14,18 +13,17 @@ from django.views import defaults
 from config.accounts.access import actor_of, problem, to_sign_in
 from config.accounts.roles import Right
 from config.menu import menu
-from config.routes import API_ROOT
+from config.routes import API_ROOT, is_api
+from config.web import Handler
 from tags.engines import current_engine
 from tags.models import Installation
 
 
-def local_time(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def local_time(get_response: Handler) -> Handler:
     """Pages show times in the installation's zone. API routes that need it ask for it."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
-        if request.path_info.startswith(API_ROOT):
+        if is_api(request):
             return get_response(request)
         with timezone.override(Installation.get().zone):
             return get_response(request)
@@ -33,14 +31,12 @@ def local_time(
     return middleware
 
 
-def wrong_method(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def wrong_method(get_response: Handler) -> Handler:
     """django-ninja answers 405 in plain text, where programs expect the API's one error shape."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        if response.status_code != 405 or not request.path_info.startswith(API_ROOT):
+        if response.status_code != 405 or not is_api(request):
             return response
         error = {"error": _("This route takes %s.") % response["Allow"]}
         return JsonResponse(error, status=405, headers={"Allow": response["Allow"]})
@@ -64,9 +60,7 @@ def health(request: HttpRequest) -> HttpResponse:
     return HttpResponse("ok\n", content_type="text/plain")
 
 
-def health_first(
-    get_response: Callable[[HttpRequest], HttpResponse],
-) -> Callable[[HttpRequest], HttpResponse]:
+def health_first(get_response: Handler) -> Handler:
     """A proxy probes over plain HTTP and by address, which would be redirected or refused."""
 
     def middleware(request: HttpRequest) -> HttpResponse:
@@ -82,14 +76,14 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    if request.path_info.startswith(API_ROOT):
+    if is_api(request):
         message = _("There is no such route. They are listed at %sdocs.") % API_ROOT
         return JsonResponse({"error": message}, status=404)
     return problem(request, _("There is nothing here. It may have been deleted."), 404)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    if request.path_info.startswith(API_ROOT):
+    if is_api(request):
         message = _("Something went wrong. The server's log has the details.")
         return JsonResponse({"error": message}, status=500)
     return defaults.server_error(request)

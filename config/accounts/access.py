@@ -13,7 +13,7 @@ from django.shortcuts import render
 from config.accounts.models import Account
 from config.accounts.roles import Actor, Right
 from config.errors import Refusal
-from config.routes import API_ROOT
+from config.routes import is_api
 from config.web import go_to, is_htmx
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
@@ -23,7 +23,7 @@ class SignInMiddleware(LoginRequiredMiddleware):
     def process_view(
         self, request: HttpRequest, view_func: Any, view_args: Any, view_kwargs: Any
     ) -> HttpResponseBase | None:
-        if request.path_info.startswith(API_ROOT):
+        if is_api(request):
             return None  # Each route asks for a token instead.
         return super().process_view(request, view_func, view_args, view_kwargs)
 
