@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field, StrictBool, StrictInt
 
 from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
-from config.errors import NotFound, Refusal, quoted
+from config.errors import Refusal
 from leaderboard import actions, boards, feed, rooms, timeouts, times
 from leaderboard.boards import Ranked
 from leaderboard.ranking.base import View
-from tags import audiences
+from tags import audiences, users
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Name
 from tags.query import tree
@@ -124,9 +124,7 @@ def get_viewer(request: ApiRequest, room: str, id: str, view: View = View.ONLINE
         place = board.place(user_id)
     if place is None:
         if not audiences.exists(user_id):
-            raise NotFound(
-                _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
-            )
+            raise users.unknown(user_id)
         return RoomViewer()
     return RoomViewer(
         rank=place.rank,

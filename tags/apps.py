@@ -14,7 +14,6 @@ class TagsConfig(AppConfig):
         from config.commands import starting
         from config.jobs.running import ended
         from config.jobs.worker import tidying
-        from tags import converting
         from tags.store.upkeep import emptying
 
         post_migrate.connect(_install, sender=self)
@@ -23,7 +22,6 @@ class TagsConfig(AppConfig):
         tidying.connect(_finish_erasures)
         ended.connect(_finish_erasures)
         emptying.connect(_remove_exports)
-        converting.register()
 
 
 def _install(**kwargs: Any) -> None:

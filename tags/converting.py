@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from config.accounts.roles import Actor, Right
 from config.database import reading
 from config.errors import Conflict, Refusal, listing, quoted
-from tags import audiences, history, reverting, segments, targets
+from tags import audiences, segments, targets
 from tags.models import Change, Holds, Kind, Segment, Target, Trace
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.recoding import Recoding, kind_of, recode
-from tags.rewording import Rewording, reworded
+from tags.rewording import Rewording
 from tags.store import changes
 from tags.store.catalogue import parse
 from tags.store.lock import writing
@@ -31,12 +30,6 @@ class Wish:
     to: str  # One of `KINDS`.
     fill: bool = False  # Users without the tag get no or 0, rather than no value.
     drop: bool = False  # Values that do not fit are lost, rather than refused.
-
-
-def register() -> None:
-    """Tell the history how a conversion reads, and how it is taken back."""
-    history.WORDING["converted"] = gettext_lazy("Converted “%(name)s” to a %(to)s")
-    reverting.BY_ACTION["converted"] = revert
 
 
 def preview(target: Target, wish: Wish) -> Recoding:
@@ -162,7 +155,7 @@ def _follow(
     """Rewrite the segments. Returns each one's key, and its query before and after."""
     done = []
     for segment, query in using.items():
-        _rewrite(actor, segment, reworded(query, lambda condition: same.get(condition, condition)))
+        _rewrite(actor, segment, tree.replaced(query, lambda c: same.get(c, c)))
         done.append((segment.pk, to_text(query), segment.query))
     return done
 

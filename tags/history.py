@@ -33,6 +33,7 @@ WORDING: dict[str, Promise] = {
     "erased": _("Erased users"),
     "undone": _("Undid change %(number)s"),
     "renamed": _("Renamed “%(name)s” to “%(to)s”"),
+    "converted": _("Converted “%(name)s” to a %(to)s"),
     "described": _("Described “%(name)s”"),
     "segment_saved": _("Saved the segment “%(name)s”"),
     "segment_deleted": _("Deleted the segment “%(name)s”"),

@@ -1,4 +1,4 @@
-"""Undoing the changes that wrote no users: deleting, renaming, describing and saving."""
+"""What an undo does to the catalogue, as after deleting, renaming, converting or saving."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from config.accounts import audit
 from config.accounts.roles import Actor
 from config.errors import Conflict, quoted
-from tags import segments, targets
+from tags import converting, segments, targets
 from tags.models import Change, Definition, Segment, Snapshot, Target
 from tags.query.names import name_key
 
@@ -88,6 +88,7 @@ BY_ACTION: dict[str, Callable[[Actor, Change], None]] = {
     "snapshot_taken": _unused,
     "renamed": _rename_back,
     "described": _describe_back,
+    "converted": converting.revert,
     "segment_saved": _save_back,
     "segment_deleted": _save_again,
 }

@@ -1,6 +1,5 @@
 """How to ask the same thing of a tag or attribute once it is of another kind."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -70,11 +69,3 @@ class Rewording:
             return tree.Group(Joiner.AND, (tree.Only(rest), own))
         others = [tree.Not(tree.HasTag(t.name)) for t in self._group if t.pk != self._target.pk]
         return tree.joined(Joiner.AND, [has, *others])
-
-
-def reworded(query: Query, instead: Callable[[tree.Condition], Query]) -> Query:
-    if isinstance(query, tree.Not):
-        return tree.Not(reworded(query.query, instead))
-    if isinstance(query, tree.Group | tree.AtLeast):
-        return replace(query, queries=tuple(reworded(part, instead) for part in query.queries))
-    return instead(query)

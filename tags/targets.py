@@ -1,12 +1,13 @@
-"""Finding, describing, renaming and deleting tags and attributes."""
+"""Finding, describing, renaming and deleting tags, attributes, events and snapshots."""
 
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils.translation import gettext as _
 
 from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.errors import Conflict, NotFound, quoted
 from tags import segments
-from tags.models import Kind, Target
+from tags.models import Choice, Chunk, Kind, Target, Trace
 from tags.query.names import name_key
 from tags.store import changes, names
 from tags.store.lock import writing
@@ -18,10 +19,14 @@ def named(kind: str, name: str) -> Target:
     raise NotFound(names.unknown(kind, name))
 
 
+def tags_and_attributes() -> QuerySet[Target]:
+    return Target.objects.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).exclude(key=None)
+
+
 def named_of_any_kind(name: str) -> Target:
     """Where a tag and an attribute share the name, the attribute."""
-    alike = Target.objects.filter(key=name_key(names.clean_name(name)))
-    if found := alike.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).order_by("kind").first():
+    alike = tags_and_attributes().filter(key=name_key(names.clean_name(name)))
+    if found := alike.order_by("kind").first():
         return found
     raise NotFound(" ".join(names.unknown(kind, name) for kind in (Kind.TAG, Kind.ATTRIBUTE)))
 
@@ -66,6 +71,11 @@ def groups() -> list[str]:
     return sorted(grouped.values_list("group", flat=True).distinct(), key=name_key)
 
 
+def find_group(name: str) -> str | None:
+    """As it is spelled in the catalogue."""
+    return next((group for group in groups() if name_key(group) == name_key(name)), None)
+
+
 def _group_spelling(group: str, target: Target) -> str:
     """A group is shown as first spelled, unless this is its only member."""
     others = Target.objects.exclude(key=None).exclude(pk=target.pk).exclude(group="")
@@ -77,3 +87,10 @@ def current(target: Target) -> Target:
     if found := Target.objects.filter(pk=target.pk).exclude(key=None).first():
         return found
     raise NotFound(_("%s has been deleted.") % quoted(target.name))
+
+
+def unused_choices() -> QuerySet[Choice]:
+    """The values that no user has, and that no undo could give back."""
+    place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
+    used = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
+    return Choice.objects.filter(~used)

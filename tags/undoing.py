@@ -14,8 +14,8 @@ from config.accounts.roles import Actor, Right
 from config.database import batches, reading
 from config.errors import Conflict, NotFound, quoted
 from config.jobs.running import Attempt
-from tags import reverting
-from tags.models import Change, Choice, Chunk, Hold, Installation, Segment, Target, Trace
+from tags import reverting, targets
+from tags.models import Change, Chunk, Hold, Installation, Segment, Target, Trace
 from tags.store import blobs, changes, holds
 from tags.store.changes import Effect, Outcome
 from tags.store.lock import writing
@@ -129,10 +129,8 @@ def _forget_names(change: Change, written: set[int]) -> None:
     unused = created.filter(~Exists(traces), ~Exists(stored), ~Exists(used), suppress=False)
     unused.update(key=None, deleted_at=timezone.now())
     created.filter(Exists(traces)).update(created_in=traces.order_by("change").values("change")[:1])
-    place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
-    wanted = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
     for some in batches(written, 1000):
-        Choice.objects.filter(~wanted, attribute__in=some).delete()
+        targets.unused_choices().filter(attribute__in=some).delete()
 
 
 def _too_old() -> str:

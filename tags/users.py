@@ -49,14 +49,18 @@ class Edit:
         return bool(self.remove_tags) and not self.add_tags and not self.attributes
 
 
+def unknown(user_id: str) -> NotFound:
+    return NotFound(
+        _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
+    )
+
+
 def position_of(user_id: str) -> int:
     """Of a user who exists. Call while `reading`."""
     [position] = ids.find([user_id]).tolist()
     number, offset = divmod(position, SPAN)
     if position == ids.UNKNOWN or offset not in chunks.bitmap(ALL_USERS, [number]).chunk(number):
-        raise NotFound(
-            _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
-        )
+        raise unknown(user_id)
     return position
 
 

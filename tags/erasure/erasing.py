@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, TextField
+from django.db.models import TextField
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
@@ -16,13 +16,13 @@ from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.database import batches, execute_in, reading
 from config.errors import Refusal, TooLarge
-from tags import suppression
+from tags import suppression, targets
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT
 from tags.erasure import erased, residue, stored_files
 from tags.erasure.mentions import Mentions
 from tags.erasure.scrubbing import Scrubber
-from tags.models import FIRST_DICTIONARY_POSITION, Change, Choice, Chunk, Trace
+from tags.models import FIRST_DICTIONARY_POSITION, Change
 from tags.query.program import ALL_USERS
 from tags.store import changes, chunks, fence, ids, shelves
 from tags.store.lock import writing
@@ -83,10 +83,8 @@ def finish() -> None:
     if not fence.is_up():
         return
     # A value that only they had, such as an address, is theirs.
-    place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
-    used = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
     with writing():
-        if Choice.objects.filter(~used).delete()[0]:
+        if targets.unused_choices().delete()[0]:
             residue.note()
 
 

@@ -52,7 +52,7 @@ class Column(NamedTuple):
 
 def mask(group: str, order: list[str] | None = None) -> Mask:
     """The bits follow the tags' creation, unless `order` names them."""
-    name = next((each for each in targets.groups() if name_key(each) == name_key(group)), None)
+    name = targets.find_group(group)
     tags: list[Target] = list(Tag.objects.filter(group=name).order_by("pk")) if name else []
     if not name or not tags:
         raise NotFound(_("There is no tag group %s.") % quoted(group))

@@ -12,10 +12,11 @@ from config.errors import quoted
 from tags.imports.kinds.base import Column
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
-from tags.models import Holds, Kind, Target
+from tags.models import Holds, Kind
 from tags.query.names import name_key
 from tags.store import names
 from tags.store.ids import NOT_TEXT
+from tags.targets import tags_and_attributes
 
 Known = dict[str, dict[str, str]]  # By key: the kinds of target so named, and what each holds.
 
@@ -62,7 +63,7 @@ def _conversion(name: str, holds: str, wanted: str) -> str:
 
 
 def _offer(columns: Sequence[Column], taken: set[str], report: Report) -> None:
-    living = Target.objects.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE], key__isnull=False)
+    living = tags_and_attributes()
     spellings = {
         _squeezed(name): name for key, name in living.values_list("key", "name") if key not in taken
     }

@@ -10,7 +10,6 @@ from tags import audiences, histograms, search, targets
 from tags.insights.traits import Census, Slice
 from tags.models import Holds, Kind, Tag, Target
 from tags.query import tree
-from tags.query.names import name_key
 from tags.query.tree import Query
 from tags.store.catalogue import parse
 
@@ -41,7 +40,7 @@ def by_attribute(query: Query, name: str) -> Breakdown:
 def by_group(query: Query, name: str) -> Breakdown:
     """A user may have several tags of a group, so the rows can add up to more than the audience."""
     with reading():
-        group = next((g for g in targets.groups() if name_key(g) == name_key(name)), None)
+        group = targets.find_group(name)
         if group is None:
             raise NotFound(_("There is no tag group %s.") % quoted(name))
         census = Census(query)

@@ -211,11 +211,20 @@ def named(query: Query) -> Iterator[Named]:
             yield condition
 
 
-def renamed(query: Query, new_name: Callable[[Named], str]) -> Query:
+def replaced(query: Query, instead: Callable[[Condition], Query]) -> Query:
     if isinstance(query, Not):
-        return Not(renamed(query.query, new_name))
+        return Not(replaced(query.query, instead))
     if isinstance(query, Group | AtLeast):
-        return replace(query, queries=tuple(renamed(part, new_name) for part in query.queries))
-    if isinstance(query, Only):
-        return Only(tuple(HasTag(new_name(tag)) for tag in query.tags))
-    return replace(query, name=new_name(query)) if isinstance(query, Named) else query
+        return replace(query, queries=tuple(replaced(part, instead) for part in query.queries))
+    return instead(query)
+
+
+def renamed(query: Query, new_name: Callable[[Named], str]) -> Query:
+    def rename(condition: Condition) -> Condition:
+        if isinstance(condition, Only):
+            return Only(tuple(HasTag(new_name(tag)) for tag in condition.tags))
+        if isinstance(condition, Named):
+            return replace(condition, name=new_name(condition))
+        return condition
+
+    return replaced(query, rename)

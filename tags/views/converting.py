@@ -11,15 +11,15 @@ from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.errors import Refusal, quoted
 from config.web import form_page
-from tags import converting
-from tags.models import Kind, Target
+from tags import converting, targets
+from tags.models import Target
 from tags.recoding import kind_of
 
 
 @requires(Right.EDIT)
 def convert(request: HttpRequest, pk: int) -> HttpResponse:
-    living = Target.objects.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).exclude(key=None)
-    target, form = get_object_or_404(living, pk=pk), request.POST or request.GET
+    target = get_object_or_404(targets.tags_and_attributes(), pk=pk)
+    form = request.POST or request.GET
     kinds = {kind: label for kind, label in converting.KINDS.items() if kind != kind_of(target)}
     wish = converting.Wish(form.get("to", ""), form.get("others") == "no", "drop" in form)
     context: dict[str, Any] = {"target": target, "kinds": kinds, "wish": wish}

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -21,8 +20,9 @@ from tags.exports import files, sending
 from tags.exports.columns import Mask, Wanted, mask, masks
 from tags.exports.formats import FORMATS
 from tags.exports.sending import Sending, Since
-from tags.models import Export, Kind, Segment, Target
+from tags.models import Export, Segment
 from tags.store.catalogue import parse
+from tags.targets import tags_and_attributes
 from tags.views.builder import segment_being_edited
 
 _COLUMNS_OFFERED = 40
@@ -100,10 +100,6 @@ def columns(request: HttpRequest) -> HttpResponse:
     return render(request, "tags/new_export.html#columns", context)
 
 
-def _columns() -> QuerySet[Target]:
-    return Target.objects.filter(kind__in=[Kind.TAG, Kind.ATTRIBUTE]).exclude(key=None)
-
-
 def _offer(wanted: Wanted) -> Offer:
     if isinstance(wanted, Mask):
         bits = ", ".join(f"{1 << bit} {tag.name}" for bit, tag in enumerate(wanted.tags))
@@ -113,14 +109,16 @@ def _offer(wanted: Wanted) -> Offer:
 
 
 def _chosen_columns(values: list[str]) -> list[Offer]:
-    found = _columns().in_bulk([int(v) for v in values if v.isdecimal() and len(v) < 19])
+    found = tags_and_attributes().in_bulk([int(v) for v in values if v.isdecimal() and len(v) < 19])
     known: dict[str, Wanted] = {str(pk): target for pk, target in found.items()}
     known |= {v: mask(v.removeprefix(_MASK_OF)) for v in values if v.startswith(_MASK_OF)}
     return [_offer(known[value]) for value in dict.fromkeys(values) if value in known]
 
 
 def _offered_columns(chosen: list[Offer], term: str) -> list[Offer]:
-    others = _columns().exclude(pk__in=[offer.value for offer in chosen if offer.value.isdecimal()])
+    others = tags_and_attributes().exclude(
+        pk__in=[offer.value for offer in chosen if offer.value.isdecimal()]
+    )
     found = list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
     offers = map(_offer, [*found, *masks(term, _MASKS_OFFERED)])
     taken = {offer.value for offer in chosen}
