@@ -12,7 +12,6 @@ from django.urls import reverse
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
-from config.accounts import audit
 from config.accounts.access import actor_of
 from config.errors import Refusal
 from tags import audiences
@@ -24,6 +23,7 @@ from tags.query import tree
 from tags.query.printer import to_text
 from tags.store.catalogue import parse
 from tags.views.exports import file_response
+from tags.views.links import export_url
 
 
 class ReadOnly(admin.ModelAdmin):
@@ -55,10 +55,8 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
             messages.error(request, str(refusal))
             return None
         if export.job:
-            return redirect(reverse("export", args=[export.pk]) + "#start")
-        response = file_response(export)
-        audit.record(actor_of(request), "downloaded", export=export.pk, users=export.count)
-        return response
+            return redirect(export_url(export))
+        return file_response(actor_of(request), export)
 
     action.__name__ = f"export_{format.extension}"
     return action

@@ -19,6 +19,7 @@ from leaderboard.models import Gift, Room, Standing
 from leaderboard.ranking.base import View
 from leaderboard.views.choice import Choice, whole_number
 from tags.exports.formats import FORMATS
+from tags.views.links import export_url
 
 _GIFTS_PER_PAGE = 50
 
@@ -136,7 +137,7 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
         taken = exports.start(
             actor_of(request), room, view, choice.query, format, request.get_full_path()
         )
-        return reverse("export", args=[taken.pk]) + "#start"
+        return export_url(taken)
 
     context: dict[str, Any] = {"room": room, "choice": choice, "view": view}
     context |= {"formats": formats.values(), "format": format}

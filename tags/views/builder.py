@@ -1,7 +1,6 @@
 """The query builder: one page, whose conditions, text and result are kept in step."""
 
 import json
-import re
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -11,7 +10,6 @@ from config.accounts.access import requires
 from config.accounts.roles import Right
 from config.errors import Refusal
 from config.web import is_htmx, page
-from tags.models import Segment
 from tags.query import outline, tree
 from tags.query.outline import Block
 from tags.query.printer import to_text
@@ -20,6 +18,7 @@ from tags.views.conditions import lines_of
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
 from tags.views.revising import Entries
+from tags.views.subjects import segment_being_edited
 
 
 @requires(Right.COUNT)
@@ -57,15 +56,6 @@ def builder(request: HttpRequest) -> HttpResponse:
     if is_htmx(request) and request.POST:
         response["HX-Push-Url" if clicked and not typing else "HX-Replace-Url"] = context["url"]
     return response
-
-
-def segment_being_edited(form: QueryDict) -> Segment | None:
-    """Its `revision` is the one at which the editing began."""
-    given = re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,9}))?", form.get("segment", ""))
-    segment = Segment.objects.filter(pk=int(given[1])).first() if given else None
-    if segment and given and given[2]:
-        segment.revision = int(given[2])
-    return segment
 
 
 def _posted_outline(form: QueryDict, entries: Entries) -> Block:

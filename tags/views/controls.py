@@ -1,4 +1,4 @@
-"""The controls in a builder's sentence: from a condition to their values, and back.
+"""The controls in a builder's sentence, and the condition that their values make.
 
 Every control has a value even while it is not shown, so choosing another kind of comparison or
 window always gives a whole condition.
@@ -8,22 +8,20 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Any, ClassVar, NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from config.errors import Refusal
-from tags.models import Holds
 from tags.query import tree, values
-from tags.query.errors import QueryError
 from tags.query.tree import Comparison
 from tags.store import days
 
 PRESETS = ("7", "14", "30", "90")
 MOST_VALUES = 1000
-_EVENT_CONDITIONS: dict[str, Any] = {**tree.HAPPENED, **tree.MEASURED}
+EVENT_CONDITIONS: dict[str, Any] = {**tree.HAPPENED, **tree.MEASURED}
 
 Options = Mapping[str, Any]
 VERBS: Options = {
@@ -244,7 +242,7 @@ class EventControls(Controls):
         arguments: list[Any] = [self.name, self._window()]
         if self.test:
             arguments.append(tree.Test(Comparison(self.test.value), _number_texts(self.operands)))
-        return _EVENT_CONDITIONS[self.verb.value](*arguments)
+        return EVENT_CONDITIONS[self.verb.value](*arguments)
 
     def _window(self) -> tree.Window:
         match kind := self.window.value:
@@ -257,29 +255,6 @@ class EventControls(Controls):
             case "range":
                 return tree.DayRange(*(day.text() for day in self.ends))
         return tree.LastDays(whole_number(kind if kind in PRESETS else self.length.value, 1))
-
-
-def controls_for(condition: tree.Condition, holds: str) -> Controls | None:
-    """`holds` is the kind of the attribute that it names, if it names one."""
-    if isinstance(condition, tree.OnEvent):
-        return EventControls(condition.name, "", _event_state(condition))
-    if holds not in (Holds.NUMBER, Holds.DATE):
-        return None
-    match condition:
-        case tree.InRange(name, test):
-            comparison, texts = str(test.comparison), test.values
-        case tree.HasValue(name, texts) if len(texts) <= MOST_VALUES:
-            comparison = "="
-        case tree.IsSet(name):
-            comparison, texts = "set", ()
-        case _:
-            return None
-    state = {"test": comparison, "listed": str(len(texts) if comparison == "=" else 1)}
-    if holds == Holds.NUMBER:
-        return NumberControls(name, "", state | _numbered(texts))
-    for index, text in enumerate(texts):
-        state |= _day_state(str(index), text)
-    return DateControls(name, "", state | _within(state) if comparison == "BETWEEN" else state)
 
 
 def whole_number(text: str, least: int) -> int:
@@ -298,47 +273,3 @@ def _day_text(field: Control) -> str:
     if not field.value.strip():
         raise Refusal(_("Choose a date."))
     return field.value.strip()
-
-
-def _numbered(texts: Sequence[str]) -> dict[str, str]:
-    return {str(index): text for index, text in enumerate(texts)}
-
-
-def _day_state(name: str, text: str) -> dict[str, str]:
-    text = values.plain(text)
-    if values.is_relative(text):
-        if text in DAY_KINDS:
-            return {name: text}
-        kind, text = "ago" if "-" in text else "ahead", text[len("today-") :]
-    else:
-        kind = "month" if text.count("-") == 1 else "date"
-        try:  # Date pickers take only the padded spelling.
-            text = str(date.fromordinal(values.span(text, 0, 0)[0]))[: 7 if kind == "month" else 10]
-        except QueryError:
-            return {name: "date", f"{name}.date": ""}
-    return {name: kind, f"{name}.{kind}": text}
-
-
-def _within(state: dict[str, str]) -> dict[str, str]:
-    """A range of dates with today at one end is said as a number of days."""
-    if state["1"] == "today" and state["0"] == "ago":
-        length = str(int(state["0.ago"]) + 1)
-        return {"test": length if length in PRESETS else "last", "length": length}
-    if state["0"] == "today" and state["1"] == "ahead":
-        return {"test": "next", "length": str(int(state["1.ahead"]) + 1)}
-    return {}
-
-
-def _event_state(condition: tree.OnEvent) -> dict[str, str]:
-    state = {"verb": next(v for v, kind in _EVENT_CONDITIONS.items() if kind is type(condition))}
-    if isinstance(condition, tree.Measured):
-        state |= {"test": str(condition.test.comparison), **_numbered(condition.test.values)}
-    match condition.window:
-        case tree.LastDays(length):
-            state["window"] = str(length) if str(length) in PRESETS else "last"
-            state["length"] = str(length)
-        case tree.DayRange(start, end):
-            state |= _day_state("start", start) | _day_state("end", end)
-            single = start == end and state["start"] in WINDOWS
-            state["window"] = state["start"] if single else "range"
-    return state

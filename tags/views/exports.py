@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
-from django.urls import reverse
 from django.utils.datastructures import MultiValueDict
 from django.utils.translation import gettext as _
 
 from config.accounts import audit
 from config.accounts.access import actor_of, requires
-from config.accounts.roles import Right
+from config.accounts.roles import Actor, Right
 from config.errors import NotFound, Refusal
 from config.web import form_page, paged, posted, typed
 from tags import search
@@ -23,7 +22,8 @@ from tags.exports.sending import Sending, Since
 from tags.models import Export, Segment
 from tags.store.catalogue import parse
 from tags.targets import tags_and_attributes
-from tags.views.builder import segment_being_edited
+from tags.views.links import export_url
+from tags.views.subjects import segment_being_edited
 
 _COLUMNS_OFFERED = 40
 _MASKS_OFFERED = 10
@@ -71,7 +71,7 @@ def new_export(request: HttpRequest) -> HttpResponse:
         export = files.start(
             actor_of(request), query, format, columns, str(segment or title), split
         )
-        return reverse("export", args=[export.pk]) + "#start"
+        return export_url(export)
 
     return form_page(request, "tags/new_export.html", context, act)
 
@@ -145,12 +145,10 @@ def export_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Right.EXPORT)
 def download(request: HttpRequest, pk: int) -> FileResponse:
-    export = get_object_or_404(Export, pk=pk)
-    response = file_response(export)
-    audit.record(actor_of(request), "downloaded", export=export.pk, users=export.count)
-    return response
+    return file_response(actor_of(request), get_object_or_404(Export, pk=pk))
 
 
-def file_response(export: Export) -> FileResponse:
+def file_response(actor: Actor, export: Export) -> FileResponse:
     file = files.opened(export)
+    audit.record(actor, "downloaded", export=export.pk, users=export.count)
     return FileResponse(file, as_attachment=True, filename=files.download_name(export))

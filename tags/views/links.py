@@ -2,7 +2,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from tags.models import Segment
+from tags.models import Export, Segment
 
 
 def builder_url(query: str, segment: Segment | None = None) -> str:
@@ -10,3 +10,8 @@ def builder_url(query: str, segment: Segment | None = None) -> str:
     given = {"q": query, "segment": segment and segment.edition}
     parameters = {name: value for name, value in given.items() if value}
     return reverse("builder") + (f"?{urlencode(parameters)}" if parameters else "")
+
+
+def export_url(export: Export) -> str:
+    """Its page, which starts the download once the file is ready."""
+    return reverse("export", args=[export.pk]) + "#start"

@@ -11,7 +11,8 @@ from tags.query import tree
 from tags.query.names import name_key
 from tags.query.outline import Block, Mode, Row
 from tags.store.catalogue import BadQuery, program_for
-from tags.views.controls import Controls, RangeControls, controls_for, whole_number
+from tags.views.controls import Controls, RangeControls, whole_number
+from tags.views.prefilling import controls_for
 
 
 @dataclass

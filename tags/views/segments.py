@@ -19,9 +19,9 @@ from tags import audiences, search, segments, trends
 from tags.models import Segment
 from tags.store import chunks
 from tags.store.catalogue import parse
-from tags.views.builder import segment_being_edited
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
+from tags.views.subjects import segment_being_edited
 from tags.views.trends import CHART_DAYS, SPARKLINE_DAYS, chart, sparkline
 
 

@@ -1,10 +1,11 @@
 """The audience that a tab is about: a saved segment, or the builder's query."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
-from django.http import HttpRequest
+from django.http import HttpRequest, QueryDict
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
@@ -13,7 +14,6 @@ from tags.query import tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.store.catalogue import parse
-from tags.views.builder import segment_being_edited
 
 
 @dataclass
@@ -50,3 +50,12 @@ def asked_query(request: HttpRequest) -> Query:
     """As in the builder, no text means everyone."""
     text = request.GET.get("q", "")
     return parse(text) if text.strip() else tree.Everyone()
+
+
+def segment_being_edited(form: QueryDict) -> Segment | None:
+    """Its `revision` is the one at which the editing began."""
+    given = re.fullmatch(r"([0-9]{1,18})(?:\.([0-9]{1,9}))?", form.get("segment", ""))
+    segment = Segment.objects.filter(pk=int(given[1])).first() if given else None
+    if segment and given and given[2]:
+        segment.revision = int(given[2])
+    return segment
