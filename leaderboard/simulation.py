@@ -7,6 +7,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from config.database import batches
 from config.errors import Conflict, quoted
 from leaderboard import feed, rooms, times
 from leaderboard.models import Room, Standing
@@ -31,10 +32,9 @@ def create_room(key: str, crowd: Sequence[str]) -> Room:
             raise Conflict(_("The room %s exists already. Choose another key.") % quoted(key))
         room = Room.objects.create(key=key, simulated=True)
     chance, now = random.Random(key), times.now()
-    for start in range(0, len(crowd), feed.MAX_EVENTS):
+    for some in batches(crowd, feed.MAX_EVENTS):
         arrivals = [
-            _callback("enter", user, now - chance.randrange(600_000, 1_800_000))
-            for user in crowd[start : start + feed.MAX_EVENTS]
+            _callback("enter", user, now - chance.randrange(600_000, 1_800_000)) for user in some
         ]
         feed.receive(key, arrivals)
     return room

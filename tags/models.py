@@ -336,7 +336,7 @@ class Receipt(models.Model):
 
 
 class Upload(models.Model):
-    """A file on its way in through the import page."""
+    """A file on its way in through the import page or the API."""
 
     key = models.CharField(max_length=16, default=random_key, unique=True)
     file_name = models.CharField(max_length=255)

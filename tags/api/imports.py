@@ -80,15 +80,7 @@ def upload_file(request: ApiRequest, file: File[UploadedFile], flags: Form[Flags
             raise Refusal(_("There is no field %s. Check its spelling.") % quoted(name))
         if any("\0" in text for text in texts):
             raise Refusal(_("The field %s holds a control character. Remove it.") % quoted(name))
-    unset = {
-        "date_order": "",
-        "decimal": "",
-        "format": "",
-        "header": "",
-        "tag": None,
-        "event": None,
-    }
-    options = requests.from_flags(unset | flags.model_dump(mode="json", exclude_none=True))
+    options = requests.from_flags(flags.model_dump(mode="json", exclude_none=True))
     requests.check(options)
     digest = hashlib.sha256()
     for chunk in file.chunks():

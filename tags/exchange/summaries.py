@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from config.errors import quoted
 from tags.exchange.adopting import Adoption
-from tags.models import Kind
+from tags.imports import transcript
 
 
 def as_json(adoption: Adoption) -> str:
@@ -26,10 +26,7 @@ def as_json(adoption: Adoption) -> str:
 
 def as_lines(adoption: Adoption) -> Iterator[str]:
     outcome = adoption.outcome
-    if outcome.change is None:
-        yield _("Dry run: nothing was changed.")
-    else:
-        yield _("Imported as change %s.") % outcome.change
+    yield transcript.verdict(outcome)
     counts = {
         "keys": adoption.keys,
         "taken": adoption.taken,
@@ -41,8 +38,6 @@ def as_lines(adoption: Adoption) -> Iterator[str]:
         "Keys: %(keys)s. Taken: %(taken)s. Skipped: %(skipped)s. Users: %(users)s."
         " New users: %(new)s."
     ) % {name: f"{count:,}" for name, count in counts.items()}
-    for effect in outcome.effects:
-        new = f" ({_('new')})" if effect.created else ""
-        yield f"  {Kind(effect.kind).label} {quoted(effect.name)}{new}: +{effect.added:,}"
+    yield from map(transcript.gain, outcome.effects)
     for key, why in adoption.skipped:
         yield _("Skipped %(key)s: %(why)s") % {"key": quoted(key), "why": why}

@@ -70,8 +70,7 @@ def open_aligned(path: Path, options: Options, report: Report) -> Table:
 
     def read() -> Iterator[Batch]:
         with text.opened(path, report.encoding) as file:
-            for _above in islice(file.lines(), start):
-                pass
+            file.skip(start)
             for line, block in file.blocks():
                 rows = splitter.rows(io.StringIO(block), line)
                 for some in batches(rows, LOOSE_CELLS // len(names)):

@@ -103,8 +103,7 @@ class _Reader:
 
     def batches(self, first_line: int, width: int) -> Iterator[Batch]:
         with text.opened(self.path, self.report.encoding) as file:
-            for _above in islice(file.lines(), first_line - 1):
-                pass
+            file.skip(first_line - 1)
             for line, block in file.blocks():
                 if columns := self._regular(block, width):
                     lines = np.arange(line, line + len(columns[0]))

@@ -8,10 +8,9 @@ from django.utils.translation import gettext as _
 from config.errors import Refusal
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SHIFT
 from tags.imports import bitmaps, logs, memory, planning, requests, sources
 from tags.imports.grouping import MAX_NAMES
-from tags.imports.identity import FIRST_PROVISIONAL, Locate, Provisional
+from tags.imports.identity import Locate, Provisional, without_provisional
 from tags.imports.kinds.base import Setting
 from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import Mode, Options
@@ -95,8 +94,7 @@ def _listing(lists: Mapping[str, Bitmap], options: Options) -> Draft:
     draft = Draft()
     for tag, users in lists.items():
         if options.mode == Mode.REMOVE:
-            real = {n: bits for n, bits in users.chunks.items() if n < FIRST_PROVISIONAL >> SHIFT}
-            draft.tag(tag, remove=Bitmap(real))
+            draft.tag(tag, remove=without_provisional(users))
             continue
         draft.name_users(users)
         if options.event is not None:

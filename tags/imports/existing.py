@@ -10,6 +10,7 @@ from rapidfuzz.distance import OSA
 
 from config.errors import quoted
 from tags.imports.kinds.base import Column
+from tags.imports.labels import squeezed
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.models import Holds, Kind
@@ -65,11 +66,11 @@ def _conversion(name: str, holds: str, wanted: str) -> str:
 def _offer(columns: Sequence[Column], taken: set[str], report: Report) -> None:
     living = tags_and_attributes()
     spellings = {
-        _squeezed(name): name for key, name in living.values_list("key", "name") if key not in taken
+        squeezed(name): name for key, name in living.values_list("key", "name") if key not in taken
     }
     candidates = list(spellings)
     for column in columns:
-        wanted = _squeezed(column.into)
+        wanted = squeezed(column.into)
         scorer = OSA.normalized_similarity
         for near, *_score in process.extract(
             wanted, candidates, scorer=scorer, score_cutoff=_ALIKE
@@ -78,7 +79,3 @@ def _offer(columns: Sequence[Column], taken: set[str], report: Report) -> None:
             if near and re.findall(r"\d+", near) == re.findall(r"\d+", wanted):
                 report.columns[column.index].offer = spellings[near]
                 break
-
-
-def _squeezed(name: str) -> str:
-    return re.sub(r"[\W_]", "", name_key(name))

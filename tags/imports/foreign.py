@@ -2,13 +2,13 @@
 
 import re
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from django.utils.translation import gettext as _
 from pyroaring import BitMap, BitMap64
 
+from config.database import batches
 from config.errors import Refusal
 from tags.bitmaps import strings
 from tags.bitmaps.bitmap import Bitmap
@@ -63,7 +63,7 @@ def _read_roaring(path: Path, format: str, locate: Locate) -> Bitmap:
     users = _small_values(values)
     if len(values) > small:
         large = map(str, values.iter_equal_or_larger(FIRST_DICTIONARY_POSITION))
-        while some := list(islice(large, _IDS_AT_ONCE)):
+        for some in batches(large, _IDS_AT_ONCE):
             users |= Bitmap.of(locate(some))
     return users
 

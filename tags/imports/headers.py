@@ -14,7 +14,7 @@ from tags.imports.labels import Rank
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
-from tags.imports.rows import GUARD, MAX_CELL, Row, cell_too_long, place
+from tags.imports.rows import BREAK, GUARD, MAX_CELL, Row, cell_too_long, place
 from tags.query.names import name_key
 
 HEAD_ROWS = 100
@@ -50,7 +50,7 @@ def is_id_name(name: str) -> bool:
 
 
 def column_name(cell: str, *, guarded: bool) -> str:
-    name = re.sub(r"(?<!\s)\s*[\t\n\r]\s*", " ", cell.strip())
+    name = BREAK.sub(" ", cell.strip())
     return re.sub(GUARD, r"\1", name) if guarded else name
 
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from config.errors import Refusal, quoted
 from tags import audiences
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import Integers
+from tags.bitmaps.bits import SHIFT, Integers
 from tags.imports.faults import Fault, rows_holding
 from tags.imports.rows import Batch, Cells, Mask, mask
 from tags.models import FIRST_DICTIONARY_POSITION
@@ -138,6 +138,10 @@ def _own_positions(column: pa.Array) -> Integers:
     numbers = pc.cast(column, pa.int64()).to_numpy()
     plain = digits & (numbers >= _LEAST[lengths]) & (numbers < FIRST_DICTIONARY_POSITION)
     return np.where(plain, numbers, ids.UNKNOWN)
+
+
+def without_provisional(users: Bitmap) -> Bitmap:
+    return Bitmap({n: bits for n, bits in users.chunks.items() if n < FIRST_PROVISIONAL >> SHIFT})
 
 
 class Provisional:

@@ -1,4 +1,4 @@
-"""Importing a file, or saying what that would do. The page and the command both come here."""
+"""Importing a file, or saying what that would do. Pages, routes and commands all come here."""
 
 from collections.abc import Callable
 from datetime import datetime

@@ -29,6 +29,10 @@ _NAMES = {
 }
 
 
+def squeezed(name: str) -> str:
+    return re.sub(r"[\W_]", "", name_key(name))
+
+
 def rank(name: str) -> Rank:
-    squeezed = re.sub(r"[\W_]", "", name_key(name))
-    return next((rank for rank, names in _NAMES.items() if names.fullmatch(squeezed)), Rank.NONE)
+    letters = squeezed(name)
+    return next((rank for rank, names in _NAMES.items() if names.fullmatch(letters)), Rank.NONE)

@@ -45,8 +45,7 @@ def open_list(path: Path, options: Options, report: Report) -> Table:
 
     def batches() -> Iterator[Batch]:
         with text.opened(path, report.encoding, exact=exact) as file:
-            for _above in islice(file.lines(), start):
-                pass
+            file.skip(start)
             for line, block in file.blocks():
                 ids = pc.split_pattern(pa.array([block.removesuffix("\n")]), "\n").flatten()
                 yield Batch([ids], np.arange(line, line + len(ids)), file.share)

@@ -17,12 +17,13 @@ from tags.store import names
 
 
 def from_flags(flags: Mapping[str, Any]) -> Options:
-    """The command's flags, which are also the API's fields."""
-    named = {
+    """The command's flags, which are also the API's fields. Any that is left out is as usual."""
+    given = {
+        **flags,
         "columns": _pairs(flags["column"], "--column", "NAME=KIND"),
         "into": _pairs(flags["into"], "--into", "COLUMN=NAME"),
     }
-    return Options(**{field.name: {**flags, **named}[field.name] for field in fields(Options)})
+    return Options(**{f.name: given[f.name] for f in fields(Options) if f.name in given})
 
 
 def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """A table of text cells, whichever kind of file it came from."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,6 +18,7 @@ from tags.bitmaps.bits import Integers
 Mask = NDArray[np.bool_]
 # The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
 GUARD = r"^'('*[=+\-@])"
+BREAK = re.compile(r"(?<!\s)\s*[\t\n\r]\s*")  # From a run's start only, or it is quadratic.
 MAX_CELL = 131_072  # Characters. The `csv` module reads no longer one.
 LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
 

@@ -1,4 +1,4 @@
-"""A report as the import pages show it, in a form that a job can hand over."""
+"""A report as pages and programs get it, in a form that a job can hand over."""
 
 import json
 from dataclasses import asdict

@@ -83,6 +83,10 @@ class Text:
         while line := self._to_line_end(""):
             yield self._taken(line)
 
+    def skip(self, count: int) -> None:
+        for _line in islice(self.lines(), count):
+            pass
+
     def blocks(self) -> Iterator[tuple[int, str]]:
         """Many whole lines at a time, with the number of the first."""
         while block := self._file.read(BLOCK):

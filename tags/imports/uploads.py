@@ -1,4 +1,4 @@
-"""A file's way through the import pages: stored, previewed, imported by a job, then removed."""
+"""An uploaded file's way: stored, previewed, imported by a job, then removed."""
 
 import os
 from contextlib import AbstractContextManager, nullcontext

@@ -1,6 +1,5 @@
 """Reading a file's IDs as an import for one tag would, into tallies rather than the store."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from config.jobs.running import Progress
-from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SHIFT, Integers
+from tags.bitmaps.bits import Integers
 from tags.imports import bitmaps, planning, sources
-from tags.imports.identity import FIRST_PROVISIONAL
+from tags.imports.identity import FIRST_PROVISIONAL, without_provisional
 from tags.imports.kinds.base import Owners
 from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import Options
@@ -20,9 +18,7 @@ from tags.imports.rows import Batch, Table
 from tags.imports.scanning import Scan
 from tags.lists import digits
 from tags.lists.tallies import IntegerTally, TextTally
-from tags.models import FIRST_DICTIONARY_POSITION
-
-_SHORT_INTEGER = re.compile("0|[1-9][0-9]{0,9}")
+from tags.store import ids
 
 
 class Reader(SkippedColumn):
@@ -44,8 +40,7 @@ class Reader(SkippedColumn):
 
     def _read_bitmap(self, path: Path, report: Report) -> None:
         [users] = bitmaps.read(path, self.options, report, self._once).values()
-        own = {n: bits for n, bits in users.chunks.items() if n < FIRST_PROVISIONAL >> SHIFT}
-        self._integers.add_distinct(Bitmap(own))
+        self._integers.add_distinct(without_provisional(users))
 
     def _read_table(self, path: Path, report: Report, progress: Progress) -> None:
         table = sources.open_table(path, self.options, report)
@@ -69,8 +64,8 @@ class Reader(SkippedColumn):
         self._located = texts
         positions = FIRST_PROVISIONAL + np.arange(len(texts))
         for at, text in enumerate(texts):  # Tidying a cell may leave a plain integer.
-            if _SHORT_INTEGER.fullmatch(text) and int(text) < FIRST_DICTIONARY_POSITION:
-                positions[at] = int(text)
+            if (own := ids.own_position(text)) != ids.UNKNOWN:
+                positions[at] = own
         return positions
 
     def _once(self, texts: Sequence[str]) -> Integers:

@@ -42,7 +42,7 @@ def clean_id(raw: str | int) -> str:
 
 def find(ids: Sequence[str]) -> Integers:
     """The position of each clean ID, or UNKNOWN. Having a position does not make one a user."""
-    positions = [_own_position(text) for text in ids]
+    positions = [own_position(text) for text in ids]
     known = _look_up({text for text, at in zip(ids, positions, strict=True) if at == UNKNOWN})
     return np.array([known.get(*pair) for pair in zip(ids, positions, strict=True)], np.int64)
 
@@ -76,7 +76,7 @@ def assign(ids: Sequence[str], began: datetime | None = None) -> Integers:
 
 
 def _find_and_keep(ids: Sequence[str]) -> Integers:
-    if all(_own_position(text) != UNKNOWN for text in ids):
+    if all(own_position(text) != UNKNOWN for text in ids):
         return find(ids)
     with reading():
         positions = find(ids)
@@ -132,7 +132,7 @@ def ids_at(positions: Integers) -> list[str]:
     return [str(at) if at < FIRST_DICTIONARY_POSITION else texts[at] for at in positions.tolist()]
 
 
-def _own_position(text: str) -> int:
+def own_position(text: str) -> int:
     plain = _PLAIN.fullmatch(text) and int(text) < FIRST_DICTIONARY_POSITION
     return int(text) if plain else UNKNOWN
 

@@ -151,9 +151,8 @@ def _leaving(added: Parts, refs: dict[int, Ref]) -> Parts:
     leaving = {day: users - stored(periods.KEPT + day) for day, users in added.items()}
     below = dict(periods.Calendar(refs).days_in)
     below.pop(periods.EVER, None)
-    below[periods.EVER] = [
-        part for part in below if part > periods.MONTH
-    ]  # Last, as it needs them.
+    # All time comes last, since it is worked out from the months.
+    below[periods.EVER] = [part for part in below if part > periods.MONTH]
     for roll_up, parts in below.items():
         if doubtful := reduce(or_, (leaving.get(part, NONE) for part in parts), NONE):
             for part in parts:

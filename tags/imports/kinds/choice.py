@@ -1,6 +1,5 @@
 """A column of values: an attribute named after it."""
 
-import re
 from collections.abc import Iterable
 
 from django.utils.translation import gettext_lazy
@@ -10,14 +9,13 @@ from tags.imports.faults import Fault, rows_holding
 from tags.imports.grouping import BLANK, Names, grouped, pairs
 from tags.imports.kinds.base import Setting
 from tags.imports.kinds.single import SingleValued
-from tags.imports.rows import Batch
+from tags.imports.rows import BREAK, Batch
 from tags.models import Holds, Kind
 from tags.query.names import name_key
 from tags.store.drafts import Draft
 from tags.store.names import MAX_LENGTH
 
 MAX_GUESSED = 1000
-_BREAK = re.compile(r"(?<!\s)\s*[\t\n\r]\s*")  # From a run's start only, or it is quadratic.
 
 
 class ChoiceColumn(SingleValued):
@@ -33,7 +31,7 @@ class ChoiceColumn(SingleValued):
 
     def see(self, batch: Batch) -> None:
         for cell in batch.cells(self.index).distinct:
-            value = _BREAK.sub(" ", cell.as_py())
+            value = BREAK.sub(" ", cell.as_py())
             self._seen.add(name_key(value))
             if len(self._seen) > MAX_GUESSED + 1 or len(value) > MAX_LENGTH:
                 self.possible = False
@@ -41,7 +39,7 @@ class ChoiceColumn(SingleValued):
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)
-        labels, reasons = self.values.labels([_BREAK.sub(" ", value) for value in cells.values])
+        labels, reasons = self.values.labels([BREAK.sub(" ", value) for value in cells.values])
         self.fields = [labels[cells.codes]]
         self.filled = self.fields[0] != BLANK
         return rows_holding(cells.codes, reasons, self.name)

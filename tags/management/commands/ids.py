@@ -3,9 +3,10 @@ from pathlib import Path
 from typing import Any
 
 from config.commands import BitsiftCommand
-from tags.imports.options import Format, Header, Options
+from tags.imports.options import Options
 from tags.lists.listing import OPTIONS, listed
 from tags.lists.tallies import Seen
+from tags.management.flags import add_layout_flags
 
 
 class Command(BitsiftCommand):
@@ -19,10 +20,7 @@ class Command(BitsiftCommand):
         which.add_argument("--repeated", action="store_true", help="only IDs that occur again")
         add("--count", action="store_true", help="print only how many")
         add("--id-column", default="", metavar="NAME", help="the column of user IDs")
-        add("--format", choices=Format.values, default="", help="default: told from the file")
-        add("--encoding", default="", help="for example gb18030 or cp1252; default: detected")
-        add("--sheet", default="", help="the workbook's sheet")
-        add("--header", choices=Header.values, default="", help="whether the first line is one")
+        add_layout_flags(parser)
 
     def handle(
         self, *, files: list[Path], once: bool, repeated: bool, count: bool, **flags: Any

@@ -1,7 +1,5 @@
 import json
-import shlex
 from argparse import ArgumentParser
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,22 +8,17 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags.imports import importing, rejects, requests, summaries
+from tags.imports import importing, rejects, requests, summaries, transcript
 from tags.imports.kinds import KINDS
-from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import (
     Blank,
     DateOrder,
     DecimalMark,
-    Format,
-    Header,
     Mode,
     Repeats,
 )
 from tags.imports.report import Report
-from tags.models import Kind
-
-_EFFECTS_SHOWN = 40
+from tags.management.flags import add_layout_flags
 
 
 class Command(BitsiftCommand):
@@ -69,10 +62,7 @@ class Command(BitsiftCommand):
             default=Repeats.REFUSE,
             help="what to do when one user's rows differ",
         )
-        add("--format", choices=Format.values, default="", help="default: told from the file")
-        add("--encoding", default="", help="for example gb18030 or cp1252; default: detected")
-        add("--sheet", default="", help="the workbook's sheet")
-        add("--header", choices=Header.values, default="", help="whether the first line is one")
+        add_layout_flags(parser)
         add("--dry-run", action="store_true", help="report, and change nothing")
         add("--json", action="store_true", help="print the report as JSON")
 
@@ -88,12 +78,12 @@ class Command(BitsiftCommand):
             else:
                 actor = Actor.at_shell()
                 report = importing.apply(file, name, options, actor, self.progress(), rejects=sink)
-        for note in _notes(report):
+        for note in transcript.notes(report):
             self.note(note)
         if flags["json"]:
             self.stdout.write(json.dumps(summaries.for_programs(report), ensure_ascii=False))
         else:
-            self.stdout.write("\n".join(_summary(report)))
+            self.stdout.write("\n".join(transcript.lines(report)))
 
 
 def _check_destination(rejected: Path, file: Path) -> None:
@@ -101,48 +91,3 @@ def _check_destination(rejected: Path, file: Path) -> None:
     if not usable or rejected.resolve() == file.resolve():
         cause = _("--rejected needs a file of its own in a folder that exists, not %s.")
         raise Refusal(cause % quoted(str(rejected)))
-
-
-def _notes(report: Report) -> Iterator[str]:
-    if report.recalled:
-        yield _("As for the last file with these columns: %s.") % "; ".join(report.recalled)
-    for column in report.columns:
-        details = {"name": quoted(column.name), "why": column.why, "offer": quoted(column.offer)}
-        if column.kind == SkippedColumn.kind:
-            yield _("The column %(name)s is left out: %(why)s.") % details
-        if column.offer:
-            details["pair"] = shlex.quote(f"{column.name}={column.offer}")
-            yield _("%(name)s is new. If it means %(offer)s, use --into %(pair)s.") % details
-    yield from report.notes
-    yield from report.rejections
-    for tag, count in report.unsuppressed.items():
-        note = _("Users who leave %(tag)s, and so can be exported again: %(count)s.")
-        yield note % {"tag": quoted(tag), "count": f"{count:,}"}
-
-
-def _summary(report: Report) -> Iterator[str]:
-    outcome = report.outcome
-    if outcome.change is None:
-        yield _("Dry run: nothing was changed.")
-    else:
-        yield _("Imported as change %s.") % outcome.change
-    counts = {
-        name: f"{getattr(report, name):,}"
-        for name in ("rows", "applied", "repeats", "rejected", "users")
-    } | {"new": f"{outcome.new_users:,}"}
-    yield _("Rows: %(rows)s. Users: %(users)s. New users: %(new)s.") % counts
-    yield (
-        _("Applied: %(applied)s (repeating a user: %(repeats)s). Rejected: %(rejected)s.") % counts
-    )
-    if report.options.retire_absent:
-        yield _("Users who retire: %s.") % f"{outcome.retired:,}"
-    if report.days:
-        yield _("Days: %s.") % report.days
-    for effect in outcome.effects[:_EFFECTS_SHOWN]:
-        new = f" ({_('new')})" if effect.created else ""
-        label = Kind(effect.kind).label
-        yield f"  {label} {quoted(effect.name)}{new}: +{effect.added:,} -{effect.removed:,}"
-    if (more := len(outcome.effects) - _EFFECTS_SHOWN) > 0:
-        yield "  " + _("and %s more") % f"{more:,}"
-    if skipped := [c.name for c in report.columns if c.kind == SkippedColumn.kind]:
-        yield _("Columns left out: %s.") % ", ".join(map(quoted, skipped))
