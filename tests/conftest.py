@@ -72,7 +72,7 @@ def _use(name, request, settings, monkeypatch):
         )
     link.link_to.cache_clear()
     engines.engine_for.cache_clear()
-    in_use = link.current_link()
+    in_use = link.link_to(settings.REDIS_URL)
     in_use.client.flushall()
     yield in_use.client
     # Falling back gives right answers too, so it could hide a Redis path that never works.

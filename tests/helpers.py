@@ -3,12 +3,14 @@
 import io
 import json
 
+from django.conf import settings
 from django.core.management import call_command
 
 from config.accounts.roles import Actor
 from config.jobs.models import Job
 from config.jobs.running import run_job
 from tags import audiences, tagging, users
+from tags.engines.link import link_to
 from tags.store import ids
 from tags.store.catalogue import parse
 
@@ -70,3 +72,7 @@ class Api:
         response = self(method, route, body, **headers)
         assert response.status_code == status, response.content
         return response.json()["error"]
+
+
+def current_link():
+    return link_to(settings.REDIS_URL)

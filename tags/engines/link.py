@@ -8,7 +8,6 @@ from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import redis
-from django.conf import settings
 from redis.backoff import NoBackoff
 from redis.exceptions import AskError, RedisClusterException, ResponseError, TryAgainError
 from redis.retry import Retry
@@ -139,11 +138,6 @@ class Link:
             self.has_diff = False
         retries = _FROZEN_RETRIES if isinstance(error, redis.TimeoutError) else 1
         self._down_until[name] = time.monotonic() + retries * _RETRY_SECONDS
-
-
-def current_link() -> Link | None:
-    """None unless REDIS_URL is set."""
-    return link_to(settings.REDIS_URL) if settings.REDIS_URL else None
 
 
 @cache

@@ -13,7 +13,7 @@ from tags.engines import base, link
 from tags.engines.embedded import EmbeddedEngine
 from tags.engines.trips import Trip
 from tests import programs
-from tests.helpers import count, tag, who
+from tests.helpers import count, current_link, tag, who
 
 CHUNKS = range(12)
 QUERY = "a AND NOT b"
@@ -71,7 +71,7 @@ def test_each_node_computes_its_own_chunks(nodes, in_process):
     assert_right()
     held = [chunks_on(client) for _, client in nodes]
     assert all(held) and sorted(n for some in held for n in some) == list(CHUNKS)
-    assert not in_process and link.current_link().failures == 0
+    assert not in_process and current_link().failures == 0
 
 
 def test_at_every_step_of_moving_a_chunk(nodes, in_process):
@@ -133,4 +133,4 @@ def test_a_frozen_node_is_waited_for_once_and_then_left_alone(nodes, in_process,
         assert_right()
     finally:
         process.send_signal(signal.SIGCONT)
-    assert set(in_process) == its_chunks and link.current_link().failures == 1
+    assert set(in_process) == its_chunks and current_link().failures == 1

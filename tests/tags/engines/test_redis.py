@@ -11,7 +11,7 @@ from tags.models import Installation
 from tags.store import blobs
 from tags.store.catalogue import parse
 from tests import programs
-from tests.helpers import ADMIN, count, give, tag, who
+from tests.helpers import ADMIN, count, current_link, give, tag, who
 
 QUERY = "(a OR b) AND NOT c"
 ANSWER = ["1", "3", str(SPAN + 1), "ann"]
@@ -119,7 +119,7 @@ def test_a_script_that_fails_halfway_leaves_no_scratch_key(warm, monkeypatch):
 
     monkeypatch.setattr(redis_engine, "commands_for", broken)
     assert_right()
-    assert link.current_link().failures == 1
+    assert current_link().failures == 1
     assert not warm.keys("*scratch*")
 
 
@@ -132,7 +132,7 @@ def test_while_redis_is_down_or_full_and_when_it_is_back(store, settings, monkey
     assert_right()
     assert "not answering" in engines.current_engine().describe()
     with programs.redis_server(port):
-        client = link.current_link().client
+        client = current_link().client
         client.config_set("maxmemory", 1)
         assert_right()
         assert not client.keys()
