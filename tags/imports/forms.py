@@ -27,6 +27,7 @@ from tags.imports.report import ColumnReport
 from tags.imports.summaries import Summary
 
 COLUMNS_SHOWN = 500  # Django takes 1,000 fields in a request.
+_EVENT_COLUMNS = ("event", "event_name", "event_type", "事件", "事件名称")
 _CELLS_SHOWN = 30
 ENCODINGS = {
     "utf-8": gettext_lazy("UTF-8"),
@@ -154,7 +155,10 @@ def _column_select(name: str, label: str, value: str, part: str, summary: Summar
 def _log_selects(options: Options, summary: Summary) -> list[Select]:
     if summary["format"] in bitmaps.FORMATS:
         return []
-    events = _column_select("event_column", _("Event column"), options.event_column, "-", summary)
+    # Ready for when the file is said to be a log.
+    named = (c["name"] for c in summary["columns"] if c["name"].lower() in _EVENT_COLUMNS)
+    chosen = options.event_column if options.is_log else next(named, "")
+    events = _column_select("event_column", _("Event column"), chosen, "-", summary)
     events.choices[0] = ("", _("None: one event"))
     when = ColumnReport.WHEN
     return [

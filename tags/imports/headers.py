@@ -101,7 +101,7 @@ def holds_users(head: Sequence[Row], options: Options) -> bool:
     else:
         column = _best_column(head[at], options)
         if rank(head[at].cells[column], options) == Rank.ID:
-            return True
+            return any(row.filled for row in head[at + 1 :])
         cells = _column(head[at + 1 :], column)
     return _mostly([bool(_ID_LIKE.fullmatch(cell)) for cell in cells])
 

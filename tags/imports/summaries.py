@@ -28,6 +28,7 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
         "new_users": report.outcome.new_users,
         "effects": [asdict(effect) for effect in shown],
         "more_effects": len(effects) - len(shown),
+        "replaced": sum(effect.replaced for effect in effects),
         "removed": sum(effect.removed for effect in effects),
     }
     if refusal:

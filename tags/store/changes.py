@@ -37,6 +37,7 @@ class Effect:
     created: bool
     added: int = 0  # Users who gain the tag, or get a value other than the one they had.
     removed: int = 0  # Users who lose the tag, or are left with no value.
+    replaced: int = field(default=0, compare=False)  # Those of the `added` who had another value.
 
 
 @dataclass
@@ -226,4 +227,5 @@ def tally(merged: Iterable[MergedChunk], effects: dict[int, Effect]) -> Outcome:
         elif chunk.write.target in effects and not chunk.write.is_roll_up:
             effects[chunk.write.target].added += chunk.gained
             effects[chunk.write.target].removed += chunk.lost
+            effects[chunk.write.target].replaced += chunk.replaced
     return outcome

@@ -53,6 +53,7 @@ class MergedChunk(NamedTuple):
     parts: dict[int, Merge]
     gained: int  # Users who now have something other than they had.
     lost: int  # Users who are left with nothing.
+    replaced: int  # Those of the `gained` who had another value.
 
 
 class Merger:
@@ -66,7 +67,7 @@ class Merger:
         self._keep, self._trace = keep, trace
         self._seen: list[list[Write]] = []  # So that no `id` in the keys below is used again.
         self._written: dict[int, Ref | None] = {}
-        self._merged: dict[Hashable, tuple[dict[int, Merge], int, int]] = {}
+        self._merged: dict[Hashable, tuple[dict[int, Merge], int, int, int]] = {}
 
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
@@ -111,14 +112,15 @@ class Merger:
 
     def _parts(
         self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
-    ) -> tuple[dict[int, Merge], int, int]:
+    ) -> tuple[dict[int, Merge], int, int, int]:
         parts = list(old.keys() | new.keys())
-        merges, changed = {}, NONE
+        merges, changed, had = {}, NONE, NONE
         for part, bits in zip(parts, blobs.load([old.get(part) for part in parts]), strict=True):
             before, ref = bits & written, old.get(part)
             differing = before ^ new.get(part, NONE)
             after = self._keep(bits ^ differing, ref, differing) if differing else ref
             merges[part] = Merge(ref, after, self._trace(before) if write.traced else None)
             changed |= differing
-        gained = len(changed & new.get(write.only or 0, NONE))
-        return merges, gained, len(changed) - gained
+            had = before if part == 0 else had
+        gained = changed & new.get(write.only or 0, NONE)
+        return merges, len(gained), len(changed) - len(gained), len(gained & had)

@@ -19,7 +19,8 @@ from tags.exports import files, sending
 from tags.exports.columns import Mask, Wanted, mask, masks
 from tags.exports.formats import FORMATS
 from tags.exports.sending import Sending, Since
-from tags.models import Export, Segment
+from tags.models import Export, Segment, Tag
+from tags.query import tree
 from tags.store.catalogue import parse
 from tags.targets import tags_and_attributes
 from tags.views.links import export_url
@@ -51,6 +52,7 @@ def new_export(request: HttpRequest) -> HttpResponse:
     query = parse(segment.query if segment else text)
     if not (segment or again):
         query, segment = sending.segment_in(query)
+        title = _title(query)
     since = fields.get("since", "") if segment else ""
     how = Sending(
         segment,
@@ -63,6 +65,7 @@ def new_export(request: HttpRequest) -> HttpResponse:
     context = {"formats": FORMATS.values(), "format": format, "fields": fields, "how": how}
     context |= {"chosen": chosen, "offered": _offered_columns(chosen, "")}
     context |= {"sizes": sending.sizes(query, how)}
+    context |= {"suppressing": Tag.objects.filter(suppress=True).exists()}
 
     def act() -> str:
         # The form hides what a format has no use for.
@@ -74,6 +77,13 @@ def new_export(request: HttpRequest) -> HttpResponse:
         return export_url(export)
 
     return form_page(request, "tags/new_export.html", context, act)
+
+
+def _title(query: tree.Query) -> str:
+    """It names the file, so that a holdout is not taken for its audience."""
+    if isinstance(query, tree.InHoldout):
+        return (_("Holdout of %s") % query.name)[:255]
+    return query.name if isinstance(query, tree.InSnapshot | tree.HasTag) else ""
 
 
 def _taken_again(request: HttpRequest) -> Export | None:

@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from config.errors import Refusal
-from tags import targets
+from tags import snapshots, targets
 from tags.exports import files, tables
 from tags.exports.formats import FORMATS
 from tags.models import Export, Hold, Kind
@@ -88,3 +88,11 @@ def test_old_files_expire_and_their_record_stays(admin):
     files.tidy()
     assert [admin.get(f"/exports/{e.pk}/download/").status_code for e in (old, new)] == [404, 200]
     assert "This file is gone" in admin.get(f"/exports/{old.pk}/").text
+
+
+def test_a_holdouts_file_says_that_it_is_one(admin):
+    tag("vip", 1, 2)
+    snapshots.take(ADMIN, "May", parse("vip"), holdout=1)
+    for query, stem in (('snapshot("May")', "may-2"), ('holdout("May")', "holdout-of-may-2")):
+        admin.post(f"/exports/new/?q={query}")
+        assert files.download_name(Export.objects.latest("pk")).startswith(stem)
