@@ -75,7 +75,7 @@ def _chosen_sheet(book: CalamineWorkbook, options: Options, report: Report) -> C
         head = _head(sheet)
         if headers.named_header(head, options) is not None and headers.holds_users(head, options):
             # A list needs no header, so an earlier sheet may be the one that is meant.
-            if passed and options.tag is not None:
+            if options.tag is not None and any(_may_be_list(s, options) for s in passed):
                 raise Problem(known, Remedy.SHEET)
             return sheet
         if _height(sheet):
@@ -85,6 +85,13 @@ def _chosen_sheet(book: CalamineWorkbook, options: Options, report: Report) -> C
     if len(passed) > 1 and not headers.holds_users(_head(passed[0]), options):
         raise Problem(known, Remedy.SHEET)
     return passed[0]
+
+
+def _may_be_list(sheet: CalamineSheet, options: Options) -> bool:
+    """A cover sheet has sentences."""
+    head = _head(sheet)
+    words = [len(row.filled[0].split()) for row in head if row.filled]
+    return headers.holds_users(head, options) or 2 * words.count(1) > len(words)
 
 
 def _continued(

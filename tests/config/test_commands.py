@@ -78,3 +78,10 @@ def test_a_taken_port_is_named(site):
 )
 def test_a_wrong_setting_is_named(tmp_path, name):
     assert name in refusal(Site(tmp_path, **{name: "nonsense"}), "count", "ALL")
+
+
+def test_results_are_utf_8_whatever_the_locale(tmp_path):
+    (tmp_path / "list.txt").write_text("张三\n", "utf-8")
+    site = Site(tmp_path, PYTHONIOENCODING="ascii")
+    assert "“t”" in site.run("import", "list.txt", "--tag", "t", "--format", "txt")
+    assert site.run("ids", "list.txt", "--format", "txt") == "张三"

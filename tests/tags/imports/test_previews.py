@@ -35,3 +35,14 @@ def test_a_cover_sheet_that_ends_in_an_id_is_passed_over(load, tmp_path):
     book.save(tmp_path / "saved.xlsx")
     load((tmp_path / "saved.xlsx").read_bytes(), name="report.xlsx")
     assert who("ALL") == ["7"]
+
+
+def test_a_list_behind_a_cover_sheet_needs_no_question(load, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Exported for the spring campaign"])
+    data = book.create_sheet("Data")
+    for row in (["user_id"], [7]):
+        data.append(row)
+    book.save(tmp_path / "saved.xlsx")
+    load((tmp_path / "saved.xlsx").read_bytes(), "--tag", "t", name="list.xlsx")
+    assert who("t") == ["7"]
