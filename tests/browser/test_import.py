@@ -46,7 +46,7 @@ def test_a_log_with_a_bad_row(admin_page, site):
     upload(page, "orders.csv", f"user_id;date;amount;flags\n{rows}")
     expect(page.get_by_role("alert")).to_be_visible()
     page.get_by_label("A log of who").check()
-    expect(page.get_by_role("alert")).to_contain_text("which the month")
+    expect(page.get_by_role("alert")).to_contain_text("shows which day")
     page.get_by_label("Dates", exact=True).select_option("dmy")
     expect(page.get_by_role("alert")).to_contain_text("line 4")
     page.get_by_label("Leave out bad rows").check()
