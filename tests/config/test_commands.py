@@ -4,11 +4,12 @@ import json
 import signal
 import socket
 from pathlib import Path
+from urllib.request import Request
 
 import pytest
 
 from tests import programs
-from tests.site import Site
+from tests.site import DIRECT, Site
 
 
 @pytest.fixture
@@ -85,3 +86,10 @@ def test_results_are_utf_8_whatever_the_locale(tmp_path):
     site = Site(tmp_path, PYTHONIOENCODING="ascii")
     assert "“t”" in site.run("import", "list.txt", "--tag", "t", "--format", "txt")
     assert site.run("ids", "list.txt", "--format", "txt") == "张三"
+
+
+def test_the_translation_is_installed(tmp_path):
+    with Site(tmp_path).serving() as site:
+        asked = Request(f"{site.url}/sign-in/", headers={"Accept-Language": "zh-CN"})
+        with DIRECT.open(asked) as response:
+            assert "初始密码" in response.read().decode()
