@@ -132,7 +132,6 @@ class Child:
             env=os.environ | {"PYTHONPATH": str(BASE_DIR)},
             stdin=subprocess.PIPE,
             pass_fds=self._inherits,
-            start_new_session=True,
         )
 
     def _keep_alive(self) -> None:

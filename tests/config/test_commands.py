@@ -1,8 +1,10 @@
 """The commands as real processes, outside the checkout."""
 
 import json
+import os
 import signal
 import socket
+import subprocess
 from pathlib import Path
 from urllib.request import Request
 
@@ -93,3 +95,10 @@ def test_the_translation_is_installed(tmp_path):
         asked = Request(f"{site.url}/sign-in/", headers={"Accept-Language": "zh-CN"})
         with DIRECT.open(asked) as response:
             assert "初始密码" in response.read().decode()
+
+
+def test_a_signal_to_the_servers_group_reaches_its_worker(tmp_path):
+    with Site(tmp_path).serving() as site:
+        pgrep = programs.require("the process group", "pgrep")
+        children = subprocess.check_output([pgrep, "-P", str(site.server.pid)]).split()
+        assert [os.getpgid(int(child)) for child in children] == [os.getpgid(site.server.pid)]
