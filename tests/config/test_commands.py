@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import socket
-import subprocess
 from pathlib import Path
 from urllib.request import Request
 
@@ -99,6 +98,5 @@ def test_the_translation_is_installed(tmp_path):
 
 def test_a_signal_to_the_servers_group_reaches_its_worker(tmp_path):
     with Site(tmp_path).serving() as site:
-        pgrep = programs.require("the process group", "pgrep")
-        children = subprocess.check_output([pgrep, "-P", str(site.server.pid)]).split()
+        children = programs.wait_for(lambda: children_of(site.server))
         assert [os.getpgid(int(child)) for child in children] == [os.getpgid(site.server.pid)]
