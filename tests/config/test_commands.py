@@ -99,4 +99,4 @@ def test_the_translation_is_installed(tmp_path):
 def test_a_signal_to_the_servers_group_reaches_its_worker(tmp_path):
     with Site(tmp_path).serving() as site:
         children = programs.wait_for(lambda: children_of(site.server))
-        assert [os.getpgid(int(child)) for child in children] == [os.getpgid(site.server.pid)]
+        assert {os.getpgid(int(c.name)) for c in children} == {os.getpgid(site.server.pid)}
