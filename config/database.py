@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import connection, transaction
+from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -50,8 +50,8 @@ def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def execute(sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-    with connection.cursor() as cursor:
+def execute(sql: str, parameters: Sequence[Any] = (), using: str = DEFAULT_DB_ALIAS) -> list[Row]:
+    with connections[using].cursor() as cursor:
         cursor.execute(sql, parameters)
         return cursor.fetchall() if cursor.description else []
 
@@ -64,8 +64,9 @@ def execute_in(sql: str, values: Iterable[Any], *leading: Any) -> list[Row]:
     return rows
 
 
-def insert(sql: str, rows: Iterable[Row]) -> None:
+def insert(sql: str, rows: Iterable[Sequence[Any]], using: str = DEFAULT_DB_ALIAS) -> None:
     """Run `sql`, whose `VALUES {}` takes `rows`, as often as their number needs."""
     for batch in batches(rows, _MAX_PARAMETERS // 10):
         places = f"({','.join(['%s'] * len(batch[0]))})"
-        execute(sql.format(",".join([places] * len(batch))), [v for row in batch for v in row])
+        values = [value for row in batch for value in row]
+        execute(sql.format(",".join([places] * len(batch))), values, using)

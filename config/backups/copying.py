@@ -9,7 +9,7 @@ from django.db import connections, models
 from django.db.backends.sqlite3.base import DatabaseWrapper
 
 from config.commands import migrate
-from config.database import batches
+from config.database import batches, insert
 
 BACKUP = "backup"
 _PLAIN = (models.IntegerField, models.CharField, models.TextField, models.BinaryField)
@@ -35,7 +35,7 @@ def copy(rows: models.QuerySet, to: str) -> None:
     options, connection = rows.model._meta, connections[to]
     fields: list[Any] = list(options.concrete_fields)
     columns = ", ".join(connection.ops.quote_name(field.column) for field in fields)
-    sql = f"INSERT INTO {options.db_table} ({columns}) VALUES "
+    sql = f"INSERT INTO {options.db_table} ({columns}) VALUES {{}}"
     converted = [(at, field) for at, field in enumerate(fields) if not isinstance(field, _PLAIN)]
     at_once = 50 if any(field.name == "data" for field in fields) else 20_000 // len(fields)
     values = rows.order_by().values_list(*(field.attname for field in fields))
@@ -43,6 +43,4 @@ def copy(rows: models.QuerySet, to: str) -> None:
         for row in batch:
             for at, field in converted:
                 row[at] = field.get_db_prep_save(row[at], connection)
-        places = ",".join([f"({','.join(['%s'] * len(fields))})"] * len(batch))
-        with connection.cursor() as cursor:
-            cursor.execute(sql + places, [value for row in batch for value in row])
+        insert(sql, batch, to)

@@ -27,6 +27,10 @@ class Job(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     beat_at = models.DateTimeField(null=True)
 
+    @classmethod
+    def ended(cls) -> "models.QuerySet[Job]":
+        return cls.objects.exclude(state__in=cls.ACTIVE)
+
     @property
     def active(self) -> bool:
         return self.state in self.ACTIVE

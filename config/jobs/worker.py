@@ -45,8 +45,7 @@ def tidy() -> None:
 
 def _expire_jobs() -> None:
     oldest = timezone.now() - KEEP_JOBS
-    ended = Job.objects.exclude(state__in=Job.ACTIVE)
-    ended.filter(created_at__lt=oldest).exclude(beat_at__gte=oldest).only("pk").delete()
+    Job.ended().filter(created_at__lt=oldest).exclude(beat_at__gte=oldest).only("pk").delete()
 
 
 def _beat() -> None:

@@ -28,14 +28,15 @@ class Scrubber:
         for batch in batches(stored.keys() | traced.keys(), _BLOBS_AT_ONCE):
             outbox = blobs.Outbox()
             for digest, bits in zip(batch, blobs.by_digest(batch), strict=True):
-                left = bits - self._users
+                left = outbox.add_even_empty(bits - self._users)
+                unless_empty = left if left.size else None
                 if digest in stored:
-                    self._replace(digest, outbox.add(left))
+                    self._replace(digest, unless_empty)
                 # A change that wrote everyone says nothing of anyone.
                 if digest in traced and len(bits) < SPAN:
-                    self._retrace(digest, outbox.add_even_empty(left), "part < 0")
+                    self._retrace(digest, left, "part < 0")
                 if digest in traced:
-                    self._retrace(digest, outbox.add(left), "part >= 0")
+                    self._retrace(digest, unless_empty, "part >= 0")
             blobs.sweep([*batch, *(ref.digest for ref in outbox.flush())])
         sources = {source for each in stored.values() for source in each}
         update_sizes({source.target for source in sources})

@@ -3,7 +3,6 @@
 import json
 
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -27,7 +26,7 @@ def forget_imported(mentions: Mentions) -> None:
         is_bitmap = any(word in described for word in _BITMAP_FORMATS)
         if any(is_bitmap or mentions.in_file(path) for path in uploads.files_of(upload)):
             Upload.objects.filter(pk=upload.pk).update(holds_erased=True)
-    for job in _ended_jobs().iterator(50):
+    for job in Job.ended().iterator(50):
         if mentions.in_text(json.dumps([job.result, job.error])):
             _forget_cells(job)
 
@@ -55,16 +54,12 @@ def finish() -> None:
 
 def _release_ended_exports() -> None:
     """A job's arguments have the values of its columns, and its pins who had them."""
-    for job in _ended_jobs().filter(arguments__has_key="frozen"):
+    for job in Job.ended().filter(arguments__has_key="frozen"):
         holds.release(job.arguments.pop("frozen")[0])
         with transaction.atomic():
             job.save(update_fields=["arguments"])
             if fence.is_up():
                 residue.note()
-
-
-def _ended_jobs() -> QuerySet[Job]:
-    return Job.objects.exclude(state__in=Job.ACTIVE)
 
 
 def _forget_cells(job: Job) -> None:

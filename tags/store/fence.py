@@ -58,7 +58,7 @@ def without_erased(writes: list[Write], began: datetime | None) -> list[Write]:
         )
         for write in writes
     ]
-    return [*fenced, Write(ERASED.target, back, {}, only=ERASED.part, traced=False)]
+    return [*fenced, Write.removing(ERASED, back)]
 
 
 def last_positions(texts: Sequence[str], began: datetime | None) -> dict[str, int]:
@@ -80,7 +80,7 @@ def lowering(before: datetime) -> list[Write]:
     users = {part: chunks.bitmap(Source(ERASED.target, part)) for part in erasures}
     leaving = {part: users[part] for part in erasures - recent}
     leaving[ERASED.part] = _union(leaving.values()) - _union(users[part] for part in recent)
-    return [Write(ERASED.target, old, {}, only=part, traced=False) for part, old in leaving.items()]
+    return [Write.removing(Source(ERASED.target, part), old) for part, old in leaving.items()]
 
 
 def is_up() -> bool:

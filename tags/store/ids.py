@@ -42,7 +42,10 @@ def clean_id(raw: str | int) -> str:
 
 def find(ids: Sequence[str]) -> Integers:
     """The position of each clean ID, or UNKNOWN. Having a position does not make one a user."""
-    positions = [own_position(text) for text in ids]
+    return _looked_up(ids, [own_position(text) for text in ids])
+
+
+def _looked_up(ids: Sequence[str], positions: list[int]) -> Integers:
     known = _look_up({text for text, at in zip(ids, positions, strict=True) if at == UNKNOWN})
     return np.array([known.get(*pair) for pair in zip(ids, positions, strict=True)], np.int64)
 
@@ -76,15 +79,16 @@ def assign(ids: Sequence[str], began: datetime | None = None) -> Integers:
 
 
 def _find_and_keep(ids: Sequence[str]) -> Integers:
-    if all(own_position(text) != UNKNOWN for text in ids):
-        return find(ids)
+    own = [own_position(text) for text in ids]
+    if UNKNOWN not in own:
+        return np.array(own, np.int64)
     with reading():
-        positions = find(ids)
+        positions = _looked_up(ids, own)
         marked = orphans.marked_among(Bitmap.of(positions[positions >= FIRST_DICTIONARY_POSITION]))
     if not marked:
         return positions
     orphans.unmark(marked)
-    return find(ids)  # Some may have been removed just before.
+    return _looked_up(ids, own)  # Some may have been removed just before.
 
 
 def any_unfolded() -> bool:

@@ -37,6 +37,10 @@ class Write(NamedTuple):
     def adding(cls, source: Source, users: Bitmap, *, traced: bool = False) -> "Write":
         return cls(source.target, users, {source.part: users}, only=source.part, traced=traced)
 
+    @classmethod
+    def removing(cls, source: Source, users: Bitmap) -> "Write":
+        return cls(source.target, users, {}, only=source.part, traced=False)
+
 
 class Merge(NamedTuple):
     """What becomes of one part in one chunk."""

@@ -31,7 +31,7 @@ def marked_among(users: Bitmap) -> Bitmap:
 
 def unmark(users: Bitmap) -> None:
     with writing():
-        Writer().write([Write(MARKED.target, users, {}, only=MARKED.part, traced=False)])
+        Writer().write([Write.removing(MARKED, users)])
 
 
 def tidy(marked_before: datetime) -> None:

@@ -11,7 +11,7 @@ from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import NONE, Bits
 from tags.models import Kind, Trace
-from tags.query.program import ALL_USERS
+from tags.query.program import ALL_USERS, Source
 from tags.store import blobs, chunks
 from tags.store.blobs import Ref
 from tags.store.changes import KEPT_USERS
@@ -137,8 +137,7 @@ class Reversal:
             for part, bits in _leaving(added, stored[target, number]).items():
                 leaving[part][number] = bits
         return [
-            Write(target, Bitmap(users), {}, only=part, traced=False)
-            for part, users in leaving.items()
+            Write.removing(Source(target, part), Bitmap(users)) for part, users in leaving.items()
         ]
 
 
