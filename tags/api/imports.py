@@ -14,7 +14,19 @@ from config.errors import Refusal, quoted
 from config.jobs.models import Job
 from tags.api.idempotency import once
 from tags.imports import requests, summaries, uploads
-from tags.imports.options import Blank, DateOrder, DecimalMark, Format, Header, Mode, Repeats
+from tags.imports.options import (
+    Blank,
+    DateOrder,
+    DecimalMark,
+    Format,
+    Header,
+    HiddenRows,
+    Lookalikes,
+    Mode,
+    Repeats,
+    TagLists,
+    Totals,
+)
 from tags.models import Upload
 
 router = Router(tags=["Imports"])
@@ -42,6 +54,12 @@ class Flags(BaseModel):
     encoding: str = ""
     sheet: str = ""
     header: Header | None = None
+    hidden_rows: HiddenRows | None = None
+    lookalikes: Lookalikes | None = None
+    totals: Totals | None = None
+    tags: TagLists = TagLists.ADD
+    lift_suppression: bool = Field(False, description="Admins only.")
+    allow_erased: bool = False
     skip_bad_rows: bool = False
     known_only: bool = False
     retire_absent: bool = False

@@ -19,6 +19,8 @@ from tags.imports.options import (
     DecimalMark,
     Format,
     Header,
+    HiddenRows,
+    Lookalikes,
     Mode,
     Options,
     Repeats,
@@ -64,6 +66,10 @@ def read(data: QueryDict, before: Options) -> Options:
         encoding=among("encoding", list(ENCODINGS)),
         sheet=text("sheet"),
         header=among("header", Header.values),
+        hidden_rows=among("hidden_rows", HiddenRows.values),
+        lookalikes=among("lookalikes", Lookalikes.values),
+        lift_suppression="lift_suppression" in data,
+        allow_erased="allow_erased" in data,
         repeats=among("repeats", Repeats.values, Repeats.REFUSE),
         date_order=among("date_order", DateOrder.values),
         decimal=among("decimal", DecimalMark.values),
@@ -171,6 +177,7 @@ def _meaning_selects(options: Options, summary: Summary) -> list[Select]:
     if summary["format"] in bitmaps.FORMATS:
         return []
     ids = _column_select("id_column", _("ID column"), options.id_column, ColumnReport.ID, summary)
+    alike = _asked("lookalikes", _("IDs that nearly match"), options, Lookalikes.choices, summary)
     spellings = [
         _automatic("date_order", _("Dates"), options.date_order, dict(DateOrder.choices), ""),
         _automatic("decimal", _("Decimal mark"), options.decimal, dict(DecimalMark.choices), ""),
@@ -181,8 +188,12 @@ def _meaning_selects(options: Options, summary: Summary) -> list[Select]:
     ]
     if options.tag is not None or options.day:  # A control that is set stays in sight.
         usual = ("", Repeats.REFUSE, Blank.KEEP)
-        return [ids, *(select for select in values + spellings if select.value not in usual)]
-    return [ids, *values, *spellings]
+        return [
+            ids,
+            *alike,
+            *(select for select in values + spellings if select.value not in usual),
+        ]
+    return [ids, *alike, *values, *spellings]
 
 
 def _layout_selects(options: Options, summary: Summary) -> list[Select]:
@@ -192,6 +203,7 @@ def _layout_selects(options: Options, summary: Summary) -> list[Select]:
     if summary["format"] == Format.XLSX:
         sheets = {name: name for name in summary["sheets"]}
         selects += [_automatic("sheet", _("Sheet"), options.sheet, sheets, summary["sheet"])]
+        selects += _asked("hidden_rows", _("Hidden rows"), options, HiddenRows.choices, summary)
     elif summary["format"] not in foreign.FORMATS:
         found = summary["encoding"].removesuffix("-sig")
         selects += [_automatic("encoding", _("Encoding"), options.encoding, ENCODINGS, found)]
@@ -217,6 +229,15 @@ def _column_controls(column: dict[str, Any], options: Options) -> dict[str, Any]
         "bits": bits if kind == MaskColumn.kind else None,
         "into": options.into.get(name, ""),
     }
+
+
+def _asked(
+    name: str, label: str, options: Options, choices: list[tuple[str, Any]], summary: Summary
+) -> list[Select]:
+    """A select that appears, with no choice made, once the file has raised its question."""
+    if (value := getattr(options, name)) or summary.get("error_option") == name:
+        return [Select(name, label, value, [("", _("Choose…")), *choices])]
+    return []
 
 
 def _automatic(name: str, label: str, value: str, choices: dict[str, Any], found: str) -> Select:

@@ -11,6 +11,7 @@ class Format(TextChoices):
     ALIGNED = "aligned", _("Columns set apart by spaces")
     TXT = "txt", _("One exact ID a line")
     XLSX = "xlsx", _("Excel workbook")
+    JSON = "json", _("A JSON array of IDs")
     INT64_JSON = "int64-json", _("int64 JSON")
     ROARING = "roaring", _("Roaring, 32-bit")
     ROARING64 = "roaring64", _("Roaring, 64-bit")
@@ -49,6 +50,26 @@ class DecimalMark(TextChoices):
     COMMA = "comma", _("Comma: 1.234,5")
 
 
+class Lookalikes(TextChoices):
+    SAME = "same", _("Are those users")
+    NEW = "new", _("Are new users")
+
+
+class Totals(TextChoices):
+    ADD = "add", _("Are combined with what users have")
+    REPLACE = "replace", _("Replace what users have")
+
+
+class TagLists(TextChoices):
+    ADD = "add", _("Only adds tags")
+    REPLACE = "replace", _("Also takes away the tags that a cell omits")
+
+
+class HiddenRows(TextChoices):
+    SKIP = "skip", _("Are left out")
+    KEEP = "keep", _("Are imported")
+
+
 @dataclass(frozen=True)
 class Options:
     """An empty string leaves the matter to be worked out from the file."""
@@ -57,6 +78,7 @@ class Options:
     encoding: str = ""
     sheet: str = ""
     header: str = ""
+    hidden_rows: str = ""
     id_column: str = ""
     tag: str | None = None  # With one, the file is a list of users for that tag.
     mode: str = Mode.ADD
@@ -70,6 +92,11 @@ class Options:
     date_order: str = ""
     decimal: str = ""
     blank: str = Blank.KEEP
+    lookalikes: str = ""
+    totals: str = ""
+    tags: str = TagLists.ADD
+    lift_suppression: bool = False
+    allow_erased: bool = False
     skip_bad_rows: bool = False
     known_only: bool = False
     retire_absent: bool = False

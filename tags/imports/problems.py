@@ -39,6 +39,21 @@ class Remedy(Enum):
         _("Use --header yes to leave it out, or --header no to import it."),
         _("Say which under “First line”."),
     )
+    HIDDEN_ROWS = (
+        "hidden_rows",
+        _("Use --hidden-rows skip to leave them out, or --hidden-rows keep to import them."),
+        _("Say which under “Hidden rows”."),
+    )
+    IDS_OR_WORDS = (
+        "format",
+        _("Use --format json if they are IDs, or --format int64-json for a bitmap's words."),
+        _("Under “Format”, choose “A JSON array of IDs” or “int64 JSON”."),
+    )
+    LOOKALIKES = (
+        "lookalikes",
+        _("Use --lookalikes same if they are those users, or --lookalikes new if they are not."),
+        _("Say which under “IDs that nearly match”."),
+    )
     ID_COLUMN = (
         "id_column",
         _("Name the column of user IDs with --id-column NAME."),

@@ -96,7 +96,9 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "key",
-                    models.CharField(default=tags.models.random_key, max_length=16, unique=True),
+                    models.CharField(
+                        default=tags.models.installation.random_key, max_length=16, unique=True
+                    ),
                 ),
                 (
                     "at",
@@ -155,7 +157,10 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
-                ("key", models.CharField(default=tags.models.random_key, max_length=16)),
+                (
+                    "key",
+                    models.CharField(default=tags.models.installation.random_key, max_length=16),
+                ),
                 ("next_position", models.BigIntegerField(default=4294967296)),
                 ("time_zone", models.CharField(blank=True, max_length=64)),
                 ("event_zone", models.CharField(blank=True, max_length=64)),
@@ -246,7 +251,9 @@ class Migration(migrations.Migration):
                 ),
                 (
                     "key",
-                    models.CharField(default=tags.models.random_key, max_length=16, unique=True),
+                    models.CharField(
+                        default=tags.models.installation.random_key, max_length=16, unique=True
+                    ),
                 ),
                 ("file_name", models.CharField(max_length=255)),
                 ("actor", models.CharField(max_length=150)),

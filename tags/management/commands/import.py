@@ -14,8 +14,11 @@ from tags.imports.options import (
     Blank,
     DateOrder,
     DecimalMark,
+    Lookalikes,
     Mode,
     Repeats,
+    TagLists,
+    Totals,
 )
 from tags.imports.report import Report
 from tags.management.flags import add_layout_flags
@@ -51,6 +54,11 @@ class Command(BitsiftCommand):
         add("--date-order", choices=DateOrder.values, default="", help="settles 03/04/2024")
         add("--decimal", choices=DecimalMark.values, default="", help="settles 1,234")
         add("--blank", choices=Blank.values, default=Blank.KEEP, help="what a blank cell does")
+        add("--lookalikes", choices=Lookalikes.values, default="", help="whether 123 is user 00123")
+        add("--totals", choices=Totals.values, default="", help="for users who have a sum already")
+        add("--tags", choices=TagLists.values, default=TagLists.ADD, help="what a tags column does")
+        add("--lift-suppression", action="store_true", help="let the file undo opt-outs")
+        add("--allow-erased", action="store_true", help="bring back the erased users it names")
         add("--skip-bad-rows", action="store_true", help="reject bad rows, and import the rest")
         add("--known-only", action="store_true", help="reject the rows of unknown IDs")
         add("--retire-absent", action="store_true", help="the file is the whole user base")

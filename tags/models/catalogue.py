@@ -1,0 +1,114 @@
+"""Tags, attributes, events and snapshots."""
+
+from typing import ClassVar
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+
+class Kind(models.TextChoices):
+    TAG = "tag", _("tag")
+    ATTRIBUTE = "attribute", _("attribute")
+    EVENT = "event", _("event")
+    SNAPSHOT = "snapshot", _("snapshot")
+
+
+class Holds(models.TextChoices):
+    """The kinds of attribute."""
+
+    CHOICE = "choice", _("choice")
+    NUMBER = "number", _("number")
+    DATE = "date", _("date")
+
+
+class Target(models.Model):
+    """Something users can have. Its bitmaps are its parts."""
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    name = models.CharField(max_length=255)
+    # Null once deleted: that frees the name, and keeps the row for the change record.
+    key = models.TextField(null=True)  # noqa: DJ001
+    holds = models.CharField(max_length=10, choices=Holds, blank=True)  # Attributes only.
+    group = models.CharField(max_length=255, blank=True)
+    description = models.TextField(blank=True)
+    suppress = models.BooleanField(default=False)  # Its users are left out of every export.
+    size = models.BigIntegerField(default=0)  # Of part 0, kept by every write.
+    created_at = models.DateTimeField(default=timezone.now)
+    created_in = models.BigIntegerField(null=True)  # The change whose undo may remove it.
+    deleted_at = models.DateTimeField(null=True)
+    converted = models.BooleanField(default=False)  # A target of another kind took its place.
+    arrived_at = models.DateTimeField(null=True)  # When an event was last written.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["kind", "key"], name="target_name")]
+        indexes = [
+            models.Index(fields=["key"], condition=models.Q(suppress=True), name="suppressing")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse(self.kind, args=[self.pk])
+
+
+class Living(models.Manager):
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self.kind = kind
+
+    def get_queryset(self) -> models.QuerySet:
+        return super().get_queryset().filter(kind=self.kind, key__isnull=False)
+
+
+class Tag(Target):
+    objects: ClassVar[models.Manager["Tag"]] = Living(Kind.TAG)
+
+    class Meta:
+        proxy = True
+
+
+class Attribute(Target):
+    objects: ClassVar[models.Manager["Attribute"]] = Living(Kind.ATTRIBUTE)
+
+    class Meta:
+        proxy = True
+
+
+class Event(Target):
+    objects: ClassVar[models.Manager["Event"]] = Living(Kind.EVENT)
+
+    class Meta:
+        proxy = True
+
+
+class Snapshot(Target):
+    objects: ClassVar[models.Manager["Snapshot"]] = Living(Kind.SNAPSHOT)
+
+    class Meta:
+        proxy = True
+
+
+class Draw(models.Model):
+    """How a snapshot was taken. Its counts are of that moment."""
+
+    snapshot = models.OneToOneField(Target, models.CASCADE, primary_key=True, related_name="draw")
+    query = models.TextField()
+    seed = models.BigIntegerField()
+    pool = models.BigIntegerField()  # How many users it was drawn from.
+    count = models.BigIntegerField()
+    holdout = models.BigIntegerField()
+    taken_by = models.CharField(max_length=150)
+
+
+class Choice(models.Model):
+    """One value of an attribute. Its primary key is its part."""
+
+    attribute = models.ForeignKey(Target, models.CASCADE, related_name="choices", db_index=False)
+    name = models.CharField(max_length=255)
+    key = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["attribute", "key"], name="choice_name")]
