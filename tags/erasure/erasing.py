@@ -94,8 +94,8 @@ def _erase_chunk(change: int, number: int, positions: dict[str, int]) -> None:
     scrubber = Scrubber(number, users.chunk(number))
     scrubber.look_ahead()
     with writing():
-        sources = scrubber.scrub()
         Writer().write(fence.raising(change, users, texts))
+        sources = scrubber.scrub()
         execute_in("DELETE FROM tags_identifier WHERE position IN ({})", texts.values())
         erased.send(None, ids=list(positions))
         residue.note()
