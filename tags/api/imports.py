@@ -57,7 +57,7 @@ class Flags(BaseModel):
     hidden_rows: HiddenRows | None = None
     lookalikes: Lookalikes | None = None
     totals: Totals | None = None
-    tags: TagLists = TagLists.ADD
+    tags: TagLists | None = Field(None, description="Adds, unless `as_before` recalls otherwise.")
     lift_suppression: bool = Field(False, description="Admins only.")
     allow_erased: bool = False
     skip_bad_rows: bool = False

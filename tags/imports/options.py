@@ -65,6 +65,9 @@ class TagLists(TextChoices):
     REPLACE = "replace", _("Also takes away the tags that a cell omits")
 
 
+ASK = "ask"  # As `Options.tags`: stop if adding and replacing would differ. The page begins so.
+
+
 class HiddenRows(TextChoices):
     SKIP = "skip", _("Are left out")
     KEEP = "keep", _("Are imported")
@@ -94,7 +97,7 @@ class Options:
     blank: str = Blank.KEEP
     lookalikes: str = ""
     totals: str = ""
-    tags: str = TagLists.ADD
+    tags: str = ""  # Left open, it adds.
     lift_suppression: bool = False
     allow_erased: bool = False
     skip_bad_rows: bool = False

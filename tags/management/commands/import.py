@@ -56,7 +56,7 @@ class Command(BitsiftCommand):
         add("--blank", choices=Blank.values, default=Blank.KEEP, help="what a blank cell does")
         add("--lookalikes", choices=Lookalikes.values, default="", help="whether 123 is user 00123")
         add("--totals", choices=Totals.values, default="", help="for users who have a sum already")
-        add("--tags", choices=TagLists.values, default=TagLists.ADD, help="what a tags column does")
+        add("--tags", choices=TagLists.values, default="", help="what a tags column does")
         add("--lift-suppression", action="store_true", help="let the file undo opt-outs")
         add("--allow-erased", action="store_true", help="bring back the erased users it names")
         add("--skip-bad-rows", action="store_true", help="reject bad rows, and import the rest")
