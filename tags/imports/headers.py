@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from django.conf import settings
+from django.utils import translation
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal, quoted
@@ -20,6 +22,7 @@ from tags.query.names import name_key
 HEAD_ROWS = 100
 MAX_COLUMNS = 5_000
 TITLE_ROWS = 20
+RECORD = "bitsift:id_column="  # Begins the last name in the header of a file of rejected rows.
 
 _VALUE = re.compile(r".*@.*|\W*\d[\W\d]*")  # Seldom a column's name.
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -35,6 +38,8 @@ class Layout(NamedTuple):
 
 def rank(cell: str, options: Options) -> Rank:
     """How surely this cell makes its row a header."""
+    if cell.startswith(RECORD):
+        return Rank.ID
     if options.id_column and options.header != Header.NO:
         named = name_key(column_name(cell, guarded=True)) == name_key(options.id_column)
         return Rank.ID if named else Rank.NONE
@@ -47,6 +52,32 @@ def heads_ids(cell: str, options: Options) -> bool:
 
 def is_id_name(name: str) -> bool:
     return labels.rank(name) == Rank.ID
+
+
+def added_columns(names: Sequence[str]) -> int:
+    """How many of the first columns are a rejected row's line and reason, in any language."""
+    line = int(any(name in _translations("line") for name in names[:1]))
+    return line + any(map(is_reason_name, names[line : line + 1]))
+
+
+def is_reason_name(name: str) -> bool:
+    return name in _translations("reason")
+
+
+def heads_rejects(names: Sequence[str], rows: Sequence[Row]) -> bool:
+    """Whether these are rejected rows that have no record: each reason is then a sentence."""
+    reasons = _column(rows, 1)
+    ours = reasons and all(" " in r or not r.isascii() for r in reasons)
+    ended = all(reason.endswith((".", "。", "]")) for reason in reasons)
+    return len(names) > 2 and bool(ours) and ended and added_columns(names) == 2
+
+
+def _translations(message: str) -> set[str]:
+    found = set()
+    for language, _name in settings.LANGUAGES:
+        with translation.override(language):
+            found.add(_(message))
+    return found
 
 
 def column_name(cell: str, *, guarded: bool) -> str:
@@ -67,7 +98,14 @@ def find_layout(head: Sequence[Row], options: Options, report: Report, *, guarde
     for row in head:
         if any(len(cell.removesuffix("\n")) > MAX_CELL for cell in row.cells):
             raise cell_too_long(place(row.line, ""))
-    at = None if options.header == Header.NO else _header_row(head, options)
+    recorded = any(cell.startswith(RECORD) for cell in head[filled[0]].cells)
+    at = (
+        filled[0]
+        if recorded
+        else None
+        if options.header == Header.NO
+        else _header_row(head, options)
+    )
     if at is None:
         return Layout([""] * len(head[filled[0]].cells), False, 0)
     if at > filled[0]:

@@ -110,7 +110,9 @@ class Batch:
         if column not in self.fractions or not self.fractions[column].any():
             return self.cells(column)
         marked = pc.binary_join_element_wise(self.columns[column], "E+0", "")
-        return Cells(pc.if_else(self.fractions[column], marked, self.columns[column]))
+        return Cells(
+            pc.if_else(self.fractions[column], marked, self.columns[column]), guarded=self.guarded
+        )
 
     def text(self, column: int, row: int) -> str:
         return self.columns[column][row].as_py().strip()
@@ -151,6 +153,7 @@ class Table:
     sample: list[Row]
     batches: Callable[[], Iterator[Batch]]  # Each call reads the file again.
     exact: bool = False  # Its IDs are to be taken as written, however odd.
+    record: dict[str, str] | None = None  # Of rejected rows: how their original was read.
 
 
 def mask(flags: pa.Array) -> Mask:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from config import scratch
 from config.errors import Refusal, TooLarge, quoted
-from tags.imports import aligned, delimited, foreign, lists, text, workbooks
+from tags.imports import aligned, corrections, delimited, foreign, lists, text, workbooks
 from tags.imports.expansion import MAX_EXPANSION, unpacked_limit
 from tags.imports.options import Format, Options
 from tags.imports.report import Report
@@ -89,7 +89,7 @@ def reading_cost(path: Path) -> int:
 
 
 def open_table(path: Path, options: Options, report: Report) -> Table:
-    return _OPENERS[Format(report.format)](path, options, report)
+    return corrections.unwrapped(_OPENERS[Format(report.format)](path, options, report), report)
 
 
 def _first_bytes(path: Path, name: str) -> bytes:
