@@ -19,8 +19,9 @@ class Job(models.Model):
 
     function = models.CharField(max_length=200)
     arguments = models.JSONField(default=dict)
+    lane = models.CharField(max_length=20, blank=True)  # Its jobs run one at a time, oldest first.
     state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
-    attempts = models.PositiveSmallIntegerField(default=0)
+    attempts = models.PositiveSmallIntegerField(default=0)  # Stays 0 for a command's own work.
     progress = models.FloatField(default=0)
     result = models.JSONField(default=dict)
     error = models.TextField(blank=True)
@@ -30,6 +31,15 @@ class Job(models.Model):
     @classmethod
     def ended(cls) -> "models.QuerySet[Job]":
         return cls.objects.exclude(state__in=cls.ACTIVE)
+
+    @classmethod
+    def ready(cls) -> "models.QuerySet[Job]":
+        """Those that are waiting, and have nothing before them in their lane."""
+        ahead = cls.objects.filter(
+            state__in=cls.ACTIVE, lane=models.OuterRef("lane"), pk__lt=models.OuterRef("pk")
+        )
+        free = models.Q(lane="") | ~models.Exists(ahead)
+        return cls.objects.filter(free, state=cls.State.WAITING).order_by("pk")
 
     @property
     def active(self) -> bool:

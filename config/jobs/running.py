@@ -2,8 +2,9 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -15,8 +16,10 @@ from django.utils import timezone, translation
 from django.utils.module_loading import import_string
 from django.utils.translation import gettext as _
 from django_tasks import task
+from django_tasks_db.models import DBTaskResult
 
 from config.errors import Refusal
+from config.jobs import locks
 from config.jobs.models import Job
 
 logger = logging.getLogger(__name__)
@@ -26,6 +29,7 @@ ended = Signal()  # Sent by the worker after each attempt at a job.
 BEAT_SECONDS = 0.5
 SILENCE = timedelta(seconds=30)
 MAX_ATTEMPTS = 3
+_SILENCE_UNLOCKED = timedelta(seconds=3)  # Enough, once its process has let go of its lock.
 
 
 class Superseded(Exception):
@@ -57,16 +61,16 @@ class Attempt:
         )
 
 
-def name_of(function: Callable[..., None]) -> str:
+def name_of(function: Callable[..., object]) -> str:
     return f"{function.__module__}.{function.__name__}"
 
 
-def start(function: Callable[..., None], **arguments: Any) -> Job:
+def start(function: Callable[..., None], *, lane: str = "", **arguments: Any) -> Job:
     """Have the worker call `function(attempt, **arguments)`. It must be safe to repeat."""
     if (language := translation.get_language()) != settings.LANGUAGE_CODE:
         arguments[Job.LANGUAGE] = language
     with transaction.atomic():
-        job = Job.objects.create(function=name_of(function), arguments=arguments)
+        job = Job.objects.create(function=name_of(function), arguments=arguments, lane=lane)
         run_job.enqueue(job.pk)
     return job
 
@@ -74,20 +78,57 @@ def start(function: Callable[..., None], **arguments: Any) -> Job:
 def cancel(job: Job) -> bool:
     """False if it has ended. Otherwise it can no longer `finish`, and soon stops."""
     active = Job.objects.filter(pk=job.pk, state__in=Job.ACTIVE)
-    return bool(active.update(state=Job.State.CANCELLED))
+    with transaction.atomic():
+        cancelled = active.update(state=Job.State.CANCELLED)
+        _queue_ready()
+    return bool(cancelled)
+
+
+@contextmanager
+def turn(
+    function: Callable[..., object], lane: str, waiting: Callable[[], None]
+) -> Iterator[Attempt]:
+    """A place in a lane, for work that this process does itself and ends with `finish`.
+
+    It runs the jobs before it that no worker has taken, so it needs no worker.
+    """
+    job = Job.objects.create(
+        function=name_of(function), lane=lane, state=Job.State.RUNNING, beat_at=timezone.now()
+    )
+    attempt = Attempt(job)
+    ahead = Job.objects.filter(state__in=Job.ACTIVE, lane=lane, pk__lt=job.pk).order_by("pk")
+    try:
+        with locks.held(_lock_name(job)), _heartbeat(attempt):
+            if ahead.exists():
+                waiting()
+            while first := ahead.only("state").first():
+                if first.state == Job.State.WAITING:
+                    run_job.call(first.pk)
+                else:
+                    time.sleep(BEAT_SECONDS)
+                    requeue_abandoned()
+            yield attempt
+    finally:
+        with suppress(DatabaseError), transaction.atomic():  # Or it goes as an abandoned one.
+            job.delete()
+            _queue_ready()
 
 
 @task()
 def run_job(job_id: int) -> None:
-    with transaction.atomic():
-        claimed = Job.objects.filter(pk=job_id, state=Job.State.WAITING).update(
-            state=Job.State.RUNNING, attempts=F("attempts") + 1, beat_at=timezone.now()
-        )
-        if not claimed:
-            return
-        attempt = Attempt(Job.objects.get(pk=job_id))
-    with translation.override(attempt.job.language):
-        _run(attempt)
+    with ExitStack() as stack:
+        with transaction.atomic():
+            # Its state is named twice, as PostgreSQL rechecks only that after waiting for the row.
+            ready = Job.objects.filter(pk__in=Job.ready(), pk=job_id, state=Job.State.WAITING)
+            if not ready.update(
+                state=Job.State.RUNNING, attempts=F("attempts") + 1, beat_at=timezone.now()
+            ):
+                return  # It is queued again when its turn comes.
+            attempt = Attempt(Job.objects.get(pk=job_id))
+            stack.enter_context(locks.held(_lock_name(attempt.job)))
+        with translation.override(attempt.job.language):
+            _run(attempt)
+    _queue_ready()
     ended.send(None)
 
 
@@ -134,16 +175,37 @@ def _heartbeat(attempt: Attempt) -> Iterator[None]:
 
 
 def requeue_abandoned() -> None:
-    """Run again the jobs whose worker went silent, unless they keep killing it."""
+    """Run again the jobs whose worker died or went silent, unless they keep killing it."""
     now = timezone.now()
-    with transaction.atomic():
-        silent = Job.objects.filter(state=Job.State.RUNNING, beat_at__lt=now - SILENCE)
-        for job in silent.filter(attempts__gte=MAX_ATTEMPTS):
-            with translation.override(job.language):
-                error = _("The worker stopped each time it tried this. It may be short of memory.")
-            silent.filter(pk=job.pk).update(state=Job.State.FAILED, error=error)
-        silent.update(state=Job.State.WAITING, progress=0)
-        # A worker can also die between taking a job off the queue and claiming it.
-        waiting = Job.objects.filter(state=Job.State.WAITING, created_at__lt=now - SILENCE)
-        for job_id in waiting.values_list("pk", flat=True):
+    quiet = Job.objects.filter(state=Job.State.RUNNING, beat_at__lt=now - _SILENCE_UNLOCKED)
+    silent = set(quiet.filter(beat_at__lt=now - SILENCE).values_list("pk", flat=True))
+    for job in quiet.all():
+        if job.pk in silent or locks.is_abandoned(_lock_name(job)):
+            _take_over(job)
+    _queue_ready()  # A worker can also die between taking a job off the queue and claiming it.
+
+
+def _take_over(job: Job) -> None:
+    still_silent = Attempt(job).current().filter(beat_at=job.beat_at)
+    if not job.attempts:  # A command's own work ends with the command.
+        still_silent.delete()
+    elif job.attempts < MAX_ATTEMPTS:
+        still_silent.update(state=Job.State.WAITING, progress=0)
+    else:
+        with translation.override(job.language):
+            error = _("The worker stopped each time it tried this. It may be short of memory.")
+        still_silent.update(state=Job.State.FAILED, error=error)
+    locks.remove(_lock_name(job))
+
+
+def _queue_ready() -> None:
+    """Queue each job whose turn has come, unless it is in the queue."""
+    queued = DBTaskResult.objects.ready().filter(task_path=run_job.module_path)
+    there = {call["args"][0] for call in queued.values_list("args_kwargs", flat=True)}
+    for job_id in Job.ready().values_list("pk", flat=True):
+        if job_id not in there:
             run_job.enqueue(job_id)
+
+
+def _lock_name(job: Job) -> str:
+    return f"job-{job.pk}-{job.attempts}"

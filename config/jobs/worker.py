@@ -18,7 +18,8 @@ logger = logging.getLogger(__name__)
 
 tidying = Signal()  # Sent every ten minutes, for each app to expire what it keeps for a time.
 KEEP_JOBS = timedelta(days=14)  # Longer than the uploads and files whose pages show a job.
-_WATCH_SECONDS = 15
+_WATCH_SECONDS = 5
+_FIRST_TIDY_SECONDS = 15
 _TIDY_SECONDS = 600
 
 
@@ -60,7 +61,7 @@ def _beat() -> None:
 
 
 def _watch() -> None:
-    next_tidy = time.monotonic() + _WATCH_SECONDS
+    next_tidy = time.monotonic() + _FIRST_TIDY_SECONDS
     while True:
         try:
             close_old_connections()

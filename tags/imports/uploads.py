@@ -20,7 +20,7 @@ from config.errors import Conflict, NotFound, Refusal, upload_too_large
 from config.jobs import running
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Progress
-from tags.imports import importing, sources, summaries
+from tags.imports import importing, sources, summaries, turns
 from tags.imports.options import Options
 from tags.imports.rejects import Rejects, writing_to
 from tags.imports.report import Report
@@ -195,7 +195,9 @@ def _preview(upload: Upload, options: Options, progress: Progress) -> Summary:
 
 
 def _import_job(upload: Upload, actor: Actor) -> Job:
-    return running.start(import_as_job, key=upload.key, options=upload.options, actor=asdict(actor))
+    return running.start(
+        import_as_job, lane=turns.LANE, key=upload.key, options=upload.options, actor=asdict(actor)
+    )
 
 
 def _rejects(

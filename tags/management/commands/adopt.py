@@ -1,9 +1,11 @@
 from argparse import ArgumentParser
+from contextlib import nullcontext
 from typing import Any
 
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from tags.exchange import adopting, summaries
+from tags.imports import turns
 
 
 class Command(BitsiftCommand):
@@ -20,7 +22,8 @@ class Command(BitsiftCommand):
     def handle(
         self, *, pattern: str, redis: str, event: str | None, dry_run: bool, json: bool, **rest: Any
     ) -> None:
-        done = adopting.adopt(
-            Actor.at_shell(), redis, pattern, event, dry_run=dry_run, progress=self.progress()
-        )
+        with nullcontext() if dry_run else turns.import_at_shell(self.note):
+            done = adopting.adopt(
+                Actor.at_shell(), redis, pattern, event, dry_run=dry_run, progress=self.progress()
+            )
         self.stdout.write(summaries.as_json(done) if json else "\n".join(summaries.as_lines(done)))

@@ -1,0 +1,41 @@
+"""Lock files, which show that a process has died: the system then releases its locks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from django.conf import settings
+from filelock import FileLock, Timeout
+
+
+@contextmanager
+def held(name: str) -> Iterator[None]:
+    """Waits for any other holder. The file stays only if this process is killed."""
+    try:
+        with FileLock(_path(name)):
+            yield
+    finally:
+        remove(name)
+
+
+def is_held(name: str) -> bool:
+    if not _path(name).exists():
+        return False
+    try:
+        with FileLock(_path(name), blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def is_abandoned(name: str) -> bool:
+    return _path(name).exists() and not is_held(name)
+
+
+def remove(name: str) -> None:
+    with suppress(OSError):
+        _path(name).unlink()
+
+
+def _path(name: str) -> Path:
+    return settings.DATA_DIR / "locks" / name
