@@ -12,7 +12,7 @@ from tags.api.shapes import Body, Ids
 from tags.exports import taking
 from tags.query import tree
 from tags.query.printer import to_text
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Audiences"])
 MAX_PAGE = 100_000
@@ -38,7 +38,7 @@ class Count(BaseModel):
 @router.post("/count", auth=Bearer(Right.COUNT), response=Count, exclude_none=True)
 def count(request: ApiRequest, body: CountRequest) -> Count:
     """How many users match, and how many there are. `clauses` counts each condition alone."""
-    query = parse(body.query)
+    query = parse_checked(body.query)
     conditions = list(tree.conditions(query)) if body.clauses else []
     found = audiences.count_each([query, tree.exportable(query), *conditions])
     matched, exportable, *alone = found.counts
@@ -61,7 +61,7 @@ class Check(BaseModel):
 @router.post("/check", auth=Bearer(Right.CHECK), response=Check)
 def check(request: ApiRequest, body: CheckRequest) -> Check:
     """For each ID, whether it matches. An unknown ID does not."""
-    return Check(members=audiences.check(parse(body.query), body.ids))
+    return Check(members=audiences.check(parse_checked(body.query), body.ids))
 
 
 class MembersRequest(Body):
@@ -78,7 +78,7 @@ class Members(BaseModel):
 @router.post("/members", auth=Bearer(Right.EXPORT), response=Members)
 def members(request: ApiRequest, body: MembersRequest) -> Members:
     """One page of the matching IDs. Each page is its own moment, and is recorded as an export."""
-    query, after = parse(body.query), audiences.read_cursor(body.cursor)
+    query, after = parse_checked(body.query), audiences.read_cursor(body.cursor)
     page = audiences.page(tree.exportable(query), body.limit, after)
     taking.record_page(request.auth, query, len(page.ids), continued=after is not None)
     return Members(ids=page.ids, next=None if page.next is None else str(page.next))

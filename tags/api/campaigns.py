@@ -12,7 +12,7 @@ from tags.api.shapes import Body, Id, Name
 from tags.models import Kind
 from tags.query import tree
 from tags.query.printer import to_text
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Campaigns"])
 
@@ -35,7 +35,7 @@ class Explanation(BaseModel):
 @router.post("/explain", auth=Bearer(Right.USERS), response=Explanation)
 def explain(request: ApiRequest, body: ExplainRequest) -> Explanation:
     """Whether one user matches, and each condition alone. An unknown ID matches nothing."""
-    query = parse(body.query)
+    query = parse_checked(body.query)
     conditions = list(tree.conditions(query))
     member, *verdicts = audiences.check_each([query, *conditions], body.user)
     pairs = zip(conditions, verdicts, strict=True)
@@ -62,7 +62,7 @@ class SnapshotTaken(BaseModel):
 @once
 def take_snapshot(request: ApiRequest, body: SnapshotRequest) -> SnapshotTaken:
     """Freeze an audience, or a uniform draw from it, without its suppressed users."""
-    query, holdout = parse(body.query), body.holdout or 0
+    query, holdout = parse_checked(body.query), body.holdout or 0
     draw = snapshots.take(request.auth, body.name, query, body.size, holdout, body.seed)
     return SnapshotTaken(count=draw.count, holdout=draw.holdout, seed=draw.seed)
 

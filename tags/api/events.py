@@ -15,8 +15,8 @@ from tags.api.idempotency import once
 from tags.api.shapes import Batch, Body, Day, Id, Time
 from tags.models import Kind
 from tags.store import days
-from tags.store.catalogue import parse
 from tags.store.ids import clean_id
+from tags.store.unknown_values import parse_checked
 from tags.timeline import Unit
 
 router = Router(tags=["Events"])
@@ -83,7 +83,7 @@ class Periods(BaseModel):
     query: str | None = Field(None, description="Count only the users who match this now.")
 
     def activity_of(self, event: str) -> activity.Activity:
-        audience = None if self.query is None else parse(self.query)
+        audience = None if self.query is None else parse_checked(self.query)
         return activity.Activity(targets.named(Kind.EVENT, event), audience)
 
 

@@ -14,7 +14,7 @@ from tags import events
 from tags.activity import Extent
 from tags.query import tree
 from tags.query.tree import Query
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 from tags.timeline import Unit
 
 _SHOWN = {Unit.DAY: 60, Unit.WEEK: 26, Unit.MONTH: 12}
@@ -78,7 +78,7 @@ def read_audience(form: QueryDict) -> Query | None:
     """The users in both the `segment` and the query `q`, where either is given."""
     segment, text = (form.get(name, "").replace("\0", "") for name in ("segment", "q"))
     parts: list[Query] = [tree.InSegment(segment)] if segment.strip() else []
-    parts += [parse(text)] if text.strip() else []
+    parts += [parse_checked(text)] if text.strip() else []
     return tree.joined(tree.Joiner.AND, parts) if parts else None
 
 

@@ -17,7 +17,7 @@ from tags.models import Segment, Snapshot, Tag
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 from tags.views.links import builder_url
 from tags.views.subjects import Subject, subject_of
 
@@ -61,7 +61,7 @@ def overlap(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     queries = [subject.query]
     for text in filter(str.strip, [*request.GET.getlist("with"), "" if offering else term]):
         try:
-            queries = overlaps.joined_by(queries, parse(text))
+            queries = overlaps.joined_by(queries, parse_checked(text))
         except Refusal as refusal:
             context |= {"error": refusal, "typed": text}
     others = [to_text(query) for query in queries[1:]]

@@ -21,7 +21,7 @@ from tags.store import chunks
 from tags.store.catalogue import parse
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
-from tags.views.subjects import segment_being_edited
+from tags.views.subjects import page_query, segment_being_edited
 from tags.views.trends import CHART_DAYS, SPARKLINE_DAYS, chart, sparkline
 
 
@@ -60,13 +60,14 @@ def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Right.EDIT)
 def save(request: HttpRequest) -> HttpResponse:
     text, old = request.GET.get("q", ""), segment_being_edited(request.GET)
+    query = page_query(text, old)
     context: dict[str, Any] = {"segment": old, "fields": request.POST or old}
     if old:
-        context |= {"movement": segments.movement(old, parse(text))}
+        context |= {"movement": segments.movement(old, query)}
         context |= {"dependants": segments.dependants(old)}
         context["latest"] = Segment.objects.get(pk=old.pk).revision
     else:
-        context["count"] = audiences.count(parse(text))
+        context["count"] = audiences.count(query)
 
     def act() -> str:
         pk = old.pk if old and "as-new" not in request.POST else None

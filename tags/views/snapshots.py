@@ -18,7 +18,7 @@ from tags.models import Snapshot
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.query.values import plain
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 from tags.views.subjects import asked_query
 
 
@@ -52,7 +52,7 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _compared(name: str, outcome: str) -> dict[str, Any]:
     """Sizes lose their signs where the sentence around them says which way."""
-    found = snapshots.compare(name, parse(outcome))
+    found = snapshots.compare(name, parse_checked(outcome))
     low, high = found.interval
     fewest, likeliest, most = found.extra_users
     return {

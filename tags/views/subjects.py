@@ -13,6 +13,7 @@ from tags.models import Segment
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
+from tags.store import unknown_values
 from tags.store.catalogue import parse
 
 
@@ -49,7 +50,18 @@ def subject_of(request: HttpRequest, pk: int | None) -> Subject:
 def asked_query(request: HttpRequest) -> Query:
     """As in the builder, no text means everyone."""
     text = request.GET.get("q", "")
-    return parse(text) if text.strip() else tree.Everyone()
+    return page_query(text, segment_being_edited(request.GET)) if text.strip() else tree.Everyone()
+
+
+def page_query(text: str, editing: Segment | None = None) -> Query:
+    """Pages pass a segment's own text around, and it must work whatever values it names."""
+    query = parse(text)
+    check_values(query, editing)
+    return query
+
+
+def check_values(query: Query, editing: Segment | None) -> None:
+    unknown_values.check(query, parse(editing.query) if editing else unknown_values.as_saved(query))
 
 
 def segment_being_edited(form: QueryDict) -> Segment | None:

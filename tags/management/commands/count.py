@@ -3,7 +3,7 @@ from typing import Any
 
 from config.commands import BitsiftCommand
 from tags import audiences
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 
 class Command(BitsiftCommand):
@@ -13,4 +13,4 @@ class Command(BitsiftCommand):
         parser.add_argument("query", help="for example: 'vip AND NOT churned'")
 
     def handle(self, *, query: str, **options: Any) -> None:
-        self.stdout.write(str(audiences.count(parse(query))))
+        self.stdout.write(str(audiences.count(parse_checked(query))))

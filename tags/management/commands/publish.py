@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from tags.exchange.publishing import publish
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 
 class Command(BitsiftCommand):
@@ -18,6 +18,6 @@ class Command(BitsiftCommand):
         parser.add_argument("--redis", required=True, metavar="URL", help="the application's Redis")
 
     def handle(self, *, query: str, key: str, redis: str, **rest: Any) -> None:
-        export = publish(Actor.at_shell(), parse(query), redis, key)
+        export = publish(Actor.at_shell(), parse_checked(query), redis, key)
         done = {"key": export.title, "count": f"{export.count:,}"}
         self.note(_("Users published to %(key)s: %(count)s.") % done)
