@@ -21,7 +21,7 @@ from config.jobs import running
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Progress
 from tags.imports import importing, sources, summaries, turns
-from tags.imports.options import Options
+from tags.imports.options import ASK, Options
 from tags.imports.rejects import Rejects, writing_to
 from tags.imports.report import Report
 from tags.imports.summaries import Summary
@@ -33,7 +33,7 @@ AT_ONCE_BYTES = 1 << 20  # A larger file is previewed by a job.
 
 def receive(actor: Actor, file: UploadedFile) -> Upload:
     """From the page, where a preview comes first."""
-    upload = stored(actor, file, Options(as_before=True))
+    upload = stored(actor, file, Options(as_before=True, tags=ASK))
     with transaction.atomic():
         upload.preview = _preview_job(upload)
         upload.save()
@@ -95,10 +95,6 @@ def start(upload: Upload, options: Options, actor: Actor) -> None:
     with transaction.atomic():
         upload = _locked(upload)
         if _begun(upload):
-            return
-        # Until a control is changed, the preview shows recalled choices that are not stored.
-        if upload.options != asdict(options) and not upload.options.get("as_before"):
-            choose(upload, options)  # Changed in another tab: preview these again.
             return
         upload.options = asdict(options)
         upload.job = _import_job(upload, actor)

@@ -1,7 +1,9 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def line_up_imports(apps, schema_editor):
+def line_up_imports(apps: Any, schema_editor: Any) -> None:
     jobs = apps.get_model("jobs", "Job").objects.using(schema_editor.connection.alias)
     jobs.filter(function="tags.imports.uploads.import_as_job").update(lane="imports")
 
