@@ -92,10 +92,10 @@ def set_timeout(actor: Actor, room: Room, seconds: int) -> None:
 
 
 def set_screen(actor: Actor, room: Room, shared: bool) -> None:
-    """Sharing makes a new link, and any earlier one stops working."""
+    """Sharing again keeps the link, which may be on air. After a revocation it makes a new one."""
     with writing():
         room = rooms.current(room.pk)
-        if shared or room.screen_key:
+        if shared != bool(room.screen_key):
             room.screen_key = secrets.token_urlsafe(24) if shared else ""
             room.save()
             changes.record(actor, "screen_shared" if shared else "screen_revoked", room=room.key)
@@ -105,7 +105,7 @@ def save_as_tag(
     actor: Actor, room: Room, tag: str, view: View, top: int | None, query: Query | None = None
 ) -> changes.Outcome:
     """Add the first `top` of the board, or all of it, to a tag. The tag is created if need be."""
-    tag = clean_name(tag)
+    tag, draft = clean_name(tag), Draft()  # Begun first: whoever is erased meanwhile stays so.
     with boards.opened(room, view) as board:
         ranking = (
             SqlRanking(board.room, view)
@@ -114,7 +114,6 @@ def save_as_tag(
         )
         with closing(ranking.positions()) as positions:
             users = Bitmap.of(np.fromiter(islice(positions, top), np.int64))
-    draft = Draft()
     draft.name_users(users)
     draft.tag(tag, add=users)
     text = "" if query is None else to_text(query)

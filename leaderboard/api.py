@@ -64,7 +64,7 @@ def post_room_events(request: ApiRequest, room: str, body: EventsRequest) -> Eve
 
 class BoardEntry(BaseModel):
     rank: int
-    user: str
+    user: str = Field(description="Masked for a viewer's token, like `13•••00`.")
     name: str | None
     contribution: int
     entered_at: str
@@ -91,7 +91,7 @@ class BoardRequest(BaseModel):
     limit: int = Field(100, ge=1, le=MAX_PAGE)
     offset: int = Field(0, ge=0, le=MAX_RANK)
     view: View = View.ONLINE
-    query: str | None = Field(None, description="Rank only the viewers who match it.")
+    query: str | None = Field(None, description="Rank only those who match it. Not for viewers.")
 
 
 class RoomBoard(BaseModel):
@@ -102,7 +102,10 @@ class RoomBoard(BaseModel):
 @router.get("/rooms/{escaped:room}/board", auth=Bearer(Right.BOARDS), response=RoomBoard)
 def get_board(request: ApiRequest, room: str, asked: Query[BoardRequest]) -> RoomBoard:
     """By contribution, then entry time, then ID. `online` counts the whole room."""
-    with boards.opened(rooms.named(room), asked.view, _filter(asked.query)) as board:
+    if asked.query is not None:
+        boards.require_filtering(request.auth)
+    masked = boards.is_masked_for(request.auth)
+    with boards.opened(rooms.named(room), asked.view, _filter(asked.query), masked=masked) as board:
         ranked = board.page(asked.offset, asked.limit)
     return RoomBoard(online=board.room.online, entries=_entries(ranked))
 
@@ -119,11 +122,11 @@ class RoomViewer(BaseModel):
 )
 def get_viewer(request: ApiRequest, room: str, id: str, view: View = View.ONLINE) -> RoomViewer:
     """One viewer's rank, with the two entries either side."""
-    user_id = clean_id(id)
-    with boards.opened(rooms.named(room), view) as board:
+    user_id, masked = clean_id(id), boards.is_masked_for(request.auth)
+    with boards.opened(rooms.named(room), view, masked=masked) as board:
         place = board.place(user_id)
     if place is None:
-        if not audiences.exists(user_id):
+        if not masked and not audiences.exists(user_id):  # A viewer may not ask who is a user.
             raise users.unknown(user_id)
         return RoomViewer()
     return RoomViewer(

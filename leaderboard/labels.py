@@ -1,4 +1,4 @@
-"""What is shown of a viewer beside their standing: a few tags, or on a big screen a safe name."""
+"""The few tags that are shown beside a viewer's standing."""
 
 from collections.abc import Sequence
 
@@ -30,17 +30,3 @@ def few_tags(entries: Sequence[Entry]) -> dict[int, list[str]]:
             for at in here[held_by(Bitmap({number: bits}), here)].tolist():
                 found[at].append(name)
     return {at: names[:TAGS_SHOWN] for at, names in found.items()}
-
-
-def public_name(entry: Entry) -> str:
-    """Some platforms send the ID as the name of a viewer who has chosen none."""
-    user_id = entry.user_id
-    if entry.name and entry.name != user_id:
-        return entry.name.replace(user_id, masked(user_id)) if len(user_id) > 4 else entry.name
-    return masked(user_id)
-
-
-def masked(user_id: str) -> str:
-    """Enough for its owner to recognise: at most half of it, and at most four characters."""
-    shown = min(len(user_id) // 2, 4)
-    return f"{user_id[: shown // 2]}•••{user_id[len(user_id) - (shown + 1) // 2 :]}"

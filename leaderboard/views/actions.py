@@ -5,14 +5,13 @@ from typing import Any
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
-from config.errors import Refusal, quoted
+from config.errors import NotFound, Refusal, quoted
 from config.web import form_page, go_to, posted
 from leaderboard import actions, playing, rooms, times
 from leaderboard.models import Gift, Room, Standing
@@ -30,6 +29,12 @@ def _back(request: HttpRequest, room: Room, message: str = "") -> str:
     return room.get_absolute_url() + Choice.of(request).link().rstrip("?")
 
 
+def _standing(room: int, pk: int) -> Standing:
+    if found := Standing.objects.filter(room=room, pk=pk).first():
+        return found
+    raise NotFound(_("That viewer is no longer on this room’s boards."))
+
+
 def _view(request: HttpRequest) -> View:
     chosen = posted(request, "view")
     return View(chosen) if chosen in list(View) else Choice.of(request).view
@@ -37,7 +42,7 @@ def _view(request: HttpRequest) -> View:
 
 @requires(Right.EDIT)
 def gifts(request: HttpRequest, pk: int, standing: int) -> HttpResponse:
-    room, viewer = rooms.current(pk), get_object_or_404(Standing, room=pk, pk=standing)
+    room, viewer = rooms.current(pk), _standing(pk, standing)
     given = Gift.objects.filter(room=room, user_id=viewer.user_id).order_by("-at", "-pk")
     shown = Paginator(given, _GIFTS_PER_PAGE).get_page(request.GET.get("gifts"))
     rows = [(gift, times.moment(gift.at)) for gift in shown]
@@ -55,7 +60,7 @@ def gifts(request: HttpRequest, pk: int, standing: int) -> HttpResponse:
 
 @requires(Right.EDIT)
 def hide(request: HttpRequest, pk: int, standing: int) -> HttpResponse:
-    room, viewer = rooms.current(pk), get_object_or_404(Standing, room=pk, pk=standing)
+    room, viewer = rooms.current(pk), _standing(pk, standing)
 
     def act() -> str:
         hidden = "show" not in request.POST

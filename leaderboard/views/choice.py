@@ -18,12 +18,14 @@ class Choice:
     q: str = ""
     find: str = ""
     page: int = 1
+    standing: int = 0  # The viewer who was clicked, by a number that says nothing of their ID.
 
     @classmethod
     def of(cls, request: HttpRequest) -> "Choice":
         view = View.ALL if typed(request, "view") == View.ALL else View.ONLINE
         page = whole_number(typed(request, "page")) or 1
-        return cls(view, typed(request, "q"), typed(request, "find"), page)
+        standing = whole_number(typed(request, "standing")) or 0
+        return cls(view, typed(request, "q"), typed(request, "find"), page, standing)
 
     @property
     def query(self) -> Query | None:

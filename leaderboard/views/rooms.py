@@ -1,5 +1,7 @@
 """The list of rooms, and each room's page."""
 
+from itertools import islice
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.safestring import mark_safe
@@ -7,9 +9,10 @@ from django.utils.safestring import mark_safe
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.web import page, paged, typed
-from leaderboard import rooms, timeouts
+from leaderboard import boards, rooms, timeouts
+from leaderboard.masking import masked_entry
 from leaderboard.models import UNLISTED, Room, Standing
-from leaderboard.ranking.base import View
+from leaderboard.ranking.base import Entry, View
 from leaderboard.views import board, live
 from leaderboard.views.choice import Choice
 from tags.models import Segment
@@ -39,9 +42,11 @@ def room_list(request: HttpRequest) -> HttpResponse:
 @requires(Right.BOARDS)
 def room_page(request: HttpRequest, pk: int) -> HttpResponse:
     room, choice = rooms.current(pk), Choice.of(request)
-    namesakes = _namesakes(room, choice.find)
+    masked = boards.is_masked_for(actor_of(request))
+    found = _namesakes(room, choice.find, masked=masked)
+    namesakes = [(each, choice.link(find="", standing=each.id)) for each in found]
     if len(namesakes) == 1:
-        return redirect(request.path + choice.link(find=namesakes[0].user_id))
+        return redirect(request.path + namesakes[0][1])
     segments = Segment.objects.values_list("name", flat=True)[:_SEGMENTS_OFFERED]
     context = {
         "room": room,
@@ -51,7 +56,8 @@ def room_page(request: HttpRequest, pk: int) -> HttpResponse:
         "all_link": choice.link(view=View.ALL, page=1),
         "unfiltered": choice.link(q="", page=1),
         "segments": [(name, to_text(tree.InSegment(name))) for name in segments],
-        "namesakes": [(each, choice.link(find=each.user_id)) for each in namesakes],
+        "namesakes": namesakes,
+        "may_filter": not masked,
     }
     return render(request, "leaderboard/room.html", context)
 
@@ -61,10 +67,15 @@ def room_news(request: HttpRequest, pk: int) -> HttpResponse:
     return live.news(request, board.drawing(actor_of(request), pk, Choice.of(request), fresh=False))
 
 
-def _namesakes(room: Room, text: str) -> list[Standing]:
+def _namesakes(room: Room, text: str, *, masked: bool) -> list[Entry]:
     """Unless `text` is a viewer's ID, the highest placed of those whose name holds it."""
     standings = Standing.objects.filter(room=room)
     if not text or standings.filter(user_id=text).exists():
         return []
     named = standings.filter(state__gt=UNLISTED, name__icontains=text[:255])
-    return list(named.order_by("-contribution", "entered_at", "user_id")[:_NAMESAKES])
+    rows = named.order_by("-contribution", "entered_at", "user_id").values_list(*Entry._fields)
+    if not masked:
+        return [Entry(*row) for row in rows[:_NAMESAKES]]
+    # Only what is shown may match, or a name that is an ID could be spelled out by searching.
+    shown = (masked_entry(Entry(*row)) for row in rows)
+    return list(islice((e for e in shown if text.casefold() in e.name.casefold()), _NAMESAKES))

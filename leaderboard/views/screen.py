@@ -8,7 +8,7 @@ from django.utils.safestring import mark_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from config.web import is_htmx, typed
-from leaderboard import boards, labels
+from leaderboard import boards
 from leaderboard.models import Room
 from leaderboard.views import live
 from leaderboard.views.choice import Choice, whole_number
@@ -28,9 +28,9 @@ def screen(request: HttpRequest, secret: str) -> HttpResponse:
     view, top = Choice.of(request).view, min(whole_number(typed(request, "top")) or ROWS, MAX_ROWS)
 
     def draw(room: Room) -> str:
-        with boards.opened(room, view) as board:
+        with boards.opened(room, view, masked=True) as board:
             ranked = board.page(0, top)
-        rows = [(rank, e.id, labels.public_name(e), e.contribution) for rank, e in ranked]
+        rows = [(rank, e.id, e.name or e.user_id, e.contribution) for rank, e in ranked]
         return render_to_string("leaderboard/screen.html#rows", {"rows": rows})
 
     drawing = live.drawing(pk, ("screen", view, top), draw, fresh=not is_htmx(request))

@@ -7,7 +7,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from leaderboard import actions, labels, rooms
+from leaderboard import actions, masking, rooms
 from leaderboard.models import Room, Standing
 from leaderboard.views import live
 from tags import segments
@@ -200,4 +200,4 @@ def test_the_big_screen_shows_names_or_masks_until_it_is_revoked(admin):
     ("user_id", "mask"), [("7", "•••"), ("71", "•••1"), ("12345", "1•••5"), ("x" * 99, "xx•••xx")]
 )
 def test_a_mask_hides_at_least_half(user_id, mask):
-    assert labels.masked(user_id) == mask
+    assert masking.masked(user_id) == mask
