@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from tags import audiences, timeline, trends
+from tags import activity, audiences, timeline, trends
 from tags.models import Event, Segment
 from tags.query import tree
 from tags.query.printer import to_text
@@ -22,6 +22,8 @@ class Figure(NamedTuple):
     then: int | None = None
     since: date | None = None  # The day of `then`.
     trend: str = ""
+    stopped_after: date | None = None  # The last day of an event whose feed has stopped.
+    missing: bool = False  # No data for the day, which is not the same as no users.
 
     @property
     def change(self) -> str:
@@ -42,8 +44,13 @@ def actives() -> list[Figure]:
     for event in Event.objects.order_by("-size", "key")[:_EVENTS]:
         asked = [tree.Did(event.name, timeline.window(d, d)) for d in (yesterday, yesterday - WEEK)]
         now, then = audiences.count_each(asked).counts
-        url = builder_url(to_text(asked[0]))
-        figures.append(Figure(event.name, url, now, then, yesterday - WEEK))
+        if now:
+            url = builder_url(to_text(asked[0]))
+            figures.append(Figure(event.name, url, now, then, yesterday - WEEK))
+        else:
+            extent, url = activity.extent_of(event), event.get_absolute_url()
+            last = extent.latest if extent and extent.silent_days else None
+            figures.append(Figure(event.name, url, 0, stopped_after=last, missing=True))
     return figures
 
 

@@ -98,13 +98,18 @@ def _event_words(condition: tree.OnEvent, ever: list[date], within: Attendance) 
     if not within.latest:
         return _("On no day of the window. Last did it on %s") % ever[-1], ever[-1]
     if isinstance(condition, tree.Streak):
-        count = within.longest_streak
-        words = ngettext(
-            "Longest streak %(count)s day, latest on %(day)s",
-            "Longest streak %(count)s days, latest on %(day)s",
-            count,
-        )
-    else:
-        count = len(within.days)
-        words = ngettext("On %(count)s day, %(day)s", "On %(count)s days, latest on %(day)s", count)
+        return _streak_words(within)
+    count = len(within.days)
+    words = ngettext("On %(count)s day, %(day)s", "On %(count)s days, latest on %(day)s", count)
     return words % {"count": count, "day": within.latest}, within.latest
+
+
+def _streak_words(within: Attendance) -> tuple[str, date]:
+    """Of equally long streaks, the latest."""
+    count = within.longest_streak
+    ends = zip(within.days, within.days[count - 1 :], strict=False)
+    first, last = max((first, last) for first, last in ends if (last - first).days == count - 1)
+    if count == 1:
+        return _("Longest streak 1 day, on %s") % last, last
+    words = _("Longest streak %(count)s days, from %(first)s to %(last)s")
+    return words % {"count": count, "first": first, "last": last}, last

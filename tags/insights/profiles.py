@@ -1,13 +1,16 @@
 """What sets an audience apart: the tags and choices it has more, or less, than all users do."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
 
 from config.database import reading
+from config.errors import quoted
 from tags import search
 from tags.insights.traits import Census, Slice
-from tags.models import Tag
+from tags.models import Attribute, Tag
 from tags.query.names import name_key
 from tags.query.tree import Query
 from tags.store.catalogue import program_for
@@ -27,6 +30,7 @@ class Profile:
     under: list[Slice]
     examined: int  # The largest tags and choices, out of those `available`.
     available: int
+    unmatched: str  # Why a search left nothing to compare, if it did.
 
 
 def of(query: Query, limit: int = 10, term: str = "") -> Profile:
@@ -34,16 +38,38 @@ def of(query: Query, limit: int = 10, term: str = "") -> Profile:
     with reading():
         census = Census(query)
         used = {source.target for source in program_for([query]).sources}
-        tags = search.matching(Tag.objects.exclude(pk__in=used), term)
-        choices = search.choices().exclude(attribute__in=used)
-        if key := name_key(term):
-            choices = choices.filter(Q(key__contains=key) | Q(attribute__key__contains=key))
-        traits, available = census.largest(tags, choices)
+        tags, choices = _matching(term)
+        traits, available = census.largest(
+            tags.exclude(pk__in=used), choices.exclude(attribute__in=used)
+        )
+        unmatched = _why_unmatched(term, used) if term and not available else ""
         slices = census.slices(traits) if census.count else []
     ranked = sorted(((_sure_lift(s), s) for s in slices), key=lambda pair: pair[0])
     over = [s for lift, s in reversed(ranked) if lift > 1 and s.inside.hits >= _FEWEST_USERS]
     under = [s for lift, s in ranked if lift < 1]
-    return Profile(census.count, census.total, over[:limit], under[:limit], len(traits), available)
+    return Profile(
+        census.count, census.total, over[:limit], under[:limit], len(traits), available, unmatched
+    )
+
+
+def _matching(term: str) -> tuple[QuerySet[Any], QuerySet[Any]]:
+    """Tags, and choices by their own name or their attribute's."""
+    choices = search.choices()
+    for word in name_key(term).split()[:10]:
+        choices = choices.filter(Q(key__contains=word) | Q(attribute__key__contains=word))
+    return search.matching(Tag.objects.all(), term), choices
+
+
+def _why_unmatched(term: str, used: set[int]) -> str:
+    tags, choices = _matching(term)
+    if tags.filter(pk__in=used).exists() or choices.filter(attribute__in=used).exists():
+        return _("%s is left out, because the query itself uses it.") % quoted(term)
+    if tags.exists() or choices.exists():
+        return _("No user has a tag or value named like %s.") % quoted(term)
+    if attribute := search.matching(Attribute.objects.all(), term).first():
+        said = _("Only tags and choices are compared here. Choose %s under “Break down by”.")
+        return said % quoted(attribute.name)
+    return _("No tag or value has %s in its name.") % quoted(term)
 
 
 def _sure_lift(part: Slice) -> float:

@@ -12,7 +12,7 @@ from tags import budgets
 
 @requires(Right.COUNT)
 def budget(request: HttpRequest) -> HttpResponse:
-    """`users` is the count on screen, so that the two always agree."""
+    """`users` is the exportable count on screen, so that the two always agree."""
     users, take_up, cost = (typed(request, name) for name in ("users", "take_up", "unit_cost"))
     context = {}
     if users.isdecimal() and len(users) < 19 and take_up and cost:

@@ -35,6 +35,21 @@ def test_yesterday_is_against_the_same_day_a_week_before(admin, api):
     assert (login.now, login.then, login.change) == (3, 4, "−1 (−25.0%)")
 
 
+@pytest.mark.parametrize(
+    ("days_ago", "said"),
+    [
+        ([8, 3], "The feed has stopped: no data since {3}."),
+        ([8, 2], "The feed has stopped: no data since {2}."),
+        ([8, 0], "No data for yesterday."),
+    ],
+)
+def test_a_day_without_data_is_no_loss_of_users(admin, api, days_ago, said):
+    events = [{"user": 1, "at": f"{ago(n)}T00:00"} for n in days_ago]
+    api.ok("POST", "/events/login", {"events": events})
+    text = admin.get("/").text
+    assert said.format(*map(ago, range(4))) in text and "−1" not in text
+
+
 def test_a_pinned_segment_is_there_until_it_is_unpinned(admin):
     tag("vip", 1, 2)
     segment = segments.save(ADMIN, "Best", "vip")

@@ -115,7 +115,9 @@ def test_events_show_days_streaks_and_ends(store):
     tag("vip", 2)
     said = {
         "days(login, last 10 days) > 9": f"On 5 days, latest on {ago(2)}",
-        "streak(login) >= 2": f"Longest streak 3 days, latest on {ago(2)}",
+        "streak(login) >= 2": f"Longest streak 3 days, from {ago(9)} to {ago(7)}",
+        "streak(login, last 9 days) >= 2": f"Longest streak 2 days, from {ago(3)} to {ago(2)}",
+        "streak(login, today-25..today-15) >= 1": f"Longest streak 1 day, on {ago(20)}",
         "did(login, today-3)": f"On 1 day, {ago(3)}",
         "did(login, today)": f"On no day of the window. Last did it on {ago(2)}",
         "first(login, today)": f"First did it on {ago(20)}",
