@@ -1,6 +1,5 @@
 """A backup's file: a line with its format, a Zstandard stream, and the BLAKE3 digest of both."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -10,7 +9,7 @@ from blake3 import blake3
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal
-from tags.exports.files import replacing
+from config.files import replacing
 
 FORMAT = 1
 _HEAD = re.compile(rb"Bitsift backup, format (\d{1,6})\n")
@@ -22,13 +21,11 @@ def pack(database: Path, path: Path) -> None:
     with database.open("rb") as plain, pa.output_stream(packed, compression="zstd") as stream:
         shutil.copyfileobj(plain, stream)
     head = b"Bitsift backup, format %d\n" % FORMAT
-    with replacing(path) as out, packed.open("rb") as body:
-        Path(out.name).chmod(0o600)  # It holds every user, and the staff's password hashes.
+    # Only for its owner: it holds every user, and the staff's password hashes.
+    with replacing(path, 0o600) as out, packed.open("rb") as body:
         out.write(head)
         shutil.copyfileobj(body, out)
         out.write(blake3(head).update_mmap(packed).digest())
-        out.flush()
-        os.fsync(out.fileno())
 
 
 def may_replace(path: Path) -> bool:

@@ -47,6 +47,7 @@ def back_up(actor: Actor, path: Path) -> int:
         )
     if path.exists() and not archive.may_replace(path):
         raise Conflict(_("%s exists and is not a backup. Name another file.") % quoted(str(path)))
+    scratch.tidy()  # A killed backup's copy, where no worker runs to remove it.
     with scratch.folder() as folder:
         database = folder / "backup.sqlite3"
         with attached(database), transaction.atomic(BACKUP):
