@@ -6,7 +6,6 @@ from datetime import timedelta
 from functools import cache
 from importlib import metadata
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import connection
@@ -17,6 +16,7 @@ from django.shortcuts import render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from config import redis_urls
 from config.accounts.access import requires
 from config.accounts.roles import Right
 from config.database import database_bytes
@@ -31,6 +31,7 @@ _JOBS_LISTED = 20  # Of each state.
 _JOBS_WATCHED = 6
 _JOB_NAMES = {
     "import_as_job": _("Import"),
+    "import_at_shell": _("Import"),
     "preview_as_job": _("Preview of an import"),
     "write_as_job": _("Export"),
     "undo_as_job": _("Undo"),
@@ -65,12 +66,10 @@ def _redis() -> dict[str, Any] | None:
         return None
     from tags.engines.link import link_to  # Loading redis-py would slow a start without Redis.
 
-    url = urlsplit(settings.REDIS_URL)
-    address = url.netloc.rpartition("@")[2] or url.path  # Without the password.
-    link = link_to(settings.REDIS_URL)
-    if (up := link.is_up()) and link.is_cluster:
+    address, link = redis_urls.address(settings.REDIS_URL), link_to(settings.REDIS_URL)
+    if not (fault := link.fault()) and link.is_cluster:
         address = ", ".join(sorted(node.name for node in link.client.get_primaries()))
-    return {"address": address, "up": up}
+    return {"address": address, "fault": fault}
 
 
 def jobs_to_watch() -> list[tuple[Job, str]]:

@@ -1,5 +1,6 @@
 """The connection to Redis, a server or a Cluster, any part of which may be down at any time."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,8 @@ from redis.backoff import NoBackoff
 from redis.exceptions import AskError, RedisClusterException, ResponseError, TryAgainError
 from redis.retry import Retry
 
+from tags.engines.faults import Fault, fault_of
+from tags.engines.topology import is_cluster_node
 from tags.engines.trips import Command, Trip
 from tags.models import Installation
 
@@ -20,6 +23,10 @@ _RETRY_SECONDS = 3
 _FROZEN_RETRIES = 5  # Times as long for a server that hangs, since each try waits for it.
 _TIMEOUTS = {"socket_connect_timeout": 1, "socket_timeout": 3}
 _FAILURES = (redis.RedisError, RedisClusterException)
+# It writes and computes as a query does. BITOP deletes a key whose result is empty.
+_PROBE = b'redis.call("SET", KEYS[1], "") redis.call("BITOP", "OR", KEYS[1], KEYS[1]) return 1'
+_PROBE_SHA = hashlib.sha1(_PROBE, usedforsecurity=False).hexdigest()
+_PROBE_TAGS = 1000  # Enough to meet every node of a Cluster.
 
 
 class Unavailable(Exception):
@@ -36,6 +43,7 @@ class Link:
         self.url, self.failures = url, 0
         self.has_diff = False  # BITOP DIFF came with Redis 8.2. Known once `client` is.
         self._down_until: dict[str, float] = {}  # By node, and by "" for the whole.
+        self._last_fault = fault_of(redis.ConnectionError())
 
     @cached_property
     def prefix(self) -> str:
@@ -48,8 +56,7 @@ class Link:
         with suppress(ResponseError):
             version = str(server.info("server")["redis_version"])
             self.has_diff = tuple(map(int, version.split(".")[:2])) >= (8, 2)
-        with suppress(ResponseError):  # Only a node of a Cluster answers this.
-            server.execute_command("CLUSTER KEYSLOT", "")
+        if is_cluster_node(server):
             server.close()
             once = Retry(NoBackoff(), 1)  # Falling back is quicker than waiting.
             return redis.RedisCluster.from_url(
@@ -73,12 +80,22 @@ class Link:
             raise Unavailable from error
         self._down_until.pop("", None)
 
-    def is_up(self) -> bool:
-        try:
-            with self.using() as client:
-                return bool(client.ping())
-        except Unavailable:
-            return False
+    def fault(self) -> Fault | None:
+        """Why some node cannot do a query's work now. A PING would pass on one that is full."""
+        with suppress(Unavailable):
+            if all(self.exchange((b"SCRIPT", b"LOAD", _PROBE), self._probes())):
+                return None
+        return self._last_fault
+
+    def _probes(self) -> Iterator[Errand]:
+        nodes = len(self.client.get_primaries()) if self.is_cluster else 1
+        met: set[str] = set()
+        for tag in map(str, range(_PROBE_TAGS)):
+            if (name := self._server_for(tag)[0]) not in met:
+                met.add(name)
+                yield Errand(tag, [(b"EVALSHA", _PROBE_SHA, 1, f"{self.prefix}:{{{tag}}}:probe")])
+            if len(met) == nodes:
+                return
 
     def exchange(self, first: Command, errands: Iterable[Errand]) -> list[Any]:
         """Each errand's last reply, or None where its node failed or no longer has its keys.
@@ -131,8 +148,9 @@ class Link:
         return False
 
     def _failed(self, name: str, error: Exception) -> None:
+        self._last_fault = fault = fault_of(error)
         if name not in self._down_until:
-            logger.warning("Redis is not answering, so Bitsift works without it: %s", error)
+            logger.warning("Redis cannot be used, so Bitsift works without it: %s", fault.reason)
         self.failures += 1
         if "syntax error" in str(error):  # An older version has taken its place.
             self.has_diff = False

@@ -58,8 +58,8 @@ class RedisEngine(Engine):
         ]
 
     def describe(self) -> str:
-        if not self._link.is_up():
-            return _("Embedded engine, because Redis is not answering")
+        if fault := self._link.fault():
+            return _("Embedded engine (Redis: %s)") % fault.state
         return _("Redis Cluster engine") if self._link.is_cluster else _("Redis engine")
 
     def _run(self, tasks: list[Task], read: str) -> dict[int, list[Any]]:

@@ -58,7 +58,7 @@ def adopt(
     pattern = Pattern(pattern_text)
     event = _event_name(pattern, event)
     adoption, draft, calendars = Adoption(), Draft(), Calendars()
-    with servers.connected(url, pattern.prefix) as server:
+    with servers.connected(url) as server:
         meanings = _find(server.client, pattern, adoption)
         for done, value in enumerate(fetching.values(server.client, list(meanings))):
             progress(done / len(meanings))

@@ -57,7 +57,6 @@ class Pattern:
         if shape is None or _runs_together(pieces) or ids.NOT_TEXT.search(text):
             raise _unusable(text)
         self.shape = shape
-        self.prefix = "".join(p.text for p in pieces[: [p.is_field for p in pieces].index(True)])
         self.glob = "".join(
             "*" if p.is_field else re.sub(r"[\\*?\[\]]", r"\\\g<0>", p.text) for p in pieces
         )

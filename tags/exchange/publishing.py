@@ -24,7 +24,7 @@ def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
     actor.require(Right.EXPORT)
     if not key or NOT_TEXT.search(key):
         raise Refusal(_("The key is empty or holds a control character. Choose another."))
-    with servers.connected(url, key) as server:
+    with servers.connected(url) as server:
         _check_key(server.client, key)
         export, frozen = taking.take(actor, query, _FORMAT, title=f"{key} ({server.address})"[:255])
         string = io.BytesIO()

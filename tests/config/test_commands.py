@@ -66,7 +66,7 @@ def test_a_local_redis_is_started_used_and_stopped(site):
         started = programs.wait_for(lambda: children_of(site.server))
         assert "redis-server\n" in [(child / "comm").read_text() for child in started]
     assert not any(child.exists() for child in started)
-    assert "not answering" not in site.log.read_text()
+    assert "Redis cannot be used" not in site.log.read_text()
 
 
 def test_a_taken_port_is_named(site):

@@ -30,4 +30,6 @@ def test_each_process_sees_the_others_writes_at_once(tmp_path):
                 list(pool.map(work, range(4)))
             assert other.api("GET", "/rooms/r")["contribution"] == 40
     for site in (one, other):
-        assert not any(word in site.log.read_text() for word in ("Traceback", "not answering"))
+        assert not any(
+            word in site.log.read_text() for word in ("Traceback", "Redis cannot be used")
+        )

@@ -130,7 +130,7 @@ def test_while_redis_is_down_or_full_and_when_it_is_back(store, settings, monkey
         seed()
         assert_right()
     assert_right()
-    assert "not answering" in engines.current_engine().describe()
+    assert "Not answering" in engines.current_engine().describe()
     with programs.redis_server(port):
         client = current_link().client
         client.config_set("maxmemory", 1)

@@ -184,3 +184,21 @@ def test_every_node_of_a_cluster_is_read_and_published_to(cluster_url):
         for key in "abcd":
             bitsift("publish", "ALL", key, "--redis", cluster_url)
             assert cluster.bitcount(key) == 11
+
+
+def test_an_account_limited_to_its_keys_reads_every_node_or_none(cluster_url):
+    def allow(*commands):
+        rights = ("~tag:t?", "+scan", "+type", "+strlen", "+getrange", *commands)
+        for node in cluster.get_primaries():
+            node.redis_connection.execute_command("ACL SETUSER", "guest", "on", ">s3cret", *rights)
+
+    url = cluster_url.replace("//", "//guest:s3cret@")
+    with redis.RedisCluster.from_url(cluster_url) as cluster:
+        for number in range(10):
+            set_bits(cluster, f"tag:t{number}", number)
+        allow()
+        with pytest.raises(CommandError, match="CLUSTER SLOTS"):
+            adopt(url, "tag:{tag}")
+        assert count("ALL") == 0
+        allow("+cluster|slots", "+command")
+        assert adopt(url, "tag:{tag}")["taken"] == 10
