@@ -15,6 +15,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
 from config import validation
+from config.accounts import tokens
 from config.errors import Refusal
 from config.oversize import request_too_large
 from leaderboard import api as rooms
@@ -66,10 +67,7 @@ for failure in (OperationalError, InterfaceError, OSError):
 
 @api.exception_handler(AuthenticationError)
 def _unknown_token(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
-    message = _("Send a valid token as “Authorization: Bearer TOKEN”. `bitsift token` makes one.")
-    response = _error(request, message, 401)
-    response["WWW-Authenticate"] = "Bearer"
-    return response
+    return tokens.challenge()
 
 
 @api.exception_handler(ValidationError)

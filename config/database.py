@@ -1,12 +1,21 @@
 """Transactions and bulk SQL that behave alike on SQLite and PostgreSQL."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
-from django.db import DEFAULT_DB_ALIAS, connection, connections, transaction
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    InternalError,
+    OperationalError,
+    connection,
+    connections,
+    transaction,
+)
 
+logger = logging.getLogger(__name__)
 T = TypeVar("T")
 Row = tuple[Any, ...]
 _MAX_PARAMETERS = 20_000  # SQLite allows 32,766.
@@ -30,6 +39,17 @@ def reading() -> Iterator[None]:
                 yield
         finally:
             sqlite.transaction_mode = usual
+
+
+@contextmanager
+def write_if_possible() -> Iterator[None]:
+    """For what a read writes in passing. A full disk or a read-only database does not stop it."""
+    try:
+        yield
+    except (OperationalError, InternalError) as error:
+        if connection.in_atomic_block:  # Then it is part of a write, which must fail whole.
+            raise
+        logger.error("The database cannot be written, so a read goes on without: %s", error)
 
 
 def database_bytes() -> int:

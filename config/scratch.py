@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 _PREFIX, _LOCK = "bitsift-scratch-", ".in-use"
 _SECONDS_TO_LOCK = 60
+_SECONDS_TO_UPLOAD = 3600  # From a spooled file's last byte until its request has ended.
 
 
 @contextmanager
@@ -22,7 +23,11 @@ def folder() -> Iterator[Path]:
 
 
 def tidy() -> None:
-    """Remove those that a killed process left."""
+    """Remove those that a killed process left, and the uploads that Django was spooling in one."""
+    for path in settings.DATA_DIR.glob("tmp*.upload*"):
+        with suppress(OSError):
+            if path.stat().st_mtime < time.time() - _SECONDS_TO_UPLOAD:
+                path.unlink()
     for path in settings.DATA_DIR.glob(f"{_PREFIX}*"):
         with suppress(Timeout, FileNotFoundError):
             if path.stat().st_mtime < time.time() - _SECONDS_TO_LOCK:

@@ -2,6 +2,7 @@
 
 from django.db.models import QuerySet
 
+from config.database import write_if_possible
 from leaderboard import rooms, times
 from leaderboard.ledger import Ledger
 from leaderboard.models import Room, Standing
@@ -11,12 +12,17 @@ _PER_TRANSACTION = 5000
 
 
 def settled(room: Room) -> Room:
-    """Make the stored states true of this second. Not for use while `reading`."""
+    """Make the stored states true of this second. Not for use while `reading`.
+
+    While nothing can be written, heartbeats included, the room stays as it last was.
+    """
     second = times.now() // 1000  # So a watched room is written once a second at most.
-    while _crossing(room, second).exists():
-        with writing():
-            room = rooms.current(room.pk)
-            _step(room, second)
+    with write_if_possible():
+        while _crossing(room, second).exists():
+            with writing():
+                stepped = rooms.current(room.pk)
+                _step(stepped, second)
+            room = stepped
     return room
 
 

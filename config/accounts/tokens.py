@@ -5,7 +5,7 @@ import secrets
 from datetime import timedelta
 
 from django.db import transaction
-from django.http import HttpRequest
+from django.http import HttpRequest, JsonResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from ninja.security import HttpBearer
@@ -13,7 +13,7 @@ from ninja.security import HttpBearer
 from config.accounts import audit
 from config.accounts.models import Token
 from config.accounts.roles import Actor, Right, Role, Via
-from config.database import execute
+from config.database import execute, write_if_possible
 from config.errors import Refusal
 
 _LAST_USED_PRECISION = timedelta(minutes=10)  # So that reads do not each cost a write.
@@ -53,6 +53,30 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+def holder(secret: str, *, stamp: bool = True) -> Actor | None:
+    """Who a valid token stands for. With `stamp`, it counts as used."""
+    now = timezone.now()
+    # Plain SQL: building this query in the ORM costs as much as a small count.
+    rows = execute(
+        "SELECT id, name, role, may_export, last_used_at > %s FROM accounts_token"
+        " WHERE digest = %s AND revoked_at IS NULL",
+        [now - _LAST_USED_PRECISION, _digest(secret)],
+    )
+    if not rows:
+        return None
+    pk, name, role, may_export, used_lately = rows[0]
+    if stamp and not used_lately:
+        with write_if_possible():
+            Token.objects.filter(pk=pk).update(last_used_at=now)
+    return Actor(name, role, Via.API, bool(may_export))
+
+
+def challenge() -> JsonResponse:
+    """The answer to a request without a valid token."""
+    message = _("Send a valid token as “Authorization: Bearer TOKEN”. `bitsift token` makes one.")
+    return JsonResponse({"error": message}, status=401, headers={"WWW-Authenticate": "Bearer"})
+
+
 class Bearer(HttpBearer):
     """A route's rule: `auth=Bearer(Right.COUNT)`."""
 
@@ -61,18 +85,6 @@ class Bearer(HttpBearer):
         self.right = right
 
     def authenticate(self, request: HttpRequest, token: str) -> Actor | None:
-        now = timezone.now()
-        # Plain SQL: building this query in the ORM costs as much as a small count.
-        rows = execute(
-            "SELECT id, name, role, may_export, last_used_at > %s FROM accounts_token"
-            " WHERE digest = %s AND revoked_at IS NULL",
-            [now - _LAST_USED_PRECISION, _digest(token)],
-        )
-        if not rows:
-            return None
-        pk, name, role, may_export, used_lately = rows[0]
-        if not used_lately:
-            Token.objects.filter(pk=pk).update(last_used_at=now)
-        actor = Actor(name, role, Via.API, bool(may_export))
-        actor.require(self.right)
+        if actor := holder(token):
+            actor.require(self.right)
         return actor

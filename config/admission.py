@@ -1,0 +1,109 @@
+"""Decides from a request's headers whether the web server may store its body.
+
+waitress would store all of it first, for anyone. A refused request goes on to Django at once,
+without its body, and `oversize.refuse_oversized` answers it.
+"""
+
+import logging
+import socket
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.db import Error as DatabaseError
+from django.db import close_old_connections
+from django.http import HttpRequest, parse_cookie
+from waitress.channel import HTTPChannel
+from waitress.parser import HTTPRequestParser
+from waitress.utilities import RequestEntityTooLarge
+
+from config import oversize
+from config.accounts import tokens
+from config.accounts.models import Account
+from config.accounts.roles import Actor, Right
+from config.oversize import Refused
+from config.routes import API_ROOT
+
+logger = logging.getLogger(__name__)
+ANONYMOUS_BYTES = 256 << 10  # So much is read into memory without asking who sends it.
+
+
+class _Parser(HTTPRequestParser):
+    path: str
+    _sender: Actor | None = None
+
+    def __init__(self, adj: Any, channel: "Channel") -> None:
+        super().__init__(adj)
+        self._channel = channel
+
+    def received(self, data: bytes) -> int:
+        try:
+            consumed = super().received(data)
+            refused = self._refusal()
+        except (OSError, DatabaseError) as error:
+            logger.error("A request cannot be received: %r", error)
+            refused = Refused.STORAGE_FAILED
+        if not refused:
+            return consumed
+        self.close()
+        self.error = self.body_rcv = None
+        self.headers = {**self.headers, oversize.REFUSED: refused, "CONNECTION": "close"}
+        self.completed, self.expect_continue = True, False
+        self._channel.discarding = True
+        return len(data)
+
+    def close(self) -> None:
+        with suppress(OSError):  # Closing flushes, which fails on a full disk.
+            super().close()
+
+    def _refusal(self) -> Refused | None:
+        """A chunked body declares no length, so it is judged as it grows."""
+        if self.body_rcv is None:
+            return None
+        if max(self.content_length, self.body_bytes_received) <= ANONYMOUS_BYTES:
+            return None
+        self._sender = self._sender or self._identify()
+        if not self._sender:
+            return Refused.UNKNOWN_SENDER
+        length = max(self.content_length, len(self.body_rcv))
+        kind = self.headers.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
+        if length > oversize.limit_for(kind) or isinstance(self.error, RequestEntityTooLarge):
+            return Refused.TOO_LARGE
+        if length > settings.DATA_UPLOAD_MAX_MEMORY_SIZE and not self._sender.can(Right.EDIT):
+            return Refused.MAY_NOT_UPLOAD
+        return None
+
+    def _identify(self) -> Actor | None:
+        close_old_connections()
+        if self.path.startswith(API_ROOT):
+            scheme, _, token = self.headers.get("AUTHORIZATION", "").partition(" ")
+            return tokens.holder(token, stamp=False) if scheme.lower() == "bearer" else None
+        request = HttpRequest()
+        cookies = parse_cookie(self.headers.get("COOKIE", ""))
+        request.session = SessionStore(cookies.get(settings.SESSION_COOKIE_NAME))
+        account = get_user(request)
+        return account.actor if isinstance(account, Account) else None
+
+
+class Channel(HTTPChannel):
+    discarding = False  # What still arrives is a refused body.
+    _answered = False
+
+    def parser_class(self, adj: Any) -> _Parser:  # type: ignore[override]
+        return _Parser(adj, self)
+
+    def received(self, data: bytes) -> bool:
+        return not self.discarding and super().received(data)
+
+    def handle_close(self) -> None:
+        """A client that is cut off while it sends never reads the answer, so it closes first."""
+        if self.discarding and self.will_close and not (self._answered or self.total_outbufs_len):
+            self._answered, self.will_close = True, False
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_WR)  # type: ignore[union-attr]
+                return
+        if self.request:  # Given up halfway.
+            self.request.close()
+        super().handle_close()
