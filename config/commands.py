@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.core.management import BaseCommand, CommandError
 from django.core.management.sql import emit_post_migrate_signal
-from django.db import OperationalError, connection
+from django.db import DatabaseError, OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.dispatch import Signal
 from django.utils.translation import gettext as _
@@ -22,6 +23,11 @@ starting = Signal()  # A command is about to run on an up-to-date database.
 
 
 def prepare_database() -> None:
+    try:
+        connection.ensure_connection()
+    except (DatabaseError, ImproperlyConfigured, UnicodeError) as error:
+        cause = _("The database cannot be opened: %s. Check DATABASE_URL and the database.")
+        raise Refusal(cause % " ".join(str(error).split()).rstrip(".")) from None
     with FileLock(settings.DATA_DIR / "migrate.lock"):
         if migrate(connection):
             emit_post_migrate_signal(0, False, connection.alias)

@@ -1,9 +1,12 @@
 """Reads and checks the environment variables that docs/settings.md lists."""
 
 import ipaddress
+import os
 import re
 import secrets
+import sqlite3
 import zoneinfo
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +15,14 @@ import platformdirs
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 
+from config import files, redis_urls
+
 BASE_DIR = Path(__file__).resolve().parent.parent
-env = environ.Env()
+_OLDEST_SQLITE = (3, 35)  # It brought RETURNING.
 
 
 def text(name: str) -> str:
-    return env.str(name, "").strip()
+    return os.environ.get(name, "").strip()
 
 
 def data_folder() -> Path:
@@ -31,36 +36,62 @@ def data_folder() -> Path:
 def secret_key(folder: Path) -> str:
     path = folder / "secret-key"
     with FileLock(folder / "secret-key.lock"):
-        path.touch(mode=0o600)
-        if not path.read_text():
-            path.write_text(secrets.token_urlsafe(50))
+        if not (path.exists() and path.read_text()):
+            with files.replacing(path, 0o600) as out:
+                out.write(secrets.token_urlsafe(50).encode())
         return path.read_text()
 
 
 def database(folder: Path) -> dict[str, Any]:
     url = text("DATABASE_URL")
-    if url and not url.startswith(("sqlite://", "postgres://", "postgresql://")):
-        raise ImproperlyConfigured("DATABASE_URL must start with postgres:// or sqlite://.")
-    sqlite = {"ENGINE": "django.db.backends.sqlite3", "NAME": str(folder / "bitsift.sqlite3")}
-    found: dict[str, Any] = env.db_url_config(url) if url else sqlite
-    if found["ENGINE"] == sqlite["ENGINE"]:
-        found["OPTIONS"] = {
-            # A writer takes the lock first: upgrading a read lock fails without waiting.
-            "transaction_mode": "IMMEDIATE",
-            "timeout": 60,
-            # A dense chunk is 128 KiB, which pages of the usual 4 KiB are slow to read.
-            "init_command": "PRAGMA page_size=16384; PRAGMA journal_mode=WAL;"
-            " PRAGMA synchronous=FULL; PRAGMA journal_size_limit=67108864;"
-            " PRAGMA cache_size=-16384; PRAGMA wal_autocheckpoint=500",
-        }
-    return found | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+    found = _database_at(url) if url else {"NAME": str(folder / "bitsift.sqlite3")}
+    found |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
+    if url.startswith("postgres"):
+        return found | {"ENGINE": "config.backends.postgresql"}
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise ImproperlyConfigured(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and Bitsift needs 3.35 or later."
+            " Use a Python with a newer one, or set DATABASE_URL to a PostgreSQL database."
+        )
+    # A writer takes the lock first: upgrading a read lock fails without waiting.
+    options = {"transaction_mode": "IMMEDIATE", "timeout": 60}
+    return found | {"ENGINE": "config.backends.sqlite", "OPTIONS": options}
+
+
+def _database_at(url: str) -> dict[str, Any]:
+    """No message repeats any of the URL, since a malformed one has its password anywhere."""
+    # An unescaped "/" or "?" in the password would make its start the host or the port.
+    postgres = re.match(r"postgres(ql)?://(?![^/?]*(/[^?]*|\?[^=]*)@)", url)
+    if postgres or url.startswith("sqlite:///"):
+        with suppress(ValueError):
+            found: dict[str, Any] = environ.Env.db_url_config(url)
+            if found["NAME"] not in ("", ":memory:") or "service" in found.get("OPTIONS", {}):
+                return found
+    raise ImproperlyConfigured(
+        "DATABASE_URL is malformed. Write postgres://USER:PASSWORD@HOST:PORT/NAME, with the"
+        " password's punctuation percent-encoded, or sqlite:////PATH/FILE."
+    )
 
 
 def redis_url() -> str:
     url = text("REDIS_URL")
-    if url and not url.startswith(("redis://", "rediss://", "unix://")):
-        raise ImproperlyConfigured("REDIS_URL must start with redis://, rediss:// or unix://.")
+    if url and not redis_urls.address(url):
+        raise ImproperlyConfigured(
+            "REDIS_URL is malformed or has an unknown option. Write"
+            " redis://USER:PASSWORD@HOST:PORT/DB, with the password's punctuation percent-encoded,"
+            " or the same with rediss://, or unix:///PATH."
+        )
     return url
+
+
+def hosts() -> list[str]:
+    """Without ports, which Django leaves out when it compares."""
+    names = text("BITSIFT_HOSTS").replace(",", " ").split()
+    if any("/" in name for name in names):
+        raise ImproperlyConfigured(
+            "BITSIFT_HOSTS holds a URL. Use host names between commas, such as bitsift.example.com."
+        )
+    return [re.sub(r":\d+$", "", name) for name in names]
 
 
 def codec() -> str:

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,7 +21,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from waitress.server import create_server
 
-from config import oversize
+from config import admission, oversize
 from config.accounts import staff
 from config.accounts.models import Account
 from config.accounts.roles import Role
@@ -73,6 +74,7 @@ def web_server(listener: socket.socket, host: str) -> Any:
     if len(settings.ALLOWED_HOSTS) == len(settings.LOOPBACK_HOSTS):
         # Someone who opens the server to the network reaches it by a name we cannot know.
         settings.ALLOWED_HOSTS.append("*" if host in ("0.0.0.0", "::") else host)
+    tempfile.tempdir = str(settings.DATA_DIR)  # For uploads: the system's may be small or shared.
     _share_one_heap()
     application = get_wsgi_application()
     # Now, so that the first request does not wait for the routes and the grammar to load.
@@ -86,11 +88,14 @@ def web_server(listener: socket.socket, host: str) -> Any:
         connection_limit=1000,
         asyncore_use_poll=True,
         max_request_body_size=oversize.largest_body() + 1,  # The first size it refuses.
+        # Only uploads are spooled, so that a full disk stops no other request and no answer.
+        inbuf_overflow=settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1,
+        outbuf_overflow=sys.maxsize,
         max_request_header_size=2 << 20,  # The URL holds the query.
         ident="Bitsift",
         **_proxy_options(),
     )
-    server.channel_class = oversize.Channel
+    server.channel_class = admission.Channel
     return server
 
 
@@ -129,7 +134,8 @@ class Child:
         return subprocess.Popen(
             # -P, or a `config` in the user's current folder would be taken for ours.
             [sys.executable, "-P", "-m", "config", *self._arguments],
-            env=os.environ | {"PYTHONPATH": str(BASE_DIR)},
+            # Django has put its own zone in TZ, which the child would take for the machine's.
+            env=os.environ | {"PYTHONPATH": str(BASE_DIR), "TZ": settings.MACHINE_TIME_ZONE},
             stdin=subprocess.PIPE,
             pass_fds=self._inherits,
         )

@@ -1,13 +1,14 @@
 import re
 from datetime import timedelta
 
-from config import environment
-from config.environment import BASE_DIR, env
+from config import environment, machine_zone
+from config.environment import BASE_DIR
 
 DATA_DIR = environment.data_folder()
 REDIS_URL = environment.redis_url()
 BITSIFT_CODEC = environment.codec()
 BITSIFT_TIME_ZONE = environment.time_zone()
+MACHINE_TIME_ZONE = machine_zone.name()
 BITSIFT_CACHE_BYTES = environment.whole_number("BITSIFT_CACHE_MB", 1024) << 20
 BITSIFT_MAX_UPLOAD_BYTES = environment.whole_number("BITSIFT_MAX_UPLOAD_MB", 4096) << 20
 BITSIFT_HISTORY_DAYS = environment.whole_number("BITSIFT_HISTORY_DAYS", 30)
@@ -17,7 +18,7 @@ BITSIFT_TRUSTED_PROXY = environment.trusted_proxy()
 DEBUG = False
 SECRET_KEY = environment.text("BITSIFT_SECRET_KEY") or environment.secret_key(DATA_DIR)
 LOOPBACK_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
-ALLOWED_HOSTS = [*LOOPBACK_HOSTS, *env.list("BITSIFT_HOSTS", default=[])]
+ALLOWED_HOSTS = [*LOOPBACK_HOSTS, *environment.hosts()]
 DATABASES = {"default": environment.database(DATA_DIR)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20

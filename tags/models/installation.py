@@ -3,7 +3,6 @@
 import secrets
 import zoneinfo
 
-import tzlocal
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
@@ -34,7 +33,7 @@ class Installation(models.Model):
 
     @property
     def zone(self) -> zoneinfo.ZoneInfo:
-        return zoneinfo.ZoneInfo(self.chosen_zone or tzlocal.get_localzone_name() or "UTC")
+        return zoneinfo.ZoneInfo(self.chosen_zone or settings.MACHINE_TIME_ZONE)
 
     @property
     def chosen_zone(self) -> str:
