@@ -14,6 +14,7 @@ class TagsConfig(AppConfig):
         from config.commands import starting
         from config.jobs.running import ended
         from config.jobs.worker import tidying
+        from tags.models import erasures  # noqa: F401 (which registers its model)
         from tags.store.upkeep import emptying
 
         post_migrate.connect(_install, sender=self)
