@@ -14,6 +14,7 @@ from leaderboard.events import Event
 from leaderboard.ledger import Ledger
 from leaderboard.models import Room
 from tags.models import Installation
+from tags.store import ids
 from tags.store.lock import writing
 
 MAX_EVENTS = 100_000
@@ -49,6 +50,12 @@ def _enter(room: Room, batch: dict[int, Event], receipt: Receipt) -> None:
     if room.finalised_at:
         receipt.rejected |= dict.fromkeys(batch, str(rooms.frozen()))
         return
+    users = [event.user for event in batch.values()]
+    spelled = dict(zip(users, ids.as_stored(users), strict=True))
+    batch = {
+        at: e if spelled[e.user] == e.user else e._replace(user=spelled[e.user])
+        for at, e in batch.items()
+    }
     ledger = Ledger(room, (e.user for e in batch.values()), (e.gift for e in batch.values()))
     before = receipt.accepted
     for index, event in batch.items():

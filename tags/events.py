@@ -28,6 +28,8 @@ from tags.store.drafts import Draft
 from tags.store.lock import writing
 from tags.store.merging import Write
 
+DAYS_AHEAD = 2
+
 
 class Sighting(NamedTuple):
     user: str  # A clean ID.
@@ -44,6 +46,7 @@ def record(actor: Actor, event: str, sightings: Sequence[Sighting]) -> Recorded:
     event, zone, now = names.clean_name(event), Installation.get().zone, timezone.now()
     moments = [sighting.at or now for sighting in sightings]
     on = [day_number((at.astimezone(zone) if at.tzinfo else at).date()) for at in moments]
+    refuse_far_future(max(on, default=0))
     positions = ids.assign([sighting.user for sighting in sightings]).tolist()
     if not positions:
         return Recorded([], None)
@@ -84,6 +87,19 @@ def day_number(day: date) -> int:
     if not periods.FIRST_DAY <= day.toordinal() <= periods.LAST_DAY:
         raise Refusal(_("The day %s is not between 1900 and 2199. Check its year.") % day)
     return day.toordinal()
+
+
+def last_day() -> int:
+    """The last on which something may have happened, allowing for time zones and clocks."""
+    return days.today().toordinal() + DAYS_AHEAD
+
+
+def refuse_far_future(day: int) -> None:
+    if day > last_day():
+        raise Refusal(
+            _("The day %s is more than two days in the future. Check the clock or the year.")
+            % date.fromordinal(day)
+        )
 
 
 def refuse_future(day: date) -> None:

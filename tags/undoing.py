@@ -16,7 +16,7 @@ from config.errors import Conflict, NotFound, quoted
 from config.jobs.running import Attempt
 from tags import reverting, targets
 from tags.models import Change, Chunk, Hold, Installation, Segment, Target, Trace
-from tags.store import blobs, changes, holds
+from tags.store import blobs, changes, holds, tombstones
 from tags.store.changes import Effect, Outcome
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger
@@ -41,6 +41,7 @@ def obstacle(change: Change) -> str | None:
     reasons = {
         "events_sent": _("Events sent through the API cannot be undone."),
         "erased": _("An erasure cannot be undone."),
+        "suppressed_again": _("Take them out of the tag on its page."),
         "undone": _("An undo cannot be undone. Make the change again."),
         "demo": _("To remove the demo data, choose “Start empty”."),
     }
@@ -78,6 +79,7 @@ def undo(actor: Actor, number: int, then: Callable[[Outcome], None] = lambda o: 
             outcome = _tally(merged)
             lifted = changes.guard_suppression(actor, {c.write.target for c in merged if c.lost})
             writer.commit(merged, then=reversal.commit)
+            tombstones.undo_returns(change.pk)
             if revert := reverting.BY_ACTION.get(change.action):
                 revert(actor, change)
             if outcome.retired:  # They may be left in a snapshot, or a tag given to an audience.

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from tags.bitmaps.bits import NONE, SHIFT, SPAN, WORD, WORDS, Bits, Integers
 
@@ -50,10 +50,22 @@ class Bitmap:
     def chunk(self, number: int) -> Bits:
         return self.chunks.get(number, NONE)
 
+    def holds(self, positions: Integers) -> NDArray[np.bool_]:
+        order, flags = np.argsort(positions), np.zeros(len(positions), np.bool_)
+        for number, run in runs(positions[order] >> SHIFT):
+            if bits := self.chunk(number):
+                flags[order[run]] = bits.holds(positions[order[run]] & (SPAN - 1))
+        return flags
+
     def positions(self) -> Integers:
         """Ascending."""
         parts = [positions_of(number, self.chunks[number]) for number in sorted(self.chunks)]
         return np.concatenate(parts) if parts else np.empty(0, np.int64)
+
+    def without(self, other: "Bitmap") -> "Bitmap":
+        """As `-`, but chunks that lose nobody stay the same objects, which staged work needs."""
+        changed = (self & other).chunks
+        return Bitmap(self.chunks | {n: self.chunks[n] - bits for n, bits in changed.items()})
 
     def __or__(self, other: "Bitmap") -> "Bitmap":
         joined = {

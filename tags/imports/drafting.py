@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from config.errors import Refusal
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
-from tags.imports import bitmaps, logs, memory, planning, requests, sources
+from tags.imports import bitmaps, corrections, logs, memory, planning, requests, sources
 from tags.imports.grouping import MAX_NAMES
 from tags.imports.identity import Locate, Provisional, without_provisional
 from tags.imports.kinds.base import Setting
@@ -46,7 +46,10 @@ def draft_file(
         else:
             table = sources.open_table(path, options, report)
             planning.describe(table, report)
-            report.options = memory.recall(table, options, report)
+            if table.record is None:
+                report.options = memory.recall(table, options, report)
+            else:
+                report.options = corrections.options_for(table.record, options, report)
             setting = Setting(report.options, report, spill, lambda at: progress(_READING * at))
             draft = _from_table(table, setting, locate, rejects)
     if sum(kind == Kind.TAG for kind, _key in draft.assignments) > MAX_NAMES:
@@ -55,6 +58,8 @@ def draft_file(
         if not report.users:
             raise Refusal(_("The file has no users, so everyone would retire. Check the file."))
         draft.retires_others = True
+    draft.keeps_suppression = not (options.lift_suppression or options.mode == Mode.REMOVE)
+    draft.keeps_erased = not options.allow_erased
     if rejects:
         rejects.publish()
     return draft

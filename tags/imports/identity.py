@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -155,9 +156,10 @@ class Provisional:
         self._positions = np.empty(0, np.int64)
 
     def __call__(self, texts: Sequence[str]) -> Integers:
-        positions = ids.find(texts)
+        positions = ids.find_or_former(texts)
         missing = positions == ids.UNKNOWN
-        hashes = np.fromiter(map(hash, texts), np.int64, len(texts))[missing]
+        keys = map(ids.match_key, compress(texts, missing.tolist()))
+        hashes = np.fromiter(map(hash, keys), np.int64)
         new = np.unique(hashes, sorted=True)
         places = np.searchsorted(self._hashes, new)
         unseen = places == np.searchsorted(self._hashes, new, side="right")

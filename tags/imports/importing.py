@@ -46,7 +46,7 @@ def apply(
 ) -> Report:
     """All or nothing. `then` runs inside the transaction that makes the change."""
     report, began = Report(), began or timezone.now()
-    locate = partial(ids.assign, began=began)
+    locate = partial(ids.assign, began=began, keep_erased=not options.allow_erased)
     draft = draft_file(path, name, options, report, locate, progress, rejects)
     draft.began = began
 
@@ -61,6 +61,7 @@ def apply(
 
 def _conclude(report: Report, outcome: Outcome) -> None:
     report.outcome = outcome
+    report.users -= outcome.erased
     suppressing = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
     report.unsuppressed = {
         effect.name: effect.removed

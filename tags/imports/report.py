@@ -49,7 +49,7 @@ class Report:
     @property
     def repeats(self) -> int:
         """Applied rows whose user an earlier row named."""
-        return self.applied - self.users
+        return self.applied - self.users - self.outcome.erased
 
     def note(self, text: str) -> None:
         if text not in self.notes:  # A file may be read twice.

@@ -60,7 +60,7 @@ class Scan:
             return owners.users
 
         if self._rejects:
-            self._rejects.begin([column.name for column in self.report.columns])
+            self._rejects.begin_table(self.table, self.report, columns)
         for batch, ids in self._accepted(columns):
             if waiting is not None and (waiting or ids.need_dictionary):
                 waiting.add(batch, ids)

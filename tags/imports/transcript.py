@@ -44,6 +44,7 @@ def lines(report: Report) -> Iterator[str]:
     )
     if report.options.retire_absent:
         yield _("Users who retire: %s.") % f"{outcome.retired:,}"
+    yield from safeguards(outcome)
     if report.days:
         yield _("Days: %s.") % report.days
     for effect in outcome.effects[:_EFFECTS_SHOWN]:
@@ -52,6 +53,14 @@ def lines(report: Report) -> Iterator[str]:
         yield "  " + _("and %s more") % f"{more:,}"
     if skipped := [c.name for c in report.columns if c.kind == SkippedColumn.kind]:
         yield _("Columns left out: %s.") % ", ".join(map(quoted, skipped))
+
+
+def safeguards(outcome: Outcome) -> Iterator[str]:
+    if outcome.kept_suppressed:
+        line = _("Users who stay suppressed, although the file says otherwise: %s.")
+        yield line % f"{outcome.kept_suppressed:,}"
+    if outcome.erased:
+        yield _("Erased IDs, which are left out: %s.") % f"{outcome.erased:,}"
 
 
 def verdict(outcome: Outcome) -> str:

@@ -7,7 +7,7 @@ from tags.models.recipes import Recipe
 from tags.models.segments import Definition, Segment, SegmentSize
 from tags.models.storage import Blob, Change, Chunk, Hold, Pin, Receipt, Trace
 from tags.models.uploads import Upload
-from tags.models.users import Identifier, Tombstone, UserTotal
+from tags.models.users import Identifier, Tombstone, TombstoneKey, UserTotal
 
 __all__ = [
     "FIRST_DICTIONARY_POSITION",
@@ -34,6 +34,7 @@ __all__ = [
     "Tag",
     "Target",
     "Tombstone",
+    "TombstoneKey",
     "Trace",
     "Upload",
     "UserTotal",

@@ -8,17 +8,36 @@ class Identifier(models.Model):
 
     position = models.BigIntegerField(primary_key=True)
     text = models.CharField(max_length=255)
+    plain = models.TextField(null=True)  # noqa: DJ001 (`spellings.plain`, where that differs)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["text"], name="identifier_text")]
+        indexes = [
+            models.Index(
+                fields=["plain"], condition=models.Q(plain__isnull=False), name="identifier_plain"
+            )
+        ]
+
+
+class Twin(models.Model):
+    """An ID that has the same plain spelling as the others of its family."""
+
+    position = models.BigIntegerField(primary_key=True)
+    family = models.BigIntegerField(db_index=True)
 
 
 class Tombstone(models.Model):
-    """A text ID that was erased lately, by its keyed digest. See `tags.store.fence`."""
+    """An erased ID, by its keyed digest. See `tags.store.tombstones`."""
 
     digest = models.BinaryField(primary_key=True)
-    position = models.BigIntegerField()
+    position = models.BigIntegerField(null=True, db_index=True)  # Null where it is the ID.
     change = models.BigIntegerField()
+    returned_in = models.BigIntegerField(null=True, db_index=True)
+    tags = models.ManyToManyField("Target", related_name="+")
+
+
+class TombstoneKey(models.Model):
+    key = models.BinaryField()
 
 
 class UserTotal(models.Model):

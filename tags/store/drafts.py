@@ -1,7 +1,8 @@
 """A change before it is made: new values for some users, by name. It touches no database."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
 
 from django.utils import timezone
 
@@ -43,10 +44,40 @@ class Draft:
     """Where two calls write the same user, the later one wins."""
 
     def __init__(self) -> None:
+        self.keeps_suppression = False  # It takes nobody out of a suppressing tag.
+        self.keeps_erased = False  # It leaves out the erased users that it names.
         self.began = timezone.now()  # Whoever is erased from then on stays erased.
         self.named = NOBODY
         self.retires_others = False  # `named` is the whole user base.
         self.assignments: dict[tuple[str, str], Assignment] = {}
+        # Steps that complete it from what is stored. They run in the transaction that applies or
+        # previews it, and write only users whom it names already.
+        self.last_steps: list[Callable[[], None]] = []
+        # These run in the transaction that made the change, with the change's number.
+        self.afterwards: list[Callable[[int], None]] = []
+
+    @property
+    def touched(self) -> Bitmap:
+        touched = self.named
+        for assignment in self.assignments.values():
+            if unnamed := assignment.users - touched:
+                touched |= unnamed
+        return touched
+
+    def without(self, users: Bitmap) -> "Draft":
+        if not users:
+            return self
+        other = copy(self)
+        other.named = self.named.without(users)
+        other.assignments = {
+            key: replace(
+                each,
+                users=each.users.without(users),
+                parts={label: held.without(users) for label, held in each.parts.items()},
+            )
+            for key, each in self.assignments.items()
+        }
+        return other
 
     def name_users(self, users: Bitmap) -> None:
         """Make these users exist. A write that takes IDs names them all."""

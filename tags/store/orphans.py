@@ -15,7 +15,7 @@ from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import SHIFT, SPAN, Bits
 from tags.models import FIRST_DICTIONARY_POSITION, Installation
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks
+from tags.store import blobs, chunks, twins
 from tags.store.lock import writing
 from tags.store.merging import Write
 from tags.store.writer import Writer
@@ -71,5 +71,6 @@ def _remove_or_mark(positions: list[int]) -> None:
         unused = Bitmap.of([position for text, position in rows.items() if text not in kept])
         due = marked_among(unused)
         execute_in("DELETE FROM tags_identifier WHERE position IN ({})", due.positions().tolist())
+        twins.unlink(due)
         now_marked = {MARKED.part: unused - due}
         Writer().write([Write(MARKED.target, unused, now_marked, only=MARKED.part, traced=False)])

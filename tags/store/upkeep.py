@@ -11,7 +11,7 @@ from config.accounts.roles import Via
 from config.database import execute, execute_in
 from config.jobs.models import Job
 from tags.models import Change, Hold, Installation, Segment, Target, Trace
-from tags.store import blobs, fence, holds, orphans
+from tags.store import blobs, fence, holds, orphans, twins
 from tags.store.lock import writing
 from tags.store.writer import Writer
 
@@ -34,7 +34,9 @@ def tidy() -> None:
     for target in Target.objects.filter(deleted_at__lt=oldest).values_list("pk", flat=True):
         with writing():
             Target.objects.filter(pk=target).delete()
-            gone = execute("DELETE FROM tags_chunk WHERE target = %s RETURNING digest", [target])
+            sql = "DELETE FROM tags_chunk WHERE target = %s"
+            gone = execute(f"{sql} RETURNING digest", [target])
+            gone += execute(f"{sql} AND part = %s RETURNING digest", [twins.SUPPRESSED, target])
             blobs.sweep(digest for (digest,) in gone)
 
     Segment.with_deleted.filter(deleted_at__lt=oldest).delete()
@@ -55,7 +57,8 @@ def empty() -> None:
     with writing():
         emptying.send(sender=None)
         # The dictionary stays: an import or export may be using it, and no position is reused.
-        for table in ("trace", "chunk", "change", "receipt", "tombstone", "usertotal"):
+        tombstones = ("tombstone_tags", "tombstone")
+        for table in ("trace", "chunk", "change", "receipt", *tombstones, "usertotal"):
             execute(f"DELETE FROM tags_{table}")
         blobs.sweep(digest for (digest,) in execute("SELECT digest FROM tags_blob"))
         Segment.with_deleted.all().delete()

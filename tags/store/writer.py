@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from config.database import execute_in, insert
+from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Bits
 from tags.models import Trace
-from tags.store import blobs, fence, holds
+from tags.store import blobs, fence, holds, twins
 from tags.store.blobs import Ref
 from tags.store.lock import writing
-from tags.store.merging import MergedChunk, Merger, Write
+from tags.store.merging import Merge, MergedChunk, Merger, Write
 
 _BYTES_PER_TRANSACTION = 4 << 20
 
@@ -32,9 +33,9 @@ class Writer:
     def merge(self, writes: list[Write]) -> list[MergedChunk]:
         return list(self._merger.run(fence.without_erased(writes, self._began)))
 
-    def write(self, writes: list[Write]) -> None:
-        """Merge and commit as they are, with no change record."""
-        self.commit(list(self._merger.run(writes)))
+    def write(self, writes: list[Write], change: int | None = None) -> None:
+        """Merge and commit as they are, without the fence."""
+        self.commit(list(self._merger.run(writes)), change)
 
     def commit(
         self,
@@ -56,17 +57,23 @@ class Writer:
             " SET digest = excluded.digest, size = excluded.size, span = excluded.span",
             ((*place, *merge.new) for *place, merge in changed if merge.new),
         )
-        emptied = defaultdict(list)
+        emptied, followed = defaultdict(list), []
         for target, part, number, merge in changed:
             if not merge.new:
                 emptied[target, part].append(number)
         for source, numbers in emptied.items():
             sql = "DELETE FROM tags_chunk WHERE target = %s AND part = %s AND number IN ({})"
             execute_in(sql, numbers, *source)
-        update_sizes({target for target, part, *_ in changed if part == 0 and target > 0})
+        resized = {target for target, part, *_ in changed if part == 0 and target > 0}
+        update_sizes(resized)
+        for tag in resized and resized & twins.suppressing_tags():
+            moved = Bitmap((number, _moved(m)) for at, _, number, m in changed if at == tag)
+            followed.append(twins.following(tag, moved))
         if change is not None:
             _save_traces(change, merged)
         blobs.sweep([*then(), *(merge.old.digest for *_, merge in changed if merge.old)])
+        if followed:
+            Writer().write(followed)
 
     def store(self, bits: Bits) -> Ref | None:
         return self._stored(self._outbox.add(bits))
@@ -89,6 +96,11 @@ class Writer:
         else:
             with writing():
                 holds.pin_staged(self.hold, self._outbox.flush())
+
+
+def _moved(merge: Merge) -> Bits:
+    old, new = blobs.load([merge.old, merge.new])
+    return old ^ new
 
 
 def update_sizes(targets: Iterable[int]) -> None:

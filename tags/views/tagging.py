@@ -13,13 +13,13 @@ from tags import audiences, tagging, targets
 from tags.models import Kind
 from tags.query import tree
 from tags.store import ids
-from tags.store.catalogue import parse
 from tags.store.changes import Outcome
+from tags.views.subjects import page_query
 
 
 @requires(Right.EDIT)
 def tag_audience(request: HttpRequest) -> HttpResponse:
-    query = parse(request.GET.get("q", ""))
+    query = page_query(request.GET.get("q", ""))
     context: dict[str, Any] = _fields(request) | {"count": audiences.count(query)}
     tag, remove = context["tag"], context["remove"]
 

@@ -1,0 +1,70 @@
+"""The IDs in text that someone has pasted, from a spreadsheet, a query or a message."""
+
+import re
+from collections.abc import Iterable
+
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal, quoted
+from tags import lookalikes
+from tags.store import ids, spellings
+
+# A quoted ID may hold separators and spaces.
+_CELL = re.compile(
+    r"""\s*(?:"[^"\t]*"|'[^'\t]*'|“[^”\t]*”|‘[^’\t]*’)(?=[\s,;，；、]|$)|[^\t,;，；、]+"""
+)
+_IN_QUOTES = re.compile("""(?:"(.*)"|'(.*)'|`(.*)`|“(.*)”|‘(.*)’)""")
+_LIST = re.compile(r"\s*(?:\[(.*)\]|\((.*)\)|\{(.*)\})[;\s]*", re.DOTALL)
+_ID_LIKE = re.compile(r"(?!\+[0-9]{1,3}$)[^<>()]*[0-9@][^<>()]*")  # Not a country's calling code.
+
+
+def ids_in(text: str) -> list[str]:
+    """The distinct IDs, as they are stored. What is exactly some user's ID is left as it is."""
+    if (brackets := _LIST.fullmatch(text)) and not _exact([text.strip()]):
+        text = brackets[brackets.lastindex or 0]
+    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
+    cells = {line: [cell.strip() for cell in _CELL.findall(line)] for line in lines}
+    every = {cell for row in cells.values() for cell in row}
+    exact = _exact({*lines, *every, *(word for cell in every for word in cell.split())})
+    found: list[str] = []
+    for number, line in enumerate(lines, 1):
+        try:
+            for cell in [line] if line in exact else cells[line]:
+                found += [ids.clean_id(id) for id in _split(cell, exact) if spellings.trimmed(id)]
+        except Refusal as refusal:
+            raise Refusal(_("Line %(line)s: %(why)s") % {"line": number, "why": refusal}) from None
+    if not found:
+        raise Refusal(_("Paste at least one ID."))
+    return list(dict.fromkeys(ids.as_stored(_unwrapped(found, exact))))
+
+
+def _split(cell: str, exact: set[str]) -> list[str]:
+    if cell in exact:
+        return [cell]
+    if inside := _IN_QUOTES.fullmatch(spellings.trimmed(cell)):
+        return [inside[inside.lastindex or 0]]
+    words = cell.split()
+    like_ids = [word in exact or bool(_ID_LIKE.fullmatch(word)) for word in words]
+    if len(words) < 2 or not any(like_ids):
+        return [cell]
+    if all(like_ids):
+        return words
+    cause = _("%s could be one ID or several. Put it in quotes, or each ID on a line of its own.")
+    raise Refusal(cause % quoted(cell))
+
+
+def _unwrapped(found: list[str], exact: set[str]) -> list[str]:
+    """By the rules for a file's column of IDs."""
+    bare = [spellings.trimmed(text) for text in found]
+    patterns = [spellings.FORMULA]
+    if all(re.match(spellings.QUOTED, text) for text in bare):
+        patterns.append(spellings.QUOTED)
+    if all(re.match(spellings.WHOLE, text) for text in bare):
+        patterns.append(spellings.DECIMAL)
+    for pattern in map(re.compile, patterns):
+        bare = [spellings.trimmed(pattern.sub(r"\1", text)) or text for text in bare]
+    return [old if old in exact else new for old, new in zip(found, bare, strict=True)]
+
+
+def _exact(texts: Iterable[str]) -> set[str]:
+    return lookalikes.exact_users([text for text in texts if not ids.NOT_TEXT.search(text)])
