@@ -21,10 +21,10 @@ class LeaderboardConfig(AppConfig):
         orphans.asking.connect(_in_any_room)
 
 
-def _erase(ids: list[str], **kwargs: Any) -> None:
+def _erase(ids: list[str], hash_tags: set[str], **kwargs: Any) -> None:
     from leaderboard import erasing
 
-    erasing.erase(ids)
+    hash_tags.update(erasing.erase(ids))
 
 
 def _in_any_room(ids: list[str], **kwargs: Any) -> list[str]:

@@ -2,25 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import partial
-
-from django.db import transaction
 
 from config.database import Row, execute_in
-from leaderboard import ranking
 from leaderboard.ledger import Ledger
 from leaderboard.models import Room
 
 
-def erase(user_ids: Sequence[str]) -> None:
-    """Call while `writing`."""
+def erase(user_ids: Sequence[str]) -> list[str]:
+    """Call while `writing`. Returns the hash tags of their rooms' keys in Redis."""
     by_room = defaultdict(list)
     for room, user_id in _standings(user_ids):
         by_room[room].append(user_id)
     rooms = Room.objects.in_bulk(by_room)
     for pk, viewers in by_room.items():
         Ledger(rooms[pk], viewers).erase(viewers)
-    transaction.on_commit(partial(ranking.forget, rooms.values()))
+    return [f"room:{pk}" for pk in rooms]
 
 
 def in_any_room(user_ids: Sequence[str]) -> list[str]:

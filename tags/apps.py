@@ -13,15 +13,18 @@ class TagsConfig(AppConfig):
     def ready(self) -> None:
         from config.commands import starting
         from config.jobs.running import ended
-        from config.jobs.worker import tidying
+        from config.jobs.worker import tidying, watching
         from tags.models import erasures  # noqa: F401 (which registers its model)
         from tags.store.upkeep import emptying
 
         post_migrate.connect(_install, sender=self)
         starting.connect(_use_time_zone)
+        starting.connect(_resume_erasures)
+        watching.connect(_resume_erasures)
         tidying.connect(_tidy)
-        tidying.connect(_finish_erasures)
-        ended.connect(_finish_erasures)
+        tidying.connect(_tidy_after_erasures)
+        ended.connect(_tidy_after_erasures)
+        ended.connect(_resume_erasures)
         emptying.connect(_remove_exports)
 
 
@@ -46,10 +49,19 @@ def _remove_exports(**kwargs: Any) -> None:
     files.remove_all()
 
 
-def _finish_erasures(**kwargs: Any) -> None:
-    from tags.erasure import erasing, residue
+def _resume_erasures(**kwargs: Any) -> None:
+    from tags.models.erasures import Erasure
 
-    erasing.finish()
+    if Erasure.objects.exists():  # Or every command would load the file readers.
+        from tags.erasure import finishing
+
+        finishing.resume()
+
+
+def _tidy_after_erasures(**kwargs: Any) -> None:
+    from tags.erasure import finishing, residue
+
+    finishing.tidy()
     residue.clear()
 
 

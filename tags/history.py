@@ -42,6 +42,8 @@ WORDING: dict[str, Promise] = {
 
 def sentence(change: Change) -> str:
     details = change.details
+    if change.action == "erased" and details.get("unfinished"):
+        return str(_("Erasing users: not finished yet"))
     if change.action == "converted":  # The kind is stored as its code.
         kind = Kind.TAG if details["to"] == Kind.TAG else Holds(details["to"])
         details = details | {"to": kind.label}

@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -19,7 +20,7 @@ LEFT_OUT = set()
 
 def find(*names):
     debian_postgres = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
-    path = os.pathsep.join([*map(str, debian_postgres), os.environ.get("PATH", "")])
+    path = os.pathsep.join([*map(str, debian_postgres), os.environ.get("PATH", ""), "/usr/sbin"])
     return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
 
 
@@ -119,6 +120,30 @@ def postgres():
             yield server
         finally:
             server.crash()
+
+
+@contextlib.contextmanager
+def pgbouncer(server):
+    """Yields the URL of that PostgreSQL behind a pool in transaction mode.
+
+    Consecutive transactions get different sessions, each wiped, so nothing can rest on one.
+    """
+    program, port = require("PgBouncer", "pgbouncer"), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        (settings := Path(folder, "pgbouncer.ini")).write_text(
+            "[databases]\n"
+            f"postgres = host=127.0.0.1 port={urlsplit(server.url).port} user=bitsift\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nmax_prepared_statements = 0\n"
+            "server_round_robin = 1\nserver_reset_query_always = 1\n"
+        )
+        with subprocess.Popen([program, "-q", settings], user=server.user) as pool:
+            try:
+                wait_for(lambda: listening(port))
+                yield f"postgres://bitsift@127.0.0.1:{port}/postgres"
+            finally:
+                pool.kill()
 
 
 @contextlib.contextmanager

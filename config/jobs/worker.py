@@ -17,6 +17,7 @@ from config.jobs.running import requeue_abandoned
 logger = logging.getLogger(__name__)
 
 tidying = Signal()  # Sent every ten minutes, for each app to expire what it keeps for a time.
+watching = Signal()  # Sent every few seconds, for each app to take up what was cut short.
 KEEP_JOBS = timedelta(days=14)  # Longer than the uploads and files whose pages show a job.
 _WATCH_SECONDS = 5
 _FIRST_TIDY_SECONDS = 15
@@ -66,6 +67,7 @@ def _watch() -> None:
         try:
             close_old_connections()
             requeue_abandoned()
+            watching.send(sender=None)
             if time.monotonic() >= next_tidy:
                 next_tidy = time.monotonic() + _TIDY_SECONDS
                 tidy()

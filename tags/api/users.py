@@ -10,12 +10,13 @@ from config.accounts.roles import Right
 from config.accounts.tokens import ApiRequest, Bearer
 from config.errors import Refusal
 from tags import users
+from tags.api import erasures
 from tags.api.idempotency import once
 from tags.api.shapes import Batch, Body, Id, Ids, Name, Value
-from tags.erasure import erasing
 from tags.store.ids import clean_id
 
 router = Router(tags=["Users"])
+router.add_router("", erasures.router)
 
 
 class UserEdit(Body):
@@ -45,24 +46,6 @@ def post_users(request: ApiRequest, body: UsersRequest) -> UsersAdded:
     edits += [users.Edit(**vars(edit)) for edit in body.users or ()]
     outcome = users.edit(request.auth, edits)
     return UsersAdded(added=outcome.new_users, change=outcome.change)
-
-
-class ErasureRequest(Body):
-    ids: Ids
-
-
-class Erased(BaseModel):
-    erased: int
-    unknown: int = Field(description="IDs that were no user's.")
-    change: int | None
-
-
-@router.post("/erasures", auth=Bearer(Right.ADMIN), response=Erased)
-@once
-def erase(request: ApiRequest, body: ErasureRequest) -> Erased:
-    """Remove users from everything but backups. It cannot be undone, and is safe to repeat."""
-    erasure = erasing.erase(request.auth, body.ids)
-    return Erased(erased=erasure.users, unknown=erasure.unknown, change=erasure.change)
 
 
 class User(BaseModel):

@@ -1,52 +1,53 @@
-"""Erasing users from everything. docs/operations.md says what that covers."""
+"""Asking for an erasure, and saying first what it would do. docs/operations.md describes it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from functools import partial
 from typing import NamedTuple
 
-from django.conf import settings
 from django.db import transaction
-from django.db.models import TextField
-from django.db.models.fields.json import KT
-from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
 
-from config.accounts import audit
 from config.accounts.roles import Actor, Right
-from config.database import batches, execute_in, reading
+from config.database import batches, execute, reading
 from config.errors import Refusal, TooLarge
-from tags import suppression, targets
+from tags import suppression
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SHIFT
-from tags.erasure import erased, residue, stored_files
+from tags.erasure import finishing, searching, stored_files
 from tags.erasure.mentions import Mentions
-from tags.erasure.scrubbing import Scrubber
-from tags.models import FIRST_DICTIONARY_POSITION, Change
-from tags.query.program import ALL_USERS
-from tags.store import changes, chunks, fence, ids, shelves
+from tags.models import Export, Installation, Upload
+from tags.models.erasures import BEING_ERASED, Erasure
+from tags.query.program import ALL_USERS, Source
+from tags.store import blobs, changes, chunks, ids
 from tags.store.lock import writing
+from tags.store.merging import Write
 from tags.store.writer import Writer
 
 MAX_IDS = 1_000_000
-UNNAMED = "…"  # Stands in the history where it named an erased user.
 
 
-class Erasure(NamedTuple):
-    users: int  # The other IDs were no users', or retired ones'. They are erased all the same.
-    unknown: int
+class Plan(NamedTuple):
+    users: int  # The retired too.
+    unknown: int  # IDs that are no user's. Imports leave them out from now on all the same.
     suppressed: int
-    change: int | None = None
+    ids: list[str]
+    uploads: list[Upload]  # These and the exports lose their files.
+    exports: list[Export]
+    change: int | None = None  # Once it has been asked for.
 
 
-def preview(user_ids: Sequence[str]) -> Erasure:
+def preview(user_ids: Sequence[str]) -> Plan:
     """The IDs are clean."""
     check_size(len(user_ids))
+    distinct = list(dict.fromkeys(ids.as_stored(user_ids)))
     with reading():
-        found = ids.found(user_ids)
-        users = len(found & chunks.bitmap(ALL_USERS, found.chunks))
+        found = ids.found(distinct)
+        users = len(found) - len(_never_users(found))
         suppressed = len(found & suppression.everyone(found.chunks))
-    return Erasure(users, len(set(user_ids)) - users, suppressed)
+        exports = stored_files.exports_with(found)
+    mentions = Mentions(distinct)
+    uploads = [each for each in Upload.objects.order_by("pk") if searching.may_hold(each, mentions)]
+    return Plan(users, len(distinct) - users, suppressed, distinct, uploads, exports)
 
 
 def check_size(count: int) -> None:
@@ -56,71 +57,45 @@ def check_size(count: int) -> None:
         raise TooLarge(_("An erasure may have %s IDs. Do it in parts.") % f"{MAX_IDS:,}")
 
 
-def erase(actor: Actor, user_ids: Sequence[str]) -> Erasure:
-    """One transaction for each chunk of users. If it is cut short, it is safe to repeat."""
+def erase(actor: Actor, user_ids: Sequence[str]) -> Plan:
     actor.require(Right.ADMIN)
-    erasure, distinct = preview(user_ids), list(set(user_ids))
-    by_chunk: dict[int, dict[str, int]] = defaultdict(dict)
-    # An unknown ID gets a position too, since a running import may be about to bring it.
-    for text, position in zip(distinct, ids.assign(distinct).tolist(), strict=True):
-        by_chunk[position >> SHIFT][text] = position
+    return carry_out(actor, preview(user_ids))
+
+
+def carry_out(actor: Actor, plan: Plan) -> Plan:
+    """One transaction records it. From then on it finishes, whatever becomes of this process."""
+    actor.require(Right.ADMIN)
     with writing():
-        change = changes.record(actor, "erased", erasure.users).pk
-        audit.record(actor, "erased", users=erasure.users)
-    for number, positions in by_chunk.items():
-        _erase_chunk(change, number, positions)
-    _unname(distinct)
-    stored_files.forget_imported(Mentions(distinct))
-    transaction.on_commit(finish)
-    transaction.on_commit(partial(_forget_in_redis, set(by_chunk)))
-    transaction.on_commit(residue.clear, robust=True)  # If it fails, the worker tries again.
-    return erasure._replace(change=change)
+        # An unknown ID gets a position too, since a running import may be about to bring it.
+        positions = ids.assign(plan.ids)
+        users = Bitmap.of(positions)
+        change = changes.record(actor, "erased", plan.users, unfinished=True).pk
+        Erasure.objects.create(
+            change=change,
+            actor=asdict(actor),
+            users=plan.users,
+            positions=dict(zip(plan.ids, positions.tolist(), strict=True)),
+            hash_tags=list(map(str, users.chunks)),
+        )
+        Writer().write([Write.adding(Source(BEING_ERASED), users)])
+        for batch in batches(plan.uploads, 10_000):
+            Upload.objects.filter(pk__in=[each.pk for each in batch]).update(holds_erased=True)
+    transaction.on_commit(partial(finishing.finish, change))
+    return plan._replace(change=change)
 
 
-def finish() -> None:
-    """Remove what erased users left behind. The worker calls it too, after each job."""
-    stored_files.finish()
-    if not fence.is_up():
-        return
-    # A value that only they had, such as an address, is theirs.
-    with writing():
-        if targets.unused_choices().delete()[0]:
-            residue.note()
-
-
-def _erase_chunk(change: int, number: int, positions: dict[str, int]) -> None:
-    users = Bitmap.of(list(positions.values()))
-    texts = {text: at for text, at in positions.items() if at >= FIRST_DICTIONARY_POSITION}
-    scrubber = Scrubber(number, users.chunk(number))
-    scrubber.look_ahead()
-    with writing():
-        Writer().write(fence.raising(change, users, texts))
-        sources = scrubber.scrub()
-        execute_in("DELETE FROM tags_identifier WHERE position IN ({})", texts.values())
-        erased.send(None, ids=list(positions))
-        residue.note()
-        exports = [source.part for source in sources if source.target == shelves.EXPORTED]
-        execute_in("UPDATE tags_export SET withdrawn = %s WHERE id IN ({})", exports, True)
-
-
-def _unname(user_ids: list[str]) -> None:
-    naming = {"name": Change.objects.filter(action="user_edited"), "user": Change.objects.all()}
-    for key, entries in naming.items():
-        for batch in batches(user_ids, 20_000):
-            named = list(
-                entries.alias(named=Cast(KT(f"details__{key}"), TextField())).filter(
-                    named__in=batch
-                )
-            )
-            with writing():
-                for change in Change.objects.in_bulk([each.pk for each in named]).values():
-                    change.details[key] = UNNAMED
-                    change.save(update_fields=["details"])
-                residue.note()
-
-
-def _forget_in_redis(numbers: set[int]) -> None:
-    if settings.REDIS_URL:
-        from tags.engines import link, redis  # Late, because redis-py is slow to import.
-
-        redis.forget(link.link_to(settings.REDIS_URL), numbers)
+def _never_users(found: Bitmap) -> Bitmap:
+    """A retired user still has their values, or is in the record of their retirement."""
+    strangers = found - chunks.bitmap(ALL_USERS, found.chunks)
+    if not Installation.get().has_retired:
+        return strangers
+    for number in list(strangers.chunks):
+        rows = execute(
+            "SELECT digest FROM tags_chunk WHERE number = %s AND target > 0 AND part = 0"
+            " UNION SELECT digest FROM tags_trace WHERE number = %s AND target = %s AND part = 0",
+            [number, number, ALL_USERS.target],
+        )
+        for batch in batches((digest for (digest,) in rows), 200):
+            for bits in blobs.by_digest(batch):
+                strangers -= Bitmap({number: bits})
+    return strangers

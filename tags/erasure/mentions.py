@@ -1,71 +1,61 @@
-"""Whether a text or a stored file may hold any of some IDs. In doubt, it may."""
+"""Whether some cells or a message name any of some IDs, whole and however a file spells them."""
 
-import gzip
 import re
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from io import BufferedIOBase
-from pathlib import Path
-from typing import IO
+from collections.abc import Iterable, Sequence
 
-_SAME_EVERYWHERE = re.compile(r"""[^\x00-\x20"'&<>\\\x7f-\U0010ffff]+""")
-_UNPLAIN = re.compile(rb"['&<>\\\x80-\xff]|\"\"")  # For an ID with no such stretch.
-_SHOWN = 40  # Messages cut an ID short.
-_MOST_COMPARED = 2 << 30  # Bytes times IDs: about a second.
-_BLOCK = 4 << 20
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tags.store.spellings import BLANKS, DECIMAL, match_key, plain
+
+# Such a number is an ID only in the ID column. Elsewhere it is an age, an amount or a line.
+SHORT_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?")
+_BETWEEN_WORDS = r"""[\s,;:<>()\[\]{}"=?/|“”，；：（）]+"""
+_QUOTED = re.compile("“([^“”]*)”")
+_SHOWN = 80  # Messages and previews cut a cell short.
 
 
 class Mentions:
-    """Looks for the longest stretch of each ID that every encoding and quoting spells alike."""
+    def __init__(self, user_ids: Sequence[str]) -> None:
+        self.ids = user_ids
+        self.keys = set(map(match_key, user_ids))
+        self._distinctive = {key for key in self.keys if not SHORT_NUMBER.fullmatch(key)}
+        self._beginnings = {key[:_SHOWN] for key in self.keys if len(key) > _SHOWN}
+        self._outlines = _outlines(pa.array(user_ids, pa.string()))
 
-    def __init__(self, ids: Iterable[str]) -> None:
-        self._stretches = {
-            max(_SAME_EVERYWHERE.findall(text[:_SHOWN]), key=len, default="").encode()
-            for text in ids
-        }
+    def among_ids(self, cells: pa.Array, *, lookalikes: bool = False) -> bool:
+        """With `lookalikes`, letter case and leading zeros make no difference."""
+        alike = self._alike(cells)
+        return any(alike) if lookalikes else _any_in(self.keys, alike)
 
-    def in_text(self, text: str) -> bool:
-        return self._among([text.encode(errors="replace")])
-
-    def in_file(self, path: Path) -> bool:
-        try:
-            return self._among(_blocks(path))
-        except FileNotFoundError:
+    def among_values(self, cells: pa.Array) -> bool:
+        """As a whole cell or, for an e-mail address, as a word in one."""
+        if not self._distinctive:
             return False
-        except (OSError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile):
-            return True
+        sentences = cells.filter(pc.match_substring(cells, "@"))
+        words = pc.utf8_trim(pc.split_pattern_regex(sentences, _BETWEEN_WORDS).flatten(), ".'")
+        return _any_in(self._distinctive, [*self._alike(cells), *self._alike(words)])
 
-    def _among(self, blocks: Iterable[bytes]) -> bool:
-        compared = 0
-        for block in blocks:
-            compared += len(block) * len(self._stretches)
-            # Zero bytes mean UTF-16 or a binary format, where IDs are spelled otherwise.
-            if compared > _MOST_COMPARED or b"\0" in block:
-                return True
-            if any(each in block if each else _UNPLAIN.search(block) for each in self._stretches):
-                return True
-        return False
+    def in_texts(self, texts: Iterable[str]) -> bool:
+        """As one of these messages or cells, or a word or a quotation in one."""
+        pieces = [
+            piece.rstrip("…").encode(errors="replace").decode()
+            for text in texts
+            for piece in (text, *_QUOTED.findall(text), *re.split(_BETWEEN_WORDS, text))
+        ]
+        cut = not self._beginnings.isdisjoint(map(match_key, pieces))
+        return cut or self.among_ids(pa.array(pieces, pa.string()))
 
-
-def _blocks(path: Path) -> Iterator[bytes]:
-    with suppress(gzip.BadGzipFile), gzip.open(path) as unpacked:
-        yield from _overlapping(unpacked)
-        return
-    if not zipfile.is_zipfile(path):
-        with path.open("rb") as file:
-            yield from _overlapping(file)
-        return
-    with zipfile.ZipFile(path) as workbook:
-        for name in workbook.namelist():
-            if not name.endswith(("/printerSettings1.bin", "/thumbnail.jpeg")):
-                with workbook.open(name) as member:
-                    yield from _overlapping(member)
+    def _alike(self, cells: pa.Array) -> list[str]:
+        """The few cells that may match. The rest never become Python objects."""
+        return cells.filter(pc.is_in(_outlines(cells), self._outlines)).to_pylist()
 
 
-def _overlapping(file: IO[bytes] | BufferedIOBase) -> Iterator[bytes]:
-    tail = b""
-    while block := file.read(_BLOCK):
-        yield tail + block
-        tail = block[-_SHOWN:]
+def _any_in(keys: set[str], cells: list[str]) -> bool:
+    return any(match_key(cell) in keys or plain(cell) in keys for cell in cells)
+
+
+def _outlines(texts: pa.Array) -> pa.Array:
+    """Equal for all spellings of an ID, and for few others."""
+    whole = pc.replace_substring_regex(pc.utf8_trim(texts, BLANKS), DECIMAL, r"\1")
+    return pc.utf8_ltrim(pc.utf8_lower(pc.utf8_trim(whole, f"{BLANKS}='`\"")), "0")

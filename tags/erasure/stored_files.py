@@ -1,6 +1,6 @@
 """Deleting the uploads and export files that hold erased users, and what jobs quote from them."""
 
-import json
+from collections.abc import Iterator
 
 from django.db import transaction
 from django.utils import timezone
@@ -9,29 +9,49 @@ from django.utils.translation import gettext as _
 from config import scratch
 from config.jobs import running
 from config.jobs.models import Job
+from tags.bitmaps.bitmap import Bitmap
 from tags.erasure import residue
 from tags.erasure.mentions import Mentions
 from tags.exports import files
 from tags.imports import summaries, uploads
 from tags.models import Export, Upload
-from tags.store import fence, holds
+from tags.query.program import Source
+from tags.store import chunks, fence, holds, shelves
 
-_BITMAP_FORMATS = ("json", "roaring", "bitmap")  # In their names, and in their files' names.
+
+def exports_with(users: Bitmap) -> list[Export]:
+    """Those whose file, written or still to be, has any of these users. Call while `reading`."""
+    lately = Export.objects.filter(withdrawn=False, at__gt=timezone.now() - 2 * files.KEEP)
+    return [
+        export
+        for export in lately.select_related("job").order_by("pk")
+        if files.path_of(export).exists() or (export.job and export.job.active)
+        if users & chunks.bitmap(Source(shelves.EXPORTED, export.pk), users.chunks)
+    ]
 
 
-def forget_imported(mentions: Mentions) -> None:
-    """An import that is under way keeps its file until it ends."""
-    for upload in Upload.objects.filter(holds_erased=False):
-        described = f"{upload.file_name} {upload.options.get('format')}".lower()
-        is_bitmap = any(word in described for word in _BITMAP_FORMATS)
-        if any(is_bitmap or mentions.in_file(path) for path in uploads.files_of(upload)):
-            Upload.objects.filter(pk=upload.pk).update(holds_erased=True)
-    for job in Job.ended().iterator(50):
-        if mentions.in_text(json.dumps([job.result, job.error])):
-            _forget_cells(job)
+def forget_quoted(mentions: Mentions) -> None:
+    """From the jobs whose file is gone. One that is still here was searched, and has none."""
+    searched = {each.key for each in Upload.objects.all() if uploads.path_of(each).exists()}
+    for pk in Job.ended().values_list("pk", flat=True):
+        for job in Job.objects.filter(pk=pk):
+            quoted = summaries.from_result(job.result) if "summary" in job.result else {}
+            if job.arguments.get("key") not in searched and mentions.in_texts(
+                _texts([quoted, job.error])
+            ):
+                _forget_cells(job)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
 
 
 def finish() -> None:
+    """An import that is under way keeps its file until it ends."""
     scratch.tidy()
     _release_ended_exports()
     lately = timezone.now() - 2 * files.KEEP

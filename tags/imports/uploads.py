@@ -1,6 +1,5 @@
 """An uploaded file's way: stored, previewed, imported by a job, then removed."""
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from datetime import timedelta
@@ -17,6 +16,7 @@ from django.utils.translation import gettext as _
 from config.accounts import audit
 from config.accounts.roles import Actor, Right, Via
 from config.errors import Conflict, NotFound, Refusal, upload_too_large
+from config.files import sync
 from config.jobs import running
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Progress
@@ -47,7 +47,7 @@ def stored(actor: Actor, file: UploadedFile, options: Options) -> Upload:
     key = random_key()
     FileSystemStorage(_folder()).save(key, file)
     with (_folder() / key).open("rb+") as saved:  # After a power cut, half a file would import.
-        os.fsync(saved.fileno())
+        sync(saved.fileno())
     return Upload(key=key, file_name=file.name or key, actor=actor.name, options=asdict(options))
 
 

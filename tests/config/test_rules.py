@@ -146,6 +146,7 @@ ROUTES = {
     "POST /users": FEEDERS,
     "GET /users/{id}": OPERATORS,
     "POST /erasures": ADMINS,
+    "GET /erasures": ADMINS,
     "POST /imports": OPERATORS,
     "GET /imports/{key}": OPERATORS,
     "POST /imports/{key}/cancel": OPERATORS,

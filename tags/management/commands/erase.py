@@ -6,7 +6,9 @@ from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
-from tags.erasure import erasing, listed, residue
+from config.errors import quoted
+from tags.erasure import erasing, finishing, listed, residue
+from tags.exports import files
 from tags.store.ids import clean_id
 
 
@@ -17,27 +19,43 @@ class Command(BitsiftCommand):
         parser.add_argument("ids", nargs="*", metavar="ID")
         parser.add_argument("--file", type=Path, help="IDs in whatever import --tag reads")
         parser.add_argument("--id-column", default="", metavar="NAME", help="in that file")
-        parser.add_argument("--dry-run", action="store_true", help="only count them")
+        parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
     def handle(self, *, ids: list[str], file: Path | None, dry_run: bool, **options: Any) -> None:
         from_file, notes = listed.ids_in(file, options["id_column"]) if file else ([], [])
         wanted = [*map(clean_id, ids), *from_file]
         for note in notes:
             self.note(note)
+        plan = erasing.preview(wanted)
+        self._describe(plan)
         if dry_run:
-            erasure = erasing.preview(wanted)
-        else:
-            erasure = erasing.erase(Actor.at_shell(), wanted)
-            residue.clear(whatever_its_size=True)
-        lead = _("Users who would be erased: %s.") if dry_run else _("Users erased: %s.")
-        self.stdout.write(lead % f"{erasure.users:,}")
-        if erasure.unknown:
-            self.note(
-                _("IDs that are no user's: %s. Letter case and leading zeros count.")
-                % f"{erasure.unknown:,}"
+            self.stdout.write(_("Users who would be erased: %s.") % f"{plan.users:,}")
+            return
+        change = erasing.carry_out(Actor.at_shell(), plan).change
+        residue.clear(whatever_its_size=True)
+        self.stdout.write(_("Users erased: %s.") % f"{plan.users:,}")
+        for erasure, left in finishing.unfinished():
+            if erasure.change == change:
+                self.note(f"{_('The erasure has not finished, and will by itself.')} {left}")
+
+    def _describe(self, plan: erasing.Plan) -> None:
+        for upload in plan.uploads:
+            self.stdout.write(_("Upload to be deleted: %s") % quoted(upload.file_name))
+        for export in plan.exports:
+            self.stdout.write(
+                _("Export file to be deleted: %(name)s (export %(number)s)")
+                % {"name": quoted(files.download_name(export)), "number": export.pk}
             )
-        if erasure.suppressed:
+        if plan.unknown:
             self.note(
-                _("Suppressed users among them, who will not be so if they come back: %s.")
-                % f"{erasure.suppressed:,}"
+                _(
+                    "IDs that are no user's: %s. Leading zeros count, and so does letter case"
+                    " outside e-mail addresses."
+                )
+                % f"{plan.unknown:,}"
+            )
+        if plan.suppressed:
+            self.note(
+                _("Suppressed users among them, who stay so if they come back: %s.")
+                % f"{plan.suppressed:,}"
             )

@@ -151,13 +151,13 @@ def test_an_audience_read_before_the_erasure_leaves_them_out():
     assert who("new") == ["1"]
 
 
-def test_what_is_remembered_of_them_expires():
+def test_their_positions_expire_and_their_digests_stay():
     erase("7", "gone@example.com")
     Change.objects.update(at=timezone.now() - upkeep.HOLD_LIFE - timedelta(minutes=1))
     later = erase("8").change
     upkeep.tidy()
     left = Chunk.objects.filter(target=fence.ERASED.target).values_list("part", "size")
-    assert (sorted(left), Tombstone.objects.count()) == ([(0, 1), (later, 1)], 0)
+    assert (sorted(left), Tombstone.objects.count()) == ([(0, 1), (later, 1)], 3)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -225,3 +225,33 @@ def test_no_stored_answer_names_them(api):
     key = {"Idempotency-Key": "k"}
     api.ok("PATCH", "/rooms/r/users/gone@example.com", {"hidden": False}, **key)
     assert "gone" not in str(Receipt.objects.values().get())
+
+
+@either_kind
+@pytest.mark.parametrize("tagged", [True, False])
+def test_a_retired_user_counts_as_erased(user, tagged, tmp_path):
+    tag("vip", user) if tagged else users.edit(ADMIN, [users.Edit(user)])
+    (tmp_path / "all.csv").write_text("id\n1\n")
+    bitsift("import", tmp_path / "all.csv", "--retire-absent")
+    assert erase(user, "99")[:2] == (1, 1)
+    assert erase(user)[:2] == (0, 1)
+
+
+def test_an_address_is_erased_in_any_letter_case(api):
+    give("Gone@Example.com", plan="gold")
+    give("GONE@example.com", plan="silver")
+    gift(api, "g", "gone@EXAMPLE.com")
+    assert erase("gone@example.com", "gone@example.COM", "a@b.cd", "A@b.cd")[:2] == (1, 1)
+    assert (who("ALL"), board(api)) == ([], [])
+    assert "gone" not in str(list(Change.objects.values())).lower()
+
+
+def test_a_confirmation_that_is_sent_twice_gets_the_same_answer(admin):
+    tag("vip", 1)
+    key = admin.post("/users/erase/", {"ids": "1"}).context["key"]
+    for _ in range(2):
+        answer = admin.post(
+            "/users/erase/", {"counted": "1", "key": key, "confirm": 1}, follow=True
+        )
+        assert "Users erased: 1." in answer.text
+    assert Change.objects.filter(action="erased").count() == 1

@@ -1,7 +1,3 @@
-import gzip
-import io
-
-import openpyxl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
@@ -10,7 +6,6 @@ from config.errors import Conflict
 from config.jobs.models import Job
 from tags import segments
 from tags.erasure import erasing
-from tags.erasure.mentions import Mentions
 from tags.exports import files
 from tags.exports.formats import FORMATS, Format
 from tags.exports.sending import Sending, Since
@@ -23,37 +18,8 @@ from tests.tags.imports.test_api import send
 GONE = "gone@example.com"
 
 
-def workbook(cell):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    book.active.append([cell])
-    book.save(out)
-    return out.getvalue()
-
-
 def job_texts():
     return str(list(Job.objects.values()))
-
-
-@pytest.mark.parametrize("user", [GONE, "o'neil&co@例子.cn", "4711"])
-@pytest.mark.parametrize(
-    "saved",
-    [
-        lambda cell: f"id\n{cell}\n".encode(),
-        lambda cell: f"id\n{cell}\n".encode("gb18030"),
-        lambda cell: gzip.compress(f"id\n{cell}\n".encode(), mtime=0),
-        workbook,
-    ],
-)
-def test_a_file_is_searched_however_it_is_saved(tmp_path, saved, user):
-    for cell, expected in ((user, True), ("another", False)):
-        (tmp_path / "file").write_bytes(saved(cell))
-        assert Mentions([user]).in_file(tmp_path / "file") is expected
-
-
-def test_a_file_that_cannot_be_searched_may_hold_anyone(tmp_path):
-    for content in ("id\nanother\n".encode("utf-16"), gzip.compress(b"id\nanother\n")[:-9]):
-        (tmp_path / "file").write_bytes(content)
-        assert Mentions([GONE]).in_file(tmp_path / "file")
 
 
 def test_only_the_uploads_that_hold_them_go():
@@ -141,9 +107,3 @@ def test_older_jobs_leave_them_out_even_once_they_are_back(api, user):
     assert not files.path_of(export).exists() and not Pin.objects.exists()
     assert [choice.name for choice in Choice.objects.all()] == ["gold"]
     assert "secret" not in job_texts()
-
-
-def test_an_id_with_no_ascii_is_not_in_a_plain_file(tmp_path):
-    for cell, expected in (("张三", True), ("ann", False)):
-        (tmp_path / "file").write_text(f"id\n{cell}\n", "gb18030")
-        assert Mentions(["张三"]).in_file(tmp_path / "file") is expected

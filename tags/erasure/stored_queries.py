@@ -1,0 +1,171 @@
+"""Taking erased IDs out of stored queries, where one stands as a value: `email = "a@b.c"`."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from django.db.models import F, QuerySet
+
+from config.database import reading
+from config.errors import Refusal
+from tags import audiences
+from tags.bitmaps.bitmap import Bitmap
+from tags.erasure import residue
+from tags.erasure.mentions import SHORT_NUMBER
+from tags.models import Change, Definition, Draw, Export, Segment
+from tags.models.erasures import BEING_ERASED
+from tags.query import tree
+from tags.query.names import name_key
+from tags.query.printer import to_text
+from tags.query.program import Source
+from tags.store import chunks
+from tags.store.catalogue import parse
+from tags.store.lock import writing
+
+UNNAMED = "…"  # Stands where a record named an erased user.
+_VALUE = re.compile(r'"((?:\\.|[^"\\])*)"|([^\s(),"]+)')
+_ROWS_AT_ONCE = 5000
+
+
+def forget(positions: Mapping[str, int]) -> None:
+    """Call while these users still have their values."""
+    queries = _Queries(positions)
+    _rewrite(Segment.with_deleted.all(), queries.named_in, queries.mend_segment)
+    _rewrite(Definition.objects.all(), queries.named_in, queries.mend_definition)
+    _rewrite(Draw.objects.all(), queries.named_in, queries.mend_record)
+    _rewrite(Export.objects.all(), queries.named_in, queries.mend_export)
+    asked = Change.objects.filter(details__has_key="query")
+    _rewrite(asked, queries.named_in_details, queries.mend_change, "details")
+
+
+def in_pages(rows: QuerySet[Any], *fields: str) -> Iterator[tuple[Any, ...]]:
+    """Each row's key and fields. Unlike a cursor, it keeps nothing open between pages."""
+    listed = rest = rows.order_by("pk").values_list("pk", *fields)
+    while page := list(rest[:_ROWS_AT_ONCE]):
+        yield from page
+        rest = listed.filter(pk__gt=page[-1][0])
+
+
+def _rewrite(
+    rows: QuerySet[Any],
+    concerned: Callable[[Any], bool],
+    mend: Callable[[Any], dict[str, Any]],
+    field: str = "query",
+) -> None:
+    for pk, value in in_pages(rows, field):
+        if concerned(value):
+            with writing():
+                for row in rows.filter(pk=pk):
+                    rows.filter(pk=pk).update(**mend(row))
+                residue.note()
+
+
+class _Queries:
+    """A record of the past shows `…` for the ID. A segment must go on finding the same users."""
+
+    def __init__(self, positions: Mapping[str, int]) -> None:
+        self._positions = {name_key(text): at for text, at in positions.items()}
+        self._named = cache(self._find_named)
+
+    def named_in(self, text: str) -> bool:
+        return bool(self._named(text))
+
+    def named_in_details(self, details: dict[str, Any]) -> bool:
+        return any(self.named_in(each["query"]) for each in (details, details.get("was")) if each)
+
+    def mend_record(self, row: Draw | Export) -> dict[str, Any]:
+        return {"query": self._unnamed(row.query)}
+
+    def mend_export(self, export: Export) -> dict[str, Any]:
+        query, title = self._unnamed(export.query), export.title
+        for _attribute, value in self._named(export.query):
+            title = re.sub(rf"(?i)(?<![^\W_]){re.escape(value)}(?![^\W_])", UNNAMED, title)
+        address = urlsplit(export.retake_url)
+        asked = [(name, self._unnamed(text)) for name, text in parse_qsl(address.query)]
+        return {
+            "query": query,
+            "title": title,
+            "form": {name: list(map(self._unnamed, texts)) for name, texts in export.form.items()},
+            "retake_url": address._replace(query=urlencode(asked)).geturl(),
+        }
+
+    def mend_change(self, change: Change) -> dict[str, Any]:
+        for each in filter(None, (change.details, change.details.get("was"))):
+            each["query"] = self._unnamed(each["query"])
+        return {"details": change.details}
+
+    def mend_definition(self, row: Definition | Segment) -> dict[str, Any]:
+        if not self.named_in(row.query):
+            return {"query": row.query}
+        return {"query": to_text(tree.replaced(parse(row.query), self._without_unused))}
+
+    def mend_segment(self, segment: Segment) -> dict[str, Any]:
+        query = self.mend_definition(segment)["query"]
+        if query == segment.query:
+            return {"query": query}
+        used = {name_key(condition.name) for condition in tree.named(parse(query))}
+        segment.targets.remove(*segment.targets.exclude(key__in=used))
+        return {"query": query, "revision": F("revision") + 1}
+
+    def _unnamed(self, text: str) -> str:
+        if not (named := self._named(text)):
+            return text
+
+        def unname(condition: tree.Condition) -> tree.Query:
+            if not isinstance(condition, tree.HasValue):
+                return condition
+            values = (UNNAMED if (condition.name, v) in named else v for v in condition.values)
+            return replace(condition, values=tuple(values))
+
+        return to_text(tree.replaced(parse(text), unname))
+
+    def _without_unused(self, condition: tree.Condition) -> tree.Query:
+        """An ID that is another user's value stays, as that value does."""
+        if not isinstance(condition, tree.HasValue):
+            return condition
+        with reading():
+            leaving = chunks.bitmap(Source(BEING_ERASED))
+        kept = tuple(
+            value
+            for value in condition.values
+            if not self._is_id(condition.name, value) or _holders(condition.name, value) - leaving
+        )
+        if kept:
+            return replace(condition, values=kept)
+        return tree.IsSet(condition.name) if condition.inverted else tree.Not(tree.Everyone())
+
+    def _find_named(self, text: str) -> set[tuple[str, str]]:
+        """The attributes and values in a query that are erased IDs."""
+        words = (re.sub(r"\\(.)", r"\1", quoted) or bare for quoted, bare in _VALUE.findall(text))
+        if not any(name_key(word) in self._positions for word in words):
+            return set()
+        try:
+            conditions = tree.conditions(parse(text))
+        except Refusal:  # A form's field, or a part of an address, that is no query.
+            return set()
+        return {
+            (condition.name, value)
+            for condition in conditions
+            if isinstance(condition, tree.HasValue)
+            for value in condition.values
+            if self._is_id(condition.name, value)
+        }
+
+    def _is_id(self, attribute: str, value: str) -> bool:
+        """In `age = 42`, 42 is no ID, unless user 42 is the only one with that value."""
+        if (position := self._positions.get(name_key(value))) is None:
+            return False
+        if not SHORT_NUMBER.fullmatch(value):
+            return True
+        holders = _holders(attribute, value)
+        return len(holders) == 1 and bool(holders & Bitmap.of([position]))
+
+
+def _holders(attribute: str, value: str) -> Bitmap:
+    try:
+        return audiences.members(tree.HasValue(attribute, (value,)))
+    except Refusal:  # The attribute has been deleted or converted since.
+        return Bitmap()

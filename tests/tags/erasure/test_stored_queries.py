@@ -1,0 +1,78 @@
+from urllib.parse import urlencode
+
+import pytest
+
+from tags import segments, snapshots, tagging, undoing
+from tags.erasure import erasing
+from tags.exports import files
+from tags.exports.formats import FORMATS
+from tags.models import Attribute, Change, Definition, Draw, Export, Segment
+from tags.store.catalogue import parse
+from tests.helpers import ADMIN, give, who
+
+GONE = "gone@example.com"
+
+
+def export(query):
+    return files.start(ADMIN, parse(query), FORMATS["csv"])
+
+
+def everything():
+    return str([list(m.objects.values()) for m in (Change, Definition, Draw, Export, Segment)])
+
+
+@pytest.mark.parametrize("user", [GONE, "u_77", 'say "hi"\\', "987654"])
+def test_no_stored_query_keeps_the_id(user):
+    give(user, login=user)
+    give("1", login="one")
+    spelled = user.upper().replace("\\", "\\\\").replace('"', '\\"')
+    query = f'login IN ("{spelled}", one)'
+    export(query)
+    Export.objects.update(form={"q": [query]}, retake_url=f"/r/?{urlencode({'q': query, 'v': 1})}")
+    snapshots.take(ADMIN, "s", parse(query))
+    tagging.tag_audience(ADMIN, "t", parse(query))
+    segment = segments.save(ADMIN, "both", query)
+    segments.save(ADMIN, "both", f"{query} AND ALL", pk=segment.pk)
+    saving = Change.objects.latest("pk").pk
+    telling = max(user.upper().replace("@", '"').split('"'), key=len)
+    assert telling in everything()
+
+    erasing.erase(ADMIN, [user])
+    assert telling not in everything()
+    assert Export.objects.get().query == 'login IN ("…", one)'
+    assert Export.objects.get().retake_url.endswith("&v=1")
+    undoing.undo(ADMIN, saving)
+    assert Segment.objects.get().query == "login = one"
+
+
+@pytest.mark.parametrize(
+    ("query", "after"),
+    [(f'mail != "{GONE}"', ["1"]), (f'mail = "{GONE}"', []), (f'NOT mail = "{GONE}"', ["1", "2"])],
+)
+def test_a_segment_finds_the_same_other_users(query, after):
+    give(GONE, mail=GONE)
+    give("1", mail="one@example.com")
+    give("2", plan="gold")
+    segments.save(ADMIN, "s", query)
+    erasing.erase(ADMIN, [GONE])
+    assert who('segment("s")') == after and GONE not in everything()
+
+
+def test_a_segment_keeps_a_value_that_others_still_have():
+    give("1", referrer=GONE)
+    segments.save(ADMIN, "s", f'referrer = "{GONE}"')
+    export(f'referrer = "{GONE}"')
+    erasing.erase(ADMIN, [GONE])
+    assert who('segment("s")') == ["1"] and GONE not in Export.objects.get().query
+
+
+def test_a_number_that_merely_equals_the_id_stays():
+    give("42", age=42, uid=42)
+    give("1", age=42, uid=1)
+    assert Attribute.objects.get(key="uid").holds == "number"
+    query = "age = 42 OR uid >= 42 OR uid = 42"
+    export(query)
+    segments.save(ADMIN, "s", query)
+    erasing.erase(ADMIN, ["42"])
+    assert Export.objects.get().query == 'age = 42 OR uid >= 42 OR uid = "…"'
+    assert Segment.objects.get().query == "age = 42 OR uid >= 42 OR NOT ALL"
