@@ -20,6 +20,8 @@ class Mode(StrEnum):
     SOME = "some"  # At least the block's `least`.
 
 
+Path = tuple[int, ...]
+
 _JOINERS = {Mode.ALL: Joiner.AND, Mode.ANY: Joiner.OR, Mode.NONE: Joiner.OR, Mode.ODD: Joiner.XOR}
 _MODES = {Joiner.AND: Mode.ALL, Joiner.OR: Mode.ANY, Joiner.XOR: Mode.ODD}
 
@@ -57,6 +59,14 @@ class Block:
             if part := item.query():
                 parts.append(part)
             yield part and self._join(parts)
+
+    def walk(self, path: Path = ()) -> Iterator[tuple[Path, "Row | Block"]]:
+        yield path, self
+        for index, item in enumerate(self.items):
+            if isinstance(item, Block):
+                yield from item.walk((*path, index))
+            else:
+                yield (*path, index), item
 
     def at(self, path: Sequence[int]) -> Any:
         node: Any = self
@@ -106,6 +116,33 @@ def from_json(stored: Any) -> Row | Block:
         return _node(parse(stored), False)
     mode, negated, least, *items = stored
     return Block(Mode(mode), list(map(from_json, items)), bool(negated), int(least))
+
+
+def counterparts(old: Block, new: Block) -> dict[str, Row | Block | None]:
+    """For each line of `old`, by a path such as "0-2", the same line in `new` if it is still there.
+
+    That is one that says the same or, failing that, a reworded one in the same place.
+    """
+    before = {path: (node, repr(to_json(node))) for path, node in old.walk()}
+    after = {path: (node, repr(to_json(node))) for path, node in new.walk()}
+    saying = {said: node for node, said in reversed(after.values())}
+    said_before = {said for _, said in before.values()}
+    found: dict[str, Row | Block | None] = {}
+    for path, (node, said) in before.items():
+        there, said_there = after.get(path, (None, ""))
+        if said_there != said and said in saying:
+            there = saying[said]
+        elif said_there != said and path:
+            reworded = there and said_there not in said_before and _about(there) == _about(node)
+            there = there if reworded else None
+        found["-".join(map(str, path))] = there
+    return found
+
+
+def _about(node: Row | Block) -> object:
+    if isinstance(node, Block):
+        return Block
+    return type(node.condition), name_key(getattr(node.condition, "name", ""))
 
 
 def edit(root: Block, verb: str, path: Sequence[int], argument: str = "") -> None:

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from tags.query import tree
 from tags.query.outline import Block, Mode, Row
 from tags.query.tree import Query
+from tags.store import unknown_values
+from tags.store.unknown_values import Value
 from tags.views.revising import Entries, Entry
 
 
@@ -20,6 +23,7 @@ class Line:
     count: int | None = None
     remaining: int | None = None
     empties: bool = False
+    unknown: list[str] = field(default_factory=list)  # Values that its attribute has never had.
 
     @property
     def template(self) -> str:
@@ -37,6 +41,13 @@ class Line:
 
     def queries(self) -> list[Query]:
         return [query for line in self.walk() for query in (line.alone, line.running) if query]
+
+    def mark_unknown_values(self) -> None:
+        missing = unknown_values.unknown(unknown_values.values_in(self.alone or tree.Everyone()))
+        for line in self.walk():
+            match line.node:
+                case Row(tree.HasValue(name, texts)):
+                    line.unknown = [text for text in texts if Value.of(name, text) in missing]
 
     def fill(self, counts: Iterator[int]) -> None:
         """`counts` follows the order of `queries`."""

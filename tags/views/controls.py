@@ -108,12 +108,6 @@ class Controls(ABC):
     @abstractmethod
     def condition(self) -> tree.Condition: ...
 
-    def take(self, form: Mapping[str, Any]) -> bool:
-        """Take what was posted. Says whether there was anything."""
-        own = {k.removeprefix(self.prefix): form[k] for k in form if k.startswith(self.prefix)}
-        self.state |= own
-        return bool(own)
-
     def field(self, name: str, usual: str) -> Control:
         return Control(self.prefix + name, self.state.get(name, usual))
 

@@ -1,9 +1,10 @@
 """Carries what stands in the builder's controls into its outline, and back onto the page."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-
-from django.http import QueryDict
+from functools import cache
+from typing import Any
 
 from config.errors import Refusal
 from tags.models import Target
@@ -24,6 +25,7 @@ class Entry:
     controls: Controls | None = None
     least: str | None = None
     fault: str = ""
+    drawn_at: str | None = None  # Its path on the page that was edited.
 
 
 class Entries:
@@ -31,26 +33,30 @@ class Entries:
 
     def __init__(self) -> None:
         self._entries: dict[int, Entry] = {}
+        self._target = cache(_target)
 
     def of(self, node: Row | Block) -> Entry:
         if id(node) not in self._entries:
             entry = self._entries[id(node)] = Entry(node)
             if isinstance(node, Row):
-                entry.subject = _subject(node.condition)
+                entry.subject = self._subject(node.condition)
                 holds = entry.subject.holds if entry.subject else ""
                 entry.controls = controls_for(node.condition, holds)
         return self._entries[id(node)]
 
-    def take(self, root: Block, form: QueryDict) -> None:
-        for path, node in _walk(root):
-            entry = self.of(node)
+    def take(self, lines: Mapping[str, Row | Block | None], fields: Mapping[str, Any]) -> None:
+        """A condition's fields are named like `c0-2.test`, after its path."""
+        own: dict[str, dict[str, str]] = defaultdict(dict)
+        for name, value in fields.items():
+            line, _, rest = name.partition(".")
+            own[line][rest] = str(value)
+        for path, node in lines.items():
             if isinstance(node, Block):
-                entry.least = form.get(f"least-{path}")
-                self._settle(entry)
-            elif entry.controls:
-                entry.controls.prefix = f"c{path}."
-                if entry.controls.take(form):
-                    self._settle(entry)
+                self.of(node).least = own[f"least-{path}"].get("")
+                self._settle(self.of(node))
+            elif node and own[f"c{path}"] and (controls := self.of(node).controls):
+                controls.state |= own[f"c{path}"]
+                self._settle(self.of(node))
 
     def list_value(self, row: Row, remove: int | None) -> None:
         """Give a list of numbers or dates one more field, or remove one."""
@@ -64,7 +70,7 @@ class Entries:
         self._settle(entry)
 
     def faults(self, root: Block) -> bool:
-        shown = (n for _, n in _walk(root) if isinstance(n, Row) or n.mode is Mode.SOME)
+        shown = (n for _, n in root.walk() if isinstance(n, Row) or n.mode is Mode.SOME)
         return any(self.of(node).fault for node in shown)
 
     def _settle(self, entry: Entry) -> None:
@@ -80,16 +86,13 @@ class Entries:
         except Refusal as refusal:
             entry.fault = refusal.reason if isinstance(refusal, BadQuery) else str(refusal)
 
+    def _subject(self, condition: tree.Condition) -> Target | None:
+        if isinstance(condition, tree.Only):
+            return self._target("tag", name_key(condition.tags[0].name))
+        if isinstance(condition, tree.Named) and condition.refers_to == "attribute":
+            return self._target("attribute", name_key(condition.name))
+        return None
 
-def _walk(node: Row | Block, path: str = "") -> Iterator[tuple[str, Row | Block]]:
-    yield path, node
-    for index, item in enumerate(node.items if isinstance(node, Block) else []):
-        yield from _walk(item, f"{path}-{index}".lstrip("-"))
 
-
-def _subject(condition: tree.Condition) -> Target | None:
-    if isinstance(condition, tree.Only):
-        return Target.objects.filter(kind="tag", key=name_key(condition.tags[0].name)).first()
-    if isinstance(condition, tree.Named) and condition.refers_to == "attribute":
-        return Target.objects.filter(kind="attribute", key=name_key(condition.name)).first()
-    return None
+def _target(kind: str, key: str) -> Target | None:
+    return Target.objects.filter(kind=kind, key=key).first()

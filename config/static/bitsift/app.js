@@ -105,7 +105,13 @@ for (const select of document.querySelectorAll("select[data-browser-zone]")) {
   if ([...select.options].some((option) => option.value === zone)) select.value = zone;
 }
 
-// htmx may have changed the address since the page was drawn.
-document.addEventListener("submit", ({ target }) => {
-  if (target.matches(".language")) target.elements.next.value = location.pathname + location.search;
+// The address may have changed since the page was drawn, and be too long for Django to redirect to.
+document.addEventListener("submit", (event) => {
+  if (!event.target.matches(".language")) return;
+  event.preventDefault();
+  const body = new FormData(event.target, event.submitter);
+  fetch(event.target.action, { method: "POST", body, redirect: "manual" }).then(
+    () => location.replace(location.pathname + location.search),
+    () => say(toast.dataset.offline),
+  );
 });

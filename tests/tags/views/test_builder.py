@@ -41,7 +41,7 @@ def clicked(client, query, *edits):
 def test_clicks_write_the_text_and_the_url(admin, query, edits, text):
     response = clicked(admin, query, *edits)
     assert response.context["text"] == text
-    assert admin.get(response["HX-Push-Url"]).context["count"] == response.context["count"]
+    assert admin.get(response.context["url"]).context["count"] == response.context["count"]
 
 
 def test_each_line_has_its_own_count_and_what_remains(admin):
