@@ -253,4 +253,4 @@ def test_not_is_a_word_only_when_it_applies_and_unknown_values_are_marked(builde
     button(page, "简体中文").click()
     expect(page.locator("html")).to_have_attribute("lang", "zh-hans")
     expect(page.locator("#text")).to_have_value(long)
-    expect(words.first).to_have_text(re.compile(r"^\s*\S+ vip\s*$"), use_inner_text=True)
+    expect(words.first).to_have_text("有标签 vip", use_inner_text=True)

@@ -78,3 +78,26 @@ def test_the_picker_stays_short_and_puts_the_closest_first(admin):
     assert "city = Lyon" in admin.get("/builder/pick/", {"search": "ly"}).text
     assert "city IS SET" in admin.get("/builder/pick/", {"attribute": "city"}).text
     assert "Nothing has that name" in admin.get("/builder/pick/", {"search": "%"}).text
+
+
+@pytest.mark.parametrize(
+    ("query", "retyped", "edits", "text"),
+    [
+        ("vip AND paid AND lost", "", ["remove:0:", "negate:1:"], "NOT paid AND lost"),
+        ("vip AND paid", "", ["remove:0:", "remove:0:", "negate:0:"], "paid"),
+        ("vip AND (paid OR lost)", "", ["remove:1:", "add:1:vip"], "vip"),
+        ("vip AND paid AND lost", "", ["raise:2:", "raise:2:"], "lost AND vip AND paid"),
+        ("age IN (1, 2, 3)", "", ["unlist:0:0", "unlist:0:0", "unlist:0:1"], "age = 3"),
+        ("age > 1", "", ["replace:0:age = 5", "negate:0:"], "age != 5"),
+        ("vip AND paid", "lost AND vip AND paid", ["remove:0:"], "lost AND paid"),
+        ("age > 1", "age > 10", ["negate:0:"], "NOT age > 10"),
+        ("age > 1 AND age < 9", "age < 9", ["remove:0:"], "age < 9"),
+        ("vip AND paid", "lost AND paid", ["remove:0:"], "lost AND paid"),
+        ("vip OR paid", "(vip OR paid) AND lost", ["mode::none"], "NOT (vip OR paid) AND lost"),
+    ],
+)
+def test_clicks_mean_the_lines_as_they_were_drawn(admin, query, retyped, edits, text):
+    give(1, age=30)
+    form = {"outline": clicked(admin, query).context["outline"], "edit": edits}
+    form |= {"q": retyped, "retyped": "yes"} if retyped else {}
+    assert admin.post("/builder/", form, headers=HTMX).context["text"] == text
