@@ -31,7 +31,7 @@ class Catalogue(Protocol):
 
     def tag_group(self, condition: tree.Only) -> set[int]: ...
 
-    def suppressing(self) -> list[int]: ...
+    def suppressing(self) -> list[Source]: ...
 
     def today(self) -> int: ...
 
@@ -104,7 +104,7 @@ class _Compiler:
             case tree.InSnapshot():
                 return self.circuit.load(Source(self.catalogue.target(condition), condition.part))
             case tree.Suppressed():
-                return self.circuit.union(map(Source, self.catalogue.suppressing()))
+                return self.circuit.union(self.catalogue.suppressing())
             case tree.Stored(target, part):
                 return self.circuit.load(Source(target, part))
             case tree.Only():

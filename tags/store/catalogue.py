@@ -8,13 +8,14 @@ from django.utils.translation import gettext as _
 from config.database import Row, execute
 from config.errors import Refusal, quoted
 from tags.models import Tag
+from tags.models.erasures import BEING_ERASED
 from tags.query import parser, tree
 from tags.query.compiler import compile_queries
 from tags.query.errors import QueryError
 from tags.query.names import name_key
 from tags.query.program import Program, Source
 from tags.query.tree import Query
-from tags.store import chunks, days, names
+from tags.store import chunks, days, names, twins
 
 
 class BadQuery(Refusal):
@@ -73,9 +74,10 @@ class SqlCatalogue:
                 raise BadQuery(reason % quoted(tag.name), tag.position)
         return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
 
-    def suppressing(self) -> list[int]:
+    def suppressing(self) -> list[Source]:
         rows = execute("SELECT id, key FROM tags_target WHERE suppress")
-        return [pk for pk, key in rows if key is not None]
+        tags = [pk for pk, key in rows if key is not None]
+        return [*map(Source, [BEING_ERASED, *tags]), *(Source(twins.SUPPRESSED, pk) for pk in tags)]
 
     def today(self) -> int:
         self._today = self._today or days.today().toordinal()

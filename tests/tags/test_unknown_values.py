@@ -81,6 +81,8 @@ def test_false_is_not_f():
         ("POST", "/members", {}),
         ("POST", "/check", {"ids": ["1"]}),
         ("POST", "/profile", {}),
+        ("POST", "/explain", {"id": "1"}),
+        ("POST", "/snapshots", {"name": "s"}),
         ("PUT", "/segments/New", {}),
         ("GET", "/rooms/r/board?query=city!%3DPariss", None),
     ],
@@ -97,7 +99,7 @@ def test_every_route_refuses_it(api, method, route, more):
         *(f"/builder/{page}?q=" for page in ("", "save/", "tag/", "profile/", "overlap/", "why/")),
         "/builder/overlap/?q=vip&with=",
         "/exports/new/?q=",
-        "/snapshots/take/?q=",
+        "/builder/snapshot/?q=",
     ],
 )
 def test_every_page_refuses_it(admin, url):
@@ -163,7 +165,7 @@ def test_the_upgrade_respells_a_no_that_excluded_nobody():
     stored("Nobody", "consent = true")
     stored("Direct", "consent != FALSE AND city != Gone")
     stored("Through", "NOT segment(Refused)")
-    migration = importlib.import_module("tags.migrations.NAME")
+    migration = importlib.import_module("tags.migrations.0008_respell_yes_and_no")
     for _twice in range(2):
         migration.respell(apps, connection.schema_editor())
     assert dict(Segment.objects.values_list("name", "query")) == {
