@@ -39,6 +39,9 @@ class Rejects:
         self._decimal_commas: list[int] = []  # The columns that are read so.
 
     def begin(self, names: list[str], separator: str = ",") -> None:
+        """Start the file, or start it again."""
+        self._file.seek(0)
+        self._file.truncate()
         # Quoted throughout, since some spreadsheets split at a semicolon and run what follows.
         self._writer = csv.writer(self._file, delimiter=separator, quoting=csv.QUOTE_ALL)
         self.row(_("line"), _("reason"), names)

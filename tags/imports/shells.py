@@ -1,32 +1,81 @@
-"""What database shells print around their rows: rules, row counts and prompts."""
+"""What stands around pasted rows: a shell's rules, counts and prompts, and Markdown's fences."""
 
 import re
 
+from django.utils.translation import gettext as _
+
+from config.errors import Refusal
 from tags.imports.identity import is_user
 
-_RULE = r"(?=.*(?:--|==))[-=+|:,;\t ]+"
-_FOOTER = (
-    r"\(\d+ (?:rows?|row\(s\))(?: affected)?\)|\(\d+ 行(?:记录|受影响)?\)"
-    r"|(?:\d+ rows? (?:in set|selected)|Empty set)(?:[., ].*)?"
+_RULE = r"(?=.*(?:--|==|──|══|━━|\| ?:?-:? ?\|))[-=+|:,;\t ─-╿]+"
+_FENCE = r" {0,3}(?:`{3,}|~{3,}) ?[\w+-]*"
+_FOOTER = "|".join(
+    [
+        r"\(\d+ (?:rows?|row\(s\))(?: affected)?\)|\(\d+ 行(?:记录|受影响)?\)",
+        r"\(\d+ (?:Zeilen?|lignes?|filas?|linhas?|rig(?:a|he)|строк[аи]?"
+        r"|wiersz[ey]?|개 행|筆資料)\)",
+        r"(?:\d+ (?i:rows?|(?:row|record)\(s\)) (?:in set|selected|produced|returned|fetched)"
+        r"|Empty set|Query OK)(?:[., ].*)?",
+        r"\[\d+ rows x \d+ columns\]|only showing top \d+ rows?|COPY \d+|\\\.",
+        r"(?:Time|Time taken|Elapsed|Completion time|Total query runtime|Run Time): (?:real )?\d.*",
+        r"(?:mysql|sqlite|SQL|MariaDB \[.*\]|\w+=)[>#](?: .*)?",
+        r"(?:\[[\w.-]+@[\w.-]+ [^\]\n]+\]|[\w.-]+@[\w.-]+:[~/]\S*)[$#](?: .*)?",
+        _FENCE,
+    ]
 )
-_CHATTER = r"(?:mysql|sqlite|SQL|MariaDB \[.*\]|\w+=)[>#](?: .*)?|Time: [\d.,]+ ms.*"
 _RULES = re.compile(f"^{_RULE}$", re.MULTILINE)
+_FENCES = re.compile(f"^{_FENCE}[,;\t ]*$", re.MULTILINE)
 _FOOTERS = re.compile(f"^(?:{_FOOTER})[,;\t ]*$", re.MULTILINE)
-_ANY = re.compile(f"^(?:{_RULE}|{_FOOTER}|{_CHATTER})[,;\t ]*$", re.MULTILINE)
-_TAIL = 200
+_ANY = re.compile(f"^(?:{_RULE}|{_FOOTER}|Bye)[,;\t ]*$", re.MULTILINE)
+_ROW = re.compile(r"^(?=[^\s,;|]*?[0-9@])[!-+\-./0-9@-{]++(?:[,;\t|]\S|[,;\t|]?$)", re.MULTILINE)
+_BOXED = str.maketrans(dict.fromkeys("│┃║┆", "|"))
+_TAIL = 400
 
 
-def is_ruled(head: str) -> bool:
-    """Whether a file's first lines have a rule, other than in a quoted cell."""
-    found = _RULES.search(head)
-    return found is not None and head.count('"', 0, found.start()) % 2 == 0
+class Surroundings:
+    """Empties those lines as a file is read, so that the others keep their numbers."""
+
+    def __init__(self, head: str) -> None:
+        rule, fence = _unquoted(_RULES, head), _unquoted(_FENCES, head)
+        self._ruled = rule is not None
+        self._boxed = rule is not None and not rule[0].isascii()
+        self._piped = bool(rule and rule[0].startswith("|")) and not fence
+        opens = fence and head[fence.end() :].strip() and not _ROW.search(head, 0, fence.start())
+        self._fences: int | None = 0 if opens else None  # How many have been passed.
+
+    def blanked(self, lines: str, first: int) -> str:
+        if self._fences is not None:
+            lines = self._fenced(lines, first)
+        elif self._piped:
+            lines = re.sub(
+                r"(?m)^[^|\n]+$", lambda line: line[0] if _ROW.match(line[0]) else "", lines
+            )
+        if self._boxed:
+            lines = lines.translate(_BOXED)
+        # Without rules there is at most a footer, and a large file need not be searched for it.
+        pattern, start = (_ANY, 0) if self._ruled else (_FOOTERS, max(len(lines) - _TAIL, 0))
+        if not (found := pattern.search(lines, start)):
+            return lines
+        rest = pattern.sub(lambda line: line[0] if is_user(line[0]) else "", lines[found.start() :])
+        return lines[: found.start()] + rest
+
+    def _fenced(self, lines: str, first: int) -> str:
+        """Only what is inside the fence. More rows outside it could be meant, or not."""
+        kept = []
+        for number, part in enumerate(_FENCES.split(lines)):
+            self._fences = (self._fences or 0) + bool(number)
+            stray = _ROW.search(part) if self._fences == 2 else None
+            if stray or self._fences > 2:
+                cause = _(
+                    "On line %s: More follows the closing fence (```). Keep only the rows to"
+                    " import."
+                )
+                raise Refusal(cause % (first + part.count("\n", 0, stray.start() if stray else 0)))
+            first += part.count("\n")
+            kept.append(part if self._fences == 1 else "\n" * part.count("\n"))
+        return "".join(kept)
 
 
-def blanked(lines: str, *, ruled: bool) -> str:
-    """With those lines empty, so that the others keep their numbers."""
-    # Without rules there is at most a footer, and a large file need not be searched for it.
-    pattern, start = (_ANY, 0) if ruled else (_FOOTERS, max(len(lines) - _TAIL, 0))
-    if not (first := pattern.search(lines, start)):
-        return lines
-    rest = pattern.sub(lambda line: line[0] if is_user(line[0]) else "", lines[first.start() :])
-    return lines[: first.start()] + rest
+def _unquoted(pattern: re.Pattern[str], head: str) -> re.Match[str] | None:
+    found = pattern.search(head)
+    return found if found and head.count('"', 0, found.start()) % 2 == 0 else None

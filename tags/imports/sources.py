@@ -1,6 +1,7 @@
 """Telling what kind of file this is, and opening it."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,17 +11,34 @@ from django.utils.translation import gettext as _
 
 from config import scratch
 from config.errors import Refusal, TooLarge, quoted
-from tags.imports import aligned, corrections, delimited, foreign, lists, text, workbooks
+from tags.imports import (
+    aligned,
+    charsets,
+    corrections,
+    delimited,
+    foreign,
+    headers,
+    id_arrays,
+    lists,
+    workbooks,
+)
 from tags.imports.expansion import MAX_EXPANSION, unpacked_limit
+from tags.imports.identity import is_user
 from tags.imports.options import Format, Options
 from tags.imports.report import Report
 from tags.imports.rows import Table
 
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b\x08"
+_MARKUP = re.compile(
+    r"\s*(<(\?xml|!doctype|!--|(html|head|body|meta|table|style)[\s>])|<\w[^<>@]*>\s*<\w|mime-version:)",
+    re.IGNORECASE,
+)
+_JSON_ARRAY = re.compile(r'\s*\[\s*(-?\d+|"[^"\n]*")\s*(,|\]\s*$)')
 _OPENERS = {
     Format.ALIGNED: aligned.open_aligned,
     Format.CSV: delimited.open_csv,
+    Format.JSON: id_arrays.open_array,
     Format.TXT: lists.open_list,
     Format.XLSX: workbooks.open_workbook,
 }
@@ -61,17 +79,30 @@ def identify(path: Path, name: str, options: Options, report: Report) -> None:
         return
     if not start and options.format != Format.TXT:  # Which is how an empty audience is exported.
         raise Refusal(_("The file %s is empty. Check that it is the right one.") % quoted(name))
+    head = "" if start in _WORKBOOK_STARTS else _head(path)
+    first_line = head.partition("\n")[0].strip()
+    if options.format in ("", Format.XLSX) and _MARKUP.match(head) and not is_user(first_line):
+        cause = _(
+            "The file %s is a web page or XML, whatever its name says. Open it in a spreadsheet,"
+            " and save it as XLSX."
+        )
+        raise Refusal(cause % quoted(name))
+    if headers.RECORD in first_line:  # Rejected rows, which the original's flags misdescribe.
+        report.format, report.encoding = Format.CSV, charsets.encoding_of(path)
+        if not report.encoding.startswith("utf-"):
+            report.encoding = options.encoding or report.encoding
+        return
     workbook = start in _WORKBOOK_STARTS or suffix == ".xlsx"
     if options.format == Format.XLSX or (workbook and not options.format):
         report.format = Format.XLSX
         return
     if options.sheet:
         raise Refusal(_("Only a workbook has sheets, and %s is not one.") % quoted(name))
-    report.encoding = options.encoding or text.encoding_of(path)
+    report.encoding = options.encoding or charsets.encoding_of(path)
     if options.format:
         report.format = options.format
-    elif suffix == ".json":
-        report.format = Format.INT64_JSON
+    elif suffix == ".json" or (_JSON_ARRAY.match(head) and not is_user(first_line)):
+        report.format = id_arrays.format_of(path, report)
     elif aligned.is_aligned(path, options, report):
         report.format = Format.ALIGNED
     elif suffix == ".txt" and lists.is_list(path, options, report):
@@ -90,6 +121,14 @@ def reading_cost(path: Path) -> int:
 
 def open_table(path: Path, options: Options, report: Report) -> Table:
     return corrections.unwrapped(_OPENERS[Format(report.format)](path, options, report), report)
+
+
+def _head(path: Path) -> str:
+    """The file's start, of which only the ASCII is right."""
+    with path.open("rb") as file:
+        return (
+            file.read(100_000).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff").decode("latin-1")
+        )
 
 
 def _first_bytes(path: Path, name: str) -> bytes:

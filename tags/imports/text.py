@@ -1,7 +1,6 @@
 """Bytes into text, with every line ending read as one."""
 
 import codecs
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,28 +8,16 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-import chardet
 from django.utils.translation import gettext as _
 
 from config.errors import TooLarge, quoted
 from tags.imports import shells
 from tags.imports.problems import Problem, Remedy
 
-CANDIDATES = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "gb18030",
-    "cp1252",
-]
 BLOCK = 8 << 20
 MAX_LINE = 10_000_000  # Characters. Above BLOCK, so only a block's last line can be longer.
 _RULED_WITHIN = 25  # Lines.
-_SAMPLE = 200_000
-_WORD = re.compile(rb"(?:[\x80-\xff][@-~]?|[0-9A-Za-z])+")  # A GBK letter may end in punctuation.
+_HEAD_LINE = 200_000  # Characters.
 _DOS_END = "\x1a"
 
 # No valid text decodes to a lone surrogate, so one marks the very place of a bad byte.
@@ -38,40 +25,13 @@ _UNDECODED = "\udfff"
 codecs.register_error("bitsift.mark", lambda error: (_UNDECODED, error.end))
 
 
-def encoding_of(path: Path) -> str:
-    sample = _sample(path)
-    found = chardet.detect(sample, include_encodings=CANDIDATES, compat_names=False)["encoding"]
-    if found is None:
-        cause = _(
-            "This is not a text file or a workbook, or it holds control characters. Unpack it, save"
-            " it as CSV or XLSX, or name its format if it is Roaring or a Redis string."
-        )
-        raise Problem(cause, Remedy.TEXT_AFTER_ALL)
-    # ASCII is UTF-8 so far. A later byte that is not gets an error rather than a wrong letter.
-    return "utf-8" if found == "ascii" else found
-
-
-def _sample(path: Path) -> bytes:
-    """The first words that are not ASCII, once each: plain rows and repeats would drown them."""
-    with path.open("rb") as file:
-        block = head = file.read(_SAMPLE)
-        if b"\0" in head:  # UTF-16 or no text at all, so there are no such words.
-            return head
-        while block and block.isascii():
-            block = file.read(_SAMPLE)
-        words = _WORD.findall(block + file.read(_SAMPLE))
-        whole = words[:-1] if file.read(1) else words
-    telling = dict.fromkeys(word for word in whole if not word.isascii())
-    return b" ".join(telling) + b"\n" if telling else head.replace(_DOS_END.encode(), b"\n")
-
-
 class Text:
     """An open file that knows which line comes next. Only if `exact` are a shell's lines kept."""
 
     def __init__(self, file: TextIO, size: int, *, exact: bool) -> None:
         self._file, self._size, self._exact = file, size, exact
-        head = islice(iter(partial(file.readline, _SAMPLE), ""), _RULED_WITHIN)
-        self._ruled = shells.is_ruled("".join(head))
+        head = islice(iter(partial(file.readline, _HEAD_LINE), ""), _RULED_WITHIN)
+        self._surroundings = shells.Surroundings("".join(head).removeprefix("\ufeff"))
         file.seek(0)
         self.line = 1
 
@@ -111,8 +71,8 @@ class Text:
             raise Problem(cause, Remedy.ENCODING)
         # Files joined end to end keep their byte order marks.
         text = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").rstrip(_DOS_END)
-        self.line += text.count("\n")
-        return text if self._exact else shells.blanked(text, ruled=self._ruled)
+        first, self.line = self.line, self.line + text.count("\n")
+        return text if self._exact else self._surroundings.blanked(text, first)
 
 
 @contextmanager

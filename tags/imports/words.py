@@ -25,8 +25,7 @@ _WORD_LIMIT = FIRST_DICTIONARY_POSITION // 64
 
 def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]:
     """The users of each tag in the file."""
-    foreign.check_size(path, report.format)
-    document = _parsed(path, report.encoding)
+    document = parsed(path, report)
     if not isinstance(document, list | dict):
         raise Refusal(_("int64 JSON is an array or an object of words, and this file is neither."))
     values = document.values() if isinstance(document, dict) else ()
@@ -34,13 +33,6 @@ def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]
     if tag is not None:
         if by_tag:
             raise Problem(_("The file names its own tags."), Remedy.NO_TAG)
-        if isinstance(document, list) and not report.options.format:
-            report.note(
-                _(
-                    "The array is read as int64 words of 64 users each, not as IDs. If it lists"
-                    " IDs, save them as text, one a line."
-                )
-            )
         return {tag: _bitmap(tag, document)}
     if isinstance(document, list) or (document and not by_tag):
         raise Problem(_("The file holds the users of one tag, without its name."), Remedy.TAG)
@@ -49,11 +41,12 @@ def read_words(path: Path, tag: str | None, report: Report) -> dict[str, Bitmap]
     return {name: _bitmap(name, words) for name, words in document.items()}
 
 
-def _parsed(path: Path, encoding: str) -> Any:
-    with text.opened(path, encoding) as file:
+def parsed(path: Path, report: Report, **parsers: Any) -> Any:
+    foreign.check_size(path, report.format)
+    with text.opened(path, report.encoding) as file:
         source = file.whole()
     try:
-        return json.loads(source, object_pairs_hook=_without_repeats)
+        return json.loads(source, object_pairs_hook=_without_repeats, **parsers)
     except json.JSONDecodeError as error:
         raise Refusal(
             _("On line %(line)s, at character %(at)s: This is not valid JSON (%(reason)s).")

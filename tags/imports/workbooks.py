@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from decimal import Decimal
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -17,8 +19,8 @@ from python_calamine import (
 
 from config.database import batches
 from config.errors import Refusal, TooLarge, listing, quoted
-from tags.imports import expansion, headers
-from tags.imports.options import Options
+from tags.imports import expansion, formatting, headers
+from tags.imports.options import HiddenRows, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.imports.rows import LOOSE_CELLS, Batch, Fraction, Row, Table, place
@@ -26,6 +28,7 @@ from tags.query.names import name_key
 
 SHEET_ROWS = 1_048_576
 MAX_CELLS = 100_000_000  # Calamine's own limit.
+_SIXTEEN_DIGITS, _EXACT = 1e15, 2.0**53  # Up to the second, a float holds every whole number.
 
 
 def open_workbook(path: Path, options: Options, report: Report) -> Table:
@@ -35,15 +38,19 @@ def open_workbook(path: Path, options: Options, report: Report) -> Table:
     report.sheets = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
     first = _chosen_sheet(book, options, report)
     report.sheet = first.name
-    head = _head(first)
+    shown = _Shown(path, first)
+    head = list(islice(shown.rows(), headers.HEAD_ROWS))
     names, headed, start = headers.find_layout(head, options, report, guarded=False)
+    sample = list(islice(shown.data(start, options, report), headers.HEAD_ROWS - start))
 
     def read() -> Iterator[Batch]:
         done: list[str] = []
         empty: list[int] = []
         later = len(report.sheets) - report.sheets.index(first.name)
         for sheet in _continued(book, first, report.sheets, head[start - 1] if headed else None):
-            rows = islice(_rows(sheet), 1 if done else start, None)
+            rows = (_Shown(path, sheet) if done else shown).data(
+                1 if done else start, options, report
+            )
             expected = later if _height(first) >= SHEET_ROWS else 1
             for some in batches(rows, LOOSE_CELLS // len(names)):
                 empty += [row.line for row in some if not any(row.cells)]
@@ -59,7 +66,74 @@ def open_workbook(path: Path, options: Options, report: Report) -> Table:
         if unread := [name for name in report.sheets if name not in done]:
             report.note(_("Sheets not read: %s.") % _listed(unread))
 
-    return Table(names, headed, head[start:], read)
+    return Table(names, headed, sample, read)
+
+
+class _Shown:
+    """A sheet as it looks."""
+
+    def __init__(self, path: Path, sheet: CalamineSheet) -> None:
+        self._sheet = sheet
+        self._formatting = formatting.read(path, sheet.name, sheet.end or (0, 0))
+        self._left = sheet.start[1] if sheet.start else 0
+
+    def rows(self) -> Iterator[Row]:
+        paint = self._formatting.painter(self._left)
+        for line, cells in _values(self._sheet):
+            paint(line - 1, cells)
+            yield Row(line, [cell if type(cell) is str else self._text(cell) for cell in cells])
+
+    def data(self, start: int, options: Options, report: Report) -> Iterator[Row]:
+        """The rows from the header's end on."""
+        hidden, rows = self._formatting.hidden, self._merged(start)
+        if not hidden or options.hidden_rows == HiddenRows.KEEP:
+            return rows
+        if not (lines := [line for line in self._hidden_lines if line > start]):
+            return rows
+        details = {"sheet": quoted(self._sheet.name), "count": f"{len(lines):,}", "line": lines[0]}
+        if not options.hidden_rows:
+            cause = _(
+                "Rows that are hidden or filtered out in the sheet %(sheet)s: %(count)s, the first"
+                " on line %(line)s."
+            )
+            raise Problem(cause % details, Remedy.HIDDEN_ROWS)
+        report.note(_("Hidden rows left out of the sheet %(sheet)s: %(count)s.") % details)
+        return (row for row in rows if row.line - 1 not in hidden)
+
+    @cached_property
+    def _hidden_lines(self) -> list[int]:
+        hidden = self._formatting.hidden
+        return [row.line for row in self.rows() if row.line - 1 in hidden and row.filled]
+
+    def _merged(self, start: int) -> Iterator[Row]:
+        """A merged cell's value is in its first row, and goes to the others."""
+        beginning: dict[int, list[tuple[int, int]]] = {}
+        for (top, column), (bottom, _right) in self._sheet.merged_cell_ranges or ():
+            if bottom > top and 0 <= column - self._left < self._sheet.width:
+                beginning.setdefault(top + 1, []).append((column - self._left, bottom + 1))
+        running: dict[int, tuple[str, int]] = {}
+        for row in islice(self.rows(), start, None):
+            if running:
+                running = {at: merge for at, merge in running.items() if merge[1] >= row.line}
+                for at, (text, _last) in running.items():
+                    row.cells[at] = text
+            for at, last in beginning.get(row.line, ()):
+                running[at] = row.cells[at], last
+            yield row
+
+    def _text(self, cell: object) -> str:
+        if type(cell) is float and _SIXTEEN_DIGITS <= abs(cell) < _EXACT and self._keeps_digits:
+            return f"{cell:.0f}"
+        return _as_text(cell)
+
+    @cached_property
+    def _keeps_digits(self) -> bool:
+        """Excel turns a sixteenth digit into 0, so any other shows that no number was cut."""
+        return any(
+            type(cell) is float and _SIXTEEN_DIGITS <= abs(cell) < _EXACT and cell % 10
+            for _line, cells in _values(self._sheet)
+            for cell in cells
+        )
 
 
 def _chosen_sheet(book: CalamineWorkbook, options: Options, report: Report) -> CalamineSheet:
@@ -131,10 +205,14 @@ def _head(sheet: CalamineSheet) -> list[Row]:
 
 
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    return (Row(line, list(map(_as_text, cells))) for line, cells in _values(sheet))
+
+
+def _values(sheet: CalamineSheet) -> Iterator[tuple[int, list]]:
     line = 0
     try:
         for line, cells in enumerate(sheet.iter_rows() if sheet.end else (), 1):
-            yield Row(line, [cell if type(cell) is str else _as_text(cell) for cell in cells])
+            yield line, cells
     except BaseException as error:
         if not isinstance(error, OverflowError) and not _is_panic(error):
             raise
@@ -149,7 +227,8 @@ def _as_text(cell: object) -> str:
     if isinstance(cell, bool):
         return "TRUE" if cell else "FALSE"
     if isinstance(cell, int | float):
-        # A sheet keeps 15 digits. Longer numbers come out as 7.3E+18, which no ID may be.
+        if abs(cell) >= _SIXTEEN_DIGITS:  # It may have been cut. No new ID may be like 7.3E+18.
+            return f"{Decimal(repr(cell)).normalize():E}"
         text = f"{cell:.15G}"
         return Fraction(text) if "." in text and "E" not in text else text
     return cell.isoformat(" ") if isinstance(cell, datetime) else str(cell)
@@ -171,10 +250,4 @@ def _refusing() -> Iterator[None]:
     except BaseException as error:
         if not isinstance(error, CalamineError) and not _is_panic(error):
             raise
-        raise Refusal(
-            _(
-                "The file cannot be read as a workbook (%s). If it opens in a spreadsheet, save"
-                " it again as XLSX or CSV, with no password."
-            )
-            % error
-        ) from None
+        raise formatting.unreadable(error) from None

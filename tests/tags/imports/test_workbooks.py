@@ -52,6 +52,5 @@ def test_a_date_cell_out_of_range(refused, value, shown):
     assert "line 3" in refused(with_cell(value, shown))
 
 
-def test_an_error_in_place_of_an_id_is_counted(load):
-    [note] = load(with_cell("#N/A", "0"))["notes"]
-    assert "#N/A: 1, the first on line 3" in note
+def test_an_error_in_place_of_an_id_is_a_bad_row(refused):
+    assert "line 3" in refused(with_cell("#REF!", "0"))
