@@ -10,7 +10,7 @@ from pyroaring import BitMap, BitMap64
 from config.backups import archive
 from fuzz.targets import MEMBER
 from tests.tags import imports
-from tests.tags.imports.books import workbook
+from tests.tags.imports.books import formatted, workbook
 
 QUERIES = [
     'vip AND (paid OR NOT "vip") XOR ALL',
@@ -45,10 +45,17 @@ def _ways(content: bytes, *choices: int) -> list[bytes]:
 
 def _csv() -> list[bytes]:
     quoted = 'Title\nid;tags;n\n1;"[""a"",""b""]";1.234,5\n2;"x\ny";7\n(2 rows)\n'
+    rejected = (
+        "line;reason;id;n;day;bitsift:id_column=id&decimal=comma&columns:n=number&into:n=m\n"
+        "3;Bad. [1=007&2=1.200&3=2024-04-03];7;1.2;4/3/2024\n"
+    )
     return [
         *_ways(_table(",").encode(), 0, 1, 2, 3, 5, 128),
         *_ways(_table("\t").encode("utf-16"), 0),
         *_ways(quoted.encode(), 0, 1),
+        *_ways(_table(";").encode("cp1252"), 0),
+        *_ways(f"Here:\n```csv\n{_table(',')}```\nDone.\n".encode(), 0, 2),
+        *_ways(rejected.encode(), 0, 1, 3),
     ]
 
 
@@ -59,12 +66,19 @@ def _roaring() -> list[bytes]:
 
 
 def _workbook() -> list[bytes]:
-    book = workbook(Users=[*_ROWS, [2, True, "Rome", 1.5, "2024-03-01", "e", 1]], Notes=[["x"]])
+    plain = workbook(Users=[*_ROWS, [2, True, "Rome", 1.5, "2024-03-01", "e", 1]], Notes=[["x"]])
+    rows = [["id", "city"], [71, "Rome"], [72], ["#N/A"]]
+    styled = formatted(rows, formats={"A2": "0000"}, merged=["B2:B3"], hidden=[3])
+    old = [path.read_bytes() for path in sorted(Path(imports.__file__).parent.glob("*.xls"))]
+    return _ways(_loose(plain), 1, 5) + [
+        seed for book in (_loose(styled), *old) for seed in _ways(book, 1, 6)
+    ]
+
+
+def _loose(book: bytes) -> bytes:
     with zipfile.ZipFile(io.BytesIO(book)) as parts:
         names = [name for name in parts.namelist() if not name.startswith(("docProps", "xl/theme"))]
-        loose = MEMBER.join(name.encode() + b"\n" + parts.read(name) for name in names)
-    old = (Path(imports.__file__).parent / "users.xls").read_bytes()
-    return _ways(loose, 1, 5) + _ways(old, 1)
+        return MEMBER.join(name.encode() + b"\n" + parts.read(name) for name in names)
 
 
 def _backup() -> list[bytes]:
@@ -79,6 +93,7 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "aligned": lambda: _ways(_table("  ", 26).encode(), 0, 1, 3, 6, 7, 11),
     "list": lambda: _ways(b"user_id\n1\nann\n007\n4294967296\n", 0, 1, 2, 3, 4, 128),
     "int64-json": lambda: [b'\0{"a": [5, "-1"], "b": {"0": "5", "70000": 1}}', b"\1[5, 1]"],
+    "json": lambda: _ways(b'[1, "ann", null, 1e3]', 0, 1, 4) + _ways(b'{"a": [101, 102]}', 0, 5),
     "roaring": _roaring,
     "redis-bitmap": lambda: _ways(b"\x64\x00\xff\x01", 0, 1, 2),
     "workbook": _workbook,

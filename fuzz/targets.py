@@ -88,9 +88,12 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "csv": partial(preview, "users.csv", _TABLE),
     "aligned": partial(preview, "users.txt", _TABLE + _as("aligned", _TABLE)),
     "list": partial(preview, "users.txt", _LIST + _as("txt", _LIST)),
-    "int64-json": partial(preview, "users.json", [Options(), *_LIST]),
+    "int64-json": partial(preview, "users.json", _as("int64-json", [Options(), *_LIST])),
+    "json": partial(
+        preview, "users.json", [Options(), *_LIST, *_as("json", [_LIST[0], Options()])]
+    ),
     "roaring": partial(preview, "users", _as("roaring", _LIST[::2]) + _as("roaring64", _LIST[::2])),
     "redis-bitmap": partial(preview, "users", _as("redis-bitmap", _LIST)),
-    "workbook": partial(preview, "users.xlsx", _TABLE, pack=zipped),
+    "workbook": partial(preview, "users.xlsx", [*_TABLE, Options(hidden_rows="skip")], pack=zipped),
     "backup": backup,
 }

@@ -18,7 +18,7 @@ from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.imports.rows import LOOSE_CELLS, Batch, Row, Table
 
-_WHOLE = re.compile(r"\s*-?[0-9]+\s*")
+_NUMBER = re.compile(r"\s*-?[0-9]+(\.[0-9]+)?\s*")
 _ID_SIZED = re.compile(r"[1-9][0-9]{2,14}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -28,7 +28,7 @@ def format_of(path: Path, report: Report) -> Format:
     report.format = Format.JSON
     document = _parsed(path, report)
     if isinstance(document, list):
-        if not (document and all(isinstance(v, str) and _WHOLE.fullmatch(v) for v in document)):
+        if not (document and all(isinstance(v, str) and _NUMBER.fullmatch(v) for v in document)):
             return Format.JSON
     elif not (isinstance(document, dict) and document and all(map(_like_ids, document.values()))):
         return Format.INT64_JSON

@@ -75,7 +75,7 @@ def test_files_are_read_as_an_import_reads_them(file, name, content, flags):
 def test_a_workbook_and_bitmaps_are_read(file, tmp_path):
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         book.add_worksheet().write_column(0, 0, ["user_id", 2, "ann", 9, "ann"])
-    words = file("b.json", '["6"]')
+    words = file("b.json", '{"0": "6"}')
     assert listed(tmp_path / "a.xlsx", words) == ["1", "2", "9", "ann"]
     assert listed(tmp_path / "a.xlsx", words, "--repeated") == ["2", "ann"]
 

@@ -1,5 +1,6 @@
 import io
 
+import openpyxl
 import xlsxwriter
 
 
@@ -11,4 +12,18 @@ def workbook(**sheets):
             sheet = book.add_worksheet(name)
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row)
+    return out.getvalue()
+
+
+def formatted(rows, *, formats=(), merged=(), hidden=()):
+    book, out = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    for cell in formats:
+        book.active[cell].number_format = formats[cell]
+    for cells in merged:
+        book.active.merge_cells(cells)
+    for line in hidden:
+        book.active.row_dimensions[line].hidden = True
+    book.save(out)
     return out.getvalue()

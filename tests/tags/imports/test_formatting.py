@@ -1,27 +1,11 @@
 """A workbook is read as it looks."""
 
-import io
 from pathlib import Path
 
-import openpyxl
 import pytest
 
 from tests.helpers import bitsift, who
-from tests.tags.imports.books import workbook
-
-
-def formatted(rows, *, formats=(), merged=(), hidden=()):
-    book, out = openpyxl.Workbook(), io.BytesIO()
-    for row in rows:
-        book.active.append(row)
-    for cell in formats:
-        book.active[cell].number_format = formats[cell]
-    for cells in merged:
-        book.active.merge_cells(cells)
-    for line in hidden:
-        book.active.row_dimensions[line].hidden = True
-    book.save(out)
-    return out.getvalue()
+from tests.tags.imports.books import formatted, workbook
 
 
 def test_sixteen_digits_stay(load):

@@ -58,7 +58,7 @@ def test_an_empty_file_does_not_empty_a_tag(refused):
     "content", ["[5, -9223372036854775808]", '{"1": "-9223372036854775808", "0": "5"}']
 )
 def test_words_as_an_array_or_an_object(load, content):
-    load(content, "--tag", "t", name="t.json")
+    load(content, "--tag", "t", "--format", "int64-json", name="t.json")
     assert who("t") == ["0", "2", "127"]
 
 
@@ -80,9 +80,4 @@ def test_words_of_several_tags(load):
     ],
 )
 def test_bad_words(refused, content, said):
-    assert said in refused(content, "--tag", "t", name="t.json")
-
-
-def test_an_array_is_said_to_be_words(load):
-    assert "not as IDs" in load("[1001, 1002]", "--tag", "t", name="t.json")["notes"][0]
-    assert not load("[5]", "--tag", "t", "--format", "int64-json")["notes"]
+    assert said in refused(content, "--tag", "t", "--format", "int64-json", name="t.json")
