@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from config.accounts import audit
 from config.accounts.roles import Actor, Right
+from config.errors import Conflict
 from config.jobs import running
 from config.jobs.running import Attempt, Progress
 from leaderboard import boards, rooms, times
@@ -17,9 +18,9 @@ from leaderboard.models import ONLINE, Room
 from leaderboard.ranking.base import View
 from leaderboard.ranking.filtered import held_by
 from leaderboard.ranking.sql import SqlRanking
-from tags import audiences, suppression
+from tags import audiences, recorded, suppression
 from tags.bitmaps.bitmap import Bitmap
-from tags.exports import files, tables
+from tags.exports import files, outcomes, sending, tables
 from tags.exports.formats import Format
 from tags.models import Export
 from tags.query.printer import to_text
@@ -35,35 +36,40 @@ def start(
 ) -> Export:
     """A large room is written by a job, and its standings are those of the moment the job runs."""
     actor.require(Right.EXPORT)
-    export = Export(
-        actor=actor.name,
-        via=actor.via,
-        query="" if query is None else to_text(query),
-        title=(_("Standings of %s") % room.key)[:255],
-        format=format.name,
-        columns=HEADER[1:],
-        count=view.size(room),
-        retake_url=retake_url,
-    )
-    if export.count * len(HEADER) <= format.cells_at_once:
-        _write(export, room, view, lambda share: None)
-    else:
-        with writing():
-            export.save()
-            export.job = running.start(write_as_job, export=export.pk, room=room.pk, view=view)
-            export.save(update_fields=["job"])
+    with outcomes.attempt() as export:
+        export.actor, export.via = actor.name, actor.via
+        if query is not None:
+            export.query, export.subjects = to_text(query), recorded.subjects_of(query)
+        export.title = (_("Standings of %s") % room.key)[:255]
+        export.format, export.columns, export.count = format.name, HEADER[1:], view.size(room)
+        export.retake_url = f"{retake_url.partition('?')[0]}?view={view}"
+        if export.count * len(HEADER) <= format.cells_at_once:
+            _write(export, room, view, lambda share: None)
+            sending.delivered(export)
+        else:
+            with writing():
+                export.save()
+                export.job = running.start(write_as_job, export=export.pk, room=room.pk, view=view)
+                export.save(update_fields=["job"])
     users = None if export.job else export.count  # The job has yet to count them.
     audit.record(actor, "standings_exported", export=export.pk, format=format.name, users=users)
     return export
 
 
 def write_as_job(attempt: Attempt, export: int, room: int, view: str) -> None:
-    _write(Export.objects.get(pk=export), rooms.current(room), View(view), attempt.progress)
+    taken = Export.objects.get(pk=export)
+    _write(taken, rooms.current(room), View(view), attempt.progress)
+    with writing():
+        sending.delivered(taken)
+        attempt.finish({})
 
 
 def _write(export: Export, room: Room, view: View, progress: Progress) -> None:
+    if export.lost:
+        raise Conflict(export.lost)
     standings, export.suppressed = _read(room, view, parse(export.query) if export.query else None)
     export.count = sum(map(len, standings))
+    export.listed = False  # A job that runs again may find other standings.
     export.save()
     positions = [batch.field("position").to_numpy() for batch in standings]
     with files.storing(export, Bitmap.of(np.concatenate([[], *positions])).chunks.items()) as out:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlencode
 
+from django import forms
 from django.contrib import admin, messages
+from django.contrib.admin.helpers import ActionForm
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
@@ -15,7 +17,7 @@ from django.utils.translation import gettext_lazy as _
 from config.accounts.access import actor_of
 from config.errors import Refusal
 from tags import audiences
-from tags.exports import files
+from tags.exports import files, outcomes
 from tags.exports.formats import FORMATS, Format
 from tags.exports.sending import Sending
 from tags.models import Export, Segment
@@ -48,8 +50,11 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
         modeladmin: admin.ModelAdmin, request: HttpRequest, segments: QuerySet[Segment]
     ) -> HttpResponseBase | None:
         title = " + ".join(segment.name for segment in segments)[:255]
-        how = Sending(segments[0] if len(segments) == 1 else None)
+        alone, mark_sent = segments[0] if len(segments) == 1 else None, "mark_sent" in request.POST
         try:
+            if mark_sent and not alone:
+                raise Refusal(_("Mark the users of one segment at a time as sent."))
+            how = Sending(alone, mark_sent=mark_sent)
             export = files.start(actor_of(request), _anyone_in(segments), format, (), title, how)
         except Refusal as refusal:
             messages.error(request, str(refusal))
@@ -62,12 +67,17 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
     return action
 
 
+class SendingForm(ActionForm):
+    mark_sent = forms.BooleanField(label=_("Mark them as sent"), required=False)
+
+
 @admin.register(Segment)
 class SegmentAdmin(ReadOnly):
     list_display = ["name", "users", "exportable", "query", "updated_by", "updated_at"]
     list_per_page = 25
     fields = ["name", "users", "query", "description", "updated_by", "updated_at"]
     search_fields = ["name"]
+    action_form = SendingForm
     actions = [*map(_export_action, FORMATS.values()), "export_with_columns"]
 
     @admin.display(description=_("users"))
@@ -82,12 +92,17 @@ class SegmentAdmin(ReadOnly):
     def export_with_columns(
         self, request: HttpRequest, segments: QuerySet[Segment]
     ) -> HttpResponseBase:
-        chosen = {"segment": segments[0].pk} if len(segments) == 1 else {}
-        asked = urlencode({"q": to_text(_anyone_in(segments)), **chosen})
-        return redirect(f"{reverse('new-export')}?{asked}")
+        asked: dict[str, Any] = {"q": to_text(_anyone_in(segments))}
+        if len(segments) == 1:
+            asked = {"segment": segments[0].pk, "mark_sent": request.POST.get("mark_sent", "")}
+        return redirect(f"{reverse('new-export')}?{urlencode(asked)}")
 
 
 @admin.register(Export)
 class ExportAdmin(ReadOnly):
-    list_display = ["at", "actor", "via", "query", "format", "count"]
-    fields = ["at", "actor", "via", "query", "format", "count", "suppressed", "title", "columns"]
+    list_display = ["at", "actor", "via", "query", "format", "count", "state"]
+    fields = [*list_display, "suppressed", "title", "columns"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Export]:
+        outcomes.settle()
+        return super().get_queryset(request)

@@ -1,7 +1,11 @@
 """Converting a tag or attribute to another kind, under the same name."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -9,8 +13,9 @@ from django.utils.translation import gettext as _
 from config.accounts.roles import Actor, Right
 from config.database import reading
 from config.errors import Conflict, Refusal, listing, quoted
-from tags import audiences, segments, targets
-from tags.models import Change, Holds, Kind, Segment, Target, Trace
+from tags import audiences, recorded, segments, targets
+from tags.bitmaps.bitmap import Bitmap
+from tags.models import Change, Export, Holds, Kind, Segment, Tag, Target, Trace
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -18,7 +23,7 @@ from tags.query.tree import Query
 from tags.recoding import Recoding, kind_of, recode
 from tags.rewording import Rewording
 from tags.store import changes
-from tags.store.catalogue import parse
+from tags.store.catalogue import BadQuery, parse
 from tags.store.lock import writing
 
 KINDS = {Kind.TAG.value: Kind.TAG.label, **{holds.value: holds.label for holds in Holds}}
@@ -47,8 +52,8 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
             raise Refusal(_("%s Correct them, or choose to drop them.") % misfits(plan, wish))
         rewording = Rewording(old, wish.to)
         using = {segment: parse(segment.query) for segment in concerned(old)}
-        asked = {c for query in using.values() for c in tree.conditions(query)}
-        before = {c: audiences.members(c) for c in asked if rewording.concerns(c)}
+        past = _past(old)
+        before = _members(_asked(rewording, [*using.values(), *(query for _record, query in past)]))
 
         Target.objects.filter(pk=old.pk).update(key=None, deleted_at=timezone.now(), converted=True)
         changes.apply(plan.draft, actor, "converted", name=old.name, to=wish.to)
@@ -56,18 +61,19 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
         new.description = old.description
         new.save(update_fields=["description"])
 
-        same = {
-            condition: candidate
-            for condition, users in before.items()
-            for candidate in reversed(rewording.candidates(condition))
-            if audiences.members(candidate) == users
-        }
-        _refuse_broken(using, before.keys() - same.keys())
+        same = _equivalents(rewording, before)
+        _refuse_broken(using, _asked(rewording, using.values()) - same.keys())
+        for record, query in past:
+            if _asked(rewording, [query]) <= same.keys():
+                recorded.reword(record, _swapped(query, same), old, new)
+        _follow_columns(old, new)
         change = Change.objects.latest("pk")  # Nobody else writes while the lock is held.
         change.details |= {
             "target": old.pk,
             "successor": new.pk,
             "segments": _follow(actor, using, same),
+            "conditions": sorted([to_text(was), to_text(now)] for was, now in same.items()),
+            "fill": wish.fill,
         }
         change.save(update_fields=["details"])
     return new, change.pk
@@ -91,9 +97,25 @@ def revert(actor: Actor, change: Change) -> None:
             _("%s, or a segment that uses it, has changed since. Convert it back on its page.")
             % quoted(old.name)
         )
-    Target.objects.filter(pk=new.pk).update(key=None, deleted_at=timezone.now())
+    rewording, past = Rewording(new, kind_of(old)), list(recorded.naming(new))
+    originals = _originals(details.get("conditions", []))
+    known = dict.fromkeys(originals, tree.Everyone())
+    asked = _asked(rewording, (_swapped(query, known) for _record, query in past))
+    with transaction.atomic():  # What was recorded since is judged by the data that it saw.
+        if asked:
+            fill = details.get("fill", False)
+            changes.apply(recode(old, kind_of(new), fill=fill).draft, actor, "converted")
+        before = _members(asked)
+        transaction.set_rollback(True)
+
+    Target.objects.filter(pk=new.pk).update(key=None, deleted_at=timezone.now(), converted=True)
     old.key, old.deleted_at, old.converted = name_key(old.name), None, False
     old.save()
+    same = _equivalents(rewording, before)
+    for record, query in past:
+        if _asked(rewording, [_swapped(query, known)]) <= same.keys():
+            recorded.reword(record, _swapped(query, {**same, **originals}), new, old)
+    _follow_columns(new, old)
     for segment in new.segments.all():
         _rewrite(actor, segment, parse(rewritten[segment.pk, segment.query]))
     segments.check_users_of(old)
@@ -136,7 +158,65 @@ def _plan(target: Target, wish: Wish) -> Recoding:
     return recode(target, wish.to, fill=wish.fill and target.kind == Kind.TAG)
 
 
-def _refuse_broken(using: dict[Segment, Query], lost: set[tree.Condition]) -> None:
+def _past(target: Target) -> list[tuple[recorded.Record, Query]]:
+    """The records that name it, or ask for an exact combination in its group."""
+    concerns = Rewording(target, "").concerns
+    near = Tag.objects.filter(group=target.group) if target.group else []
+    found = {record: query for each in {target, *near} for record, query in recorded.naming(each)}
+    return [(record, q) for record, q in found.items() if any(map(concerns, tree.conditions(q)))]
+
+
+def _asked(rewording: Rewording, queries: Iterable[Query]) -> set[Query]:
+    return {c for query in queries for c in tree.conditions(query) if rewording.concerns(c)}
+
+
+def _members(conditions: Iterable[Query]) -> dict[Any, Bitmap]:
+    """Without those that can no longer be asked, as a past query's may be."""
+    found = {}
+    for condition in conditions:
+        with suppress(BadQuery):
+            found[condition] = audiences.members(condition)
+    return found
+
+
+def _equivalents(rewording: Rewording, before: dict[Any, Bitmap]) -> dict[Query, Query]:
+    """For each condition that has one, a wording that holds the same users now."""
+    return {
+        condition: candidate
+        for condition, users in before.items()
+        for candidate, now in _members(reversed(rewording.candidates(condition))).items()
+        if now == users
+    }
+
+
+def _originals(conditions: list[list[str]]) -> dict[Query, Query]:
+    """What a conversion reworded, by its new wording."""
+    found = {}
+    for was, now in conditions:
+        with suppress(BadQuery):  # An erasure may have cut an ID out of it.
+            found[parse(now)] = parse(was)
+    return found
+
+
+def _swapped(query: Query, instead: Mapping[Query, Query]) -> Query:
+    """Unlike `tree.replaced`, it also finds a NOT or a whole group."""
+    if query in instead:
+        return instead[query]
+    if isinstance(query, tree.Not):
+        return tree.Not(_swapped(query.query, instead))
+    if isinstance(query, tree.Group | tree.AtLeast):
+        return replace(query, queries=tuple(_swapped(part, instead) for part in query.queries))
+    return query
+
+
+def _follow_columns(old: Target, new: Target) -> None:
+    for export in Export.objects.filter(form__column__icontains=f'"{old.pk}"'):
+        fields = export.form["column"]
+        export.form["column"] = [str(new.pk) if each == str(old.pk) else each for each in fields]
+        export.save(update_fields=["form"])
+
+
+def _refuse_broken(using: dict[Segment, Query], lost: set[Query]) -> None:
     broken = [
         f"{quoted(segment.name)} ({to_text(condition)})"
         for segment, query in using.items()
@@ -150,12 +230,12 @@ def _refuse_broken(using: dict[Segment, Query], lost: set[tree.Condition]) -> No
 
 
 def _follow(
-    actor: Actor, using: dict[Segment, Query], same: dict[tree.Condition, Query]
+    actor: Actor, using: dict[Segment, Query], same: dict[Query, Query]
 ) -> list[tuple[int, str, str]]:
     """Rewrite the segments. Returns each one's key, and its query before and after."""
     done = []
     for segment, query in using.items():
-        _rewrite(actor, segment, tree.replaced(query, lambda c: same.get(c, c)))
+        _rewrite(actor, segment, _swapped(query, same))
         done.append((segment.pk, to_text(query), segment.query))
     return done
 

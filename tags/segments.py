@@ -1,5 +1,6 @@
 """Saved queries, and keeping them whole when what they use is renamed or deleted."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from django.utils import timezone
@@ -7,12 +8,12 @@ from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
 from config.errors import Conflict, NotFound, listing, quoted
-from tags import audiences
-from tags.models import Definition, Segment, Target
+from tags import audiences, recorded
+from tags.models import Change, Segment, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
-from tags.store import changes, names
+from tags.store import changes, names, unknown_values
 from tags.store.catalogue import BadQuery, SqlCatalogue, parse, program_for
 from tags.store.lock import writing
 
@@ -52,9 +53,10 @@ def save(
             )
         if Segment.objects.filter(key=name_key(name)).exclude(pk=pk or 0).exists():
             raise Conflict(_("There is a segment %s already. Choose another name.") % quoted(name))
+        unknown_values.check_segment(segment, query)
         if pk and name != segment.name:
             follow_rename(segment, name)
-            query = _renamed(query, "segment", segment.name, name)
+            query = recorded.renamed(query, "segment", segment.name, name)
         segment.name, segment.key = name, name_key(name)
         if description is not None:
             segment.description = description
@@ -79,8 +81,9 @@ def define(actor: Actor, segment: Segment, query: tree.Query) -> None:
     segment.updated_by, segment.updated_at = actor.name, timezone.now()
     segment.revision += 1
     segment.save()
-    if segment.definitions.values_list("query", flat=True).first() != segment.query:
-        segment.definitions.create(query=segment.query, saved_by=actor.name)
+    said = {"query": segment.query, "subjects": recorded.subjects_of(query)}
+    if segment.definitions.values(*said).first() != said:
+        segment.definitions.create(**said, saved_by=actor.name)
 
 
 class Movement(NamedTuple):
@@ -155,26 +158,24 @@ def check_users_of(target: Target) -> None:
 
 
 def follow_rename(thing: Target | Segment, new_name: str) -> None:
-    """Rewrite the segments that use `thing`. Call while `writing`, before it is renamed."""
+    """Rewrite every stored query that uses `thing`. Call while `writing`, before it is renamed."""
     kind = thing.kind if isinstance(thing, Target) else "segment"
+
+    def renamed(text: str) -> str:
+        with suppress(BadQuery):  # An erasure may have cut an ID out of a change's record.
+            return to_text(recorded.renamed(parse(text), kind, thing.name, new_name))
+        return text
+
     for segment in thing.segments.all():
-        segment.query = to_text(_renamed(parse(segment.query), kind, thing.name, new_name))
+        segment.query = renamed(segment.query)
         parse(segment.query)  # A longer name must not take it past the length limit.
         segment.save(update_fields=["query"])
-    for definition in Definition.objects.all():
-        if (query := parse(definition.query)) != (
-            new := _renamed(query, kind, thing.name, new_name)
-        ):
-            definition.query = to_text(new)
-            definition.save()
-
-
-def _renamed(query: tree.Query, kind: str, old: str, new: str) -> tree.Query:
-    def name_for(condition: tree.Named) -> str:
-        meant = condition.refers_to == kind and name_key(condition.name) == name_key(old)
-        return new if meant else condition.name
-
-    return tree.renamed(query, name_for)
+    recorded.follow_rename(thing, new_name)
+    for change in Change.objects.filter(action="converted"):  # What undoing it will restore.
+        details = change.details
+        details["segments"] = [[pk, *map(renamed, texts)] for pk, *texts in details["segments"]]
+        details["conditions"] = [[*map(renamed, pair)] for pair in details.get("conditions", [])]
+        change.save(update_fields=["details"])
 
 
 def _definition(segment: Segment) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
+from config.database import reading
 from config.errors import Conflict, Refusal, quoted
-from tags import audiences
+from tags import audiences, recorded
 from tags.bitmaps import sampling
 from tags.insights.rates import Comparison, Rate
 from tags.models import Draw, Event, Installation, Kind, Snapshot, Target
@@ -31,7 +32,9 @@ def take(
     seed: int | None = None,
 ) -> Draw:
     """Without a `size`, everyone but the holdout. Suppressed users are in neither."""
-    name, users = names.clean_name(name), audiences.members(tree.exportable(query))
+    name = names.clean_name(name)
+    with reading():
+        users, subjects = audiences.members(tree.exportable(query)), recorded.subjects_of(query)
     seed = secrets.randbelow(10**9) if seed is None else seed
     if min(size or 0, holdout) < 0 or not 0 <= seed <= MAX_SEED:
         raise Refusal(
@@ -50,7 +53,7 @@ def take(
     parts = {0: chosen | held, tree.InSnapshot.part: chosen, tree.InHoldout.part: held}
     draft.assignment(Kind.SNAPSHOT, name).write(parts[0], dict(parts.items()))
     draw = Draw(query=to_text(query), seed=seed, pool=len(users), taken_by=actor.name)
-    draw.count, draw.holdout = len(chosen), holdout
+    draw.count, draw.holdout, draw.subjects = len(chosen), holdout, subjects
 
     def describe(outcome: changes.Outcome) -> None:
         if not outcome.effects[0].created:

@@ -9,7 +9,7 @@ from config.errors import Conflict, NotFound, quoted
 from tags import segments
 from tags.models import Choice, Chunk, Kind, Target, Trace
 from tags.query.names import name_key
-from tags.store import changes, names
+from tags.store import changes, names, unknown_values
 from tags.store.lock import writing
 
 
@@ -90,7 +90,7 @@ def current(target: Target) -> Target:
 
 
 def unused_choices() -> QuerySet[Choice]:
-    """The values that no user has, and that no undo could give back."""
+    """The values that no user has, no segment names, and no undo could give back."""
     place = {"target": OuterRef("attribute"), "part": OuterRef("pk")}
     used = Exists(Trace.objects.filter(**place)) | Exists(Chunk.objects.filter(**place))
-    return Choice.objects.filter(~used)
+    return Choice.objects.filter(~used).exclude(pk__in=unknown_values.named_by_segments())

@@ -1,5 +1,6 @@
 """What an export can have beside the ID: a tag, an attribute, or a tag group as a mask."""
 
+import re
 from typing import NamedTuple
 
 from django.db.models import Count
@@ -7,13 +8,14 @@ from django.utils.translation import gettext as _
 
 from config.errors import NotFound, Refusal, quoted
 from tags import targets
-from tags.models import Holds, Kind, Tag, Target
+from tags.models import Export, Holds, Kind, Tag, Target
 from tags.query.names import name_key
 from tags.query.program import Source
 from tags.store import chunks
 
 MASK = "mask"
 MOST_BITS = 63
+_GROUP, _BITS = "mask:", "bits:"
 
 
 class Mask(NamedTuple):
@@ -77,6 +79,36 @@ def masks(term: str, most: int) -> list[Mask]:
     sizes = Tag.objects.exclude(group="").values("group").annotate(tags=Count("pk"))
     names = sizes.filter(tags__lte=MOST_BITS).order_by("group").values_list("group", flat=True)
     return list(map(mask, [name for name in names if name_key(term) in name_key(name)][:most]))
+
+
+def field_of(wanted: Wanted) -> str:
+    """A column as a form sends it and an export records it: by keys, which outlast renames."""
+    if isinstance(wanted, Mask):
+        return _BITS + ",".join(str(tag.pk) for tag in wanted.tags)
+    return str(wanted.pk)
+
+
+def from_field(field: str) -> Wanted | None:
+    """None if it is gone. `mask:GROUP` is that group as it is now."""
+    if field.startswith(_GROUP):
+        return mask(field.removeprefix(_GROUP))
+    if re.fullmatch("[0-9]{1,18}", field):
+        return targets.tags_and_attributes().filter(pk=field).first()
+    if not re.fullmatch(f"{_BITS}[0-9]{{1,18}}(,[0-9]{{1,18}}){{,{MOST_BITS - 1}}}", field):
+        return None
+    keys = [int(pk) for pk in field.removeprefix(_BITS).split(",")]
+    tags = Tag.objects.in_bulk(keys)
+    groups = {tag.group for tag in tags.values()}
+    if len(tags) < len(keys) or len(groups) > 1 or not all(groups):
+        return None
+    return Mask(groups.pop(), [tags[pk] for pk in keys])
+
+
+def of_export(export: Export) -> tuple[list[Wanted], list[str]]:
+    """Its columns as they are today, and the names of those that are gone."""
+    found = [*map(from_field, export.form.get("column", []))]
+    gone = [name for name, wanted in zip(export.columns, found, strict=False) if not wanted]
+    return [*filter(None, found)], gone
 
 
 def named(spec: str) -> Wanted:

@@ -1,29 +1,30 @@
 """Export files: made at once or by a job, and kept for a week."""
 
 import codecs
-import secrets
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from django.conf import settings
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.text import slugify
 from django.utils.translation import gettext as _
 
 from config.accounts.roles import Actor
 from config.errors import Conflict, NotFound
+from config.files import replacing
 from config.jobs import running
 from config.jobs.running import Attempt, Progress
 from tags.bitmaps.bits import Bits
-from tags.exports import sending
+from tags.exports import outcomes, sending
 from tags.exports.columns import Wanted
 from tags.exports.formats import FORMATS, Format
 from tags.exports.frozen import Frozen
+from tags.exports.outcomes import folder
 from tags.exports.sending import PLAIN, Sending
-from tags.exports.taking import take
+from tags.exports.taking import Repeated, take
 from tags.models import Export, Segment
 from tags.query.program import Source
 from tags.query.tree import Query
@@ -44,17 +45,22 @@ def start(
     how: Sending = PLAIN,
 ) -> Export:
     """The audience is fixed now, even if its file is written later."""
-    export, frozen = take(actor, query, format, columns, title, how)
-    files = export.count // how.rows_per_file if how.rows_per_file else 0
-    if export.count * (1 + len(columns)) + files * _CELLS_PER_FILE <= format.cells_at_once:
+    with outcomes.attempt() as export:
         try:
-            _store(export, frozen, lambda share: None)
-            sending.delivered(export)
-        finally:
-            frozen.release()
-    else:
-        export.job = running.start(write_as_job, export=export.pk, frozen=frozen.to_json())
-        export.save(update_fields=["job"])
+            frozen = take(actor, query, format, columns, title, how, export)[1]
+        except Repeated as repeated:
+            return repeated.export
+        files = export.count // how.rows_per_file if how.rows_per_file else 0
+        if export.count * (1 + len(columns)) + files * _CELLS_PER_FILE <= format.cells_at_once:
+            try:
+                _store(export, frozen, lambda share: None)
+                sending.delivered(export)
+            finally:
+                frozen.release()
+        else:
+            with writing():
+                export.job = running.start(write_as_job, export=export.pk, frozen=frozen.to_json())
+                export.save(update_fields=["job"])
     return export
 
 
@@ -68,7 +74,7 @@ def write_as_job(attempt: Attempt, export: int, frozen: list[Any]) -> None:
 
 
 def path_of(export: Export) -> Path:
-    return _folder() / export.key
+    return folder() / export.key
 
 
 def download_name(export: Export) -> str:
@@ -82,6 +88,8 @@ def opened(export: Export) -> BinaryIO:
     """The only way a stored file is handed out."""
     if export.withdrawn:
         raise _erased()
+    if export.state != Export.State.DONE:
+        raise NotFound(_("This export has no file. Take it again."))
     if suppressed := sending.suppressed_in(export):
         raise Conflict(
             _("This file has users who have been suppressed since (%s). Take it again.")
@@ -94,14 +102,19 @@ def opened(export: Export) -> BinaryIO:
 
 
 def tidy() -> None:
+    outcomes.settle()
     oldest = (timezone.now() - KEEP).timestamp()
-    for path in _folder().glob("*"):
-        if path.stat().st_mtime < oldest:
-            path.unlink(missing_ok=True)
+    for path in folder().glob("*"):
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime < oldest:
+                path.unlink()
     # Later than the files, so that no file is ever without the list of its users.
-    recent = Export.objects.filter(at__gt=timezone.now() - KEEP - HOLD_LIFE - timedelta(days=1))
+    recent = Q(at__gt=timezone.now() - KEEP - HOLD_LIFE - timedelta(days=1))
+    retakable = Q(state=Export.State.DONE, again=None) & ~Q(since="")
+    kept = recent | retakable | Q(state=Export.State.WRITING)
+    Export.objects.filter(listed=True).exclude(kept).update(listed=False)
     owners = {
-        shelves.EXPORTED: recent,
+        shelves.EXPORTED: Export.objects.filter(kept),
         **dict.fromkeys(shelves.OF_SEGMENTS, Segment.with_deleted.all()),
     }
     for shelf, things in owners.items():
@@ -110,38 +123,30 @@ def tidy() -> None:
 
 
 def remove_all() -> None:
-    for path in _folder().glob("*"):
+    Export.objects.update(listed=False)
+    for path in folder().glob("*"):
         path.unlink(missing_ok=True)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """The file appears whole or not at all."""
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with partial.open("wb") as out:
-            yield out
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextmanager
 def storing(export: Export, users: Iterable[tuple[int, Bits]]) -> Iterator[BinaryIO]:
     """Its file in the data folder, which has these users."""
-    _folder().mkdir(exist_ok=True)
-    remember(export, users)
+    folder().mkdir(exist_ok=True)
+    if not export.listed:
+        sending.remember(export, users)
     with replacing(path_of(export)) as out:
         yield out
-    if len(sending.users_in(export)) < export.count:  # An erasure took some off its list.
+    try:
+        refuse_if_erased(export)
+    except Conflict:
         path_of(export).unlink(missing_ok=True)
+        raise
+
+
+def refuse_if_erased(export: Export) -> None:
+    if export.listed and len(sending.users_in(export)) < export.count:
         Export.objects.filter(pk=export.pk).update(withdrawn=True)
         raise _erased()
-
-
-def remember(export: Export, users: Iterable[tuple[int, Bits]]) -> None:
-    """Keep who is in its file. Call before the file appears."""
-    shelves.put(Source(shelves.EXPORTED, export.pk), users, export.at)
 
 
 def write(
@@ -166,7 +171,3 @@ def _store(export: Export, frozen: Frozen, progress: Progress) -> None:
 
 def _erased() -> Conflict:
     return Conflict(_("A user in this export has been erased since. Take it again."))
-
-
-def _folder() -> Path:
-    return settings.DATA_DIR / "exports"

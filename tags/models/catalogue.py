@@ -7,6 +7,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from tags.models.recorded import Recorded
+
 
 class Kind(models.TextChoices):
     TAG = "tag", _("tag")
@@ -91,7 +93,7 @@ class Snapshot(Target):
         proxy = True
 
 
-class Draw(models.Model):
+class Draw(Recorded):
     """How a snapshot was taken. Its counts are of that moment."""
 
     snapshot = models.OneToOneField(Target, models.CASCADE, primary_key=True, related_name="draw")

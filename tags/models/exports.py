@@ -7,11 +7,17 @@ from django.utils.translation import gettext_lazy as _
 from config.accounts.roles import Via
 from config.jobs.models import Job
 from tags.models.installation import random_key
+from tags.models.recorded import Recorded
 from tags.models.segments import Segment
 
 
-class Export(models.Model):
+class Export(Recorded):
     """The record of an export, which outlives its file."""
+
+    class State(models.TextChoices):
+        WRITING = "writing", _("Being written")
+        DONE = "done", _("Done")
+        FAILED = "failed", _("Failed")
 
     key = models.CharField(max_length=16, default=random_key, unique=True)
     at = models.DateTimeField(_("taken"), default=timezone.now)
@@ -27,6 +33,15 @@ class Export(models.Model):
     segment = models.ForeignKey(Segment, models.SET_NULL, null=True, related_name="+")
     since = models.CharField(max_length=10, blank=True)
     rows_per_file = models.BigIntegerField(null=True)
-    form = models.JSONField(default=dict)  # The fields of the page that took it.
-    retake_url = models.TextField(blank=True)  # Where it is not of an audience.
+    form = models.JSONField(default=dict)  # Its columns, as the dialog's fields, to take it again.
+    retake_url = models.TextField(blank=True)  # Where it is not of an audience. Without the query.
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    state = models.CharField(
+        _("state"), max_length=10, choices=State, default=State.DONE, db_index=True
+    )
+    error = models.TextField(blank=True)
+    marks = models.BooleanField(default=False)  # It moves its segment's starting point.
+    listed = models.BooleanField(default=False)  # Its users are in `shelves.EXPORTED`.
+    # The export of entrants or leavers whose users this one repeats.
+    again = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    dialog = models.CharField(max_length=16, blank=True, db_index=True)  # Tells a repeated request.

@@ -6,6 +6,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from tags.models.catalogue import Target
+from tags.models.recorded import Recorded
 
 
 class LivingSegments(models.Manager["Segment"]):
@@ -46,7 +47,7 @@ class Segment(models.Model):
         return f"{self.pk}.{self.revision}"
 
 
-class Definition(models.Model):
+class Definition(Recorded):
     """A segment's query as it was saved each time."""
 
     segment = models.ForeignKey(Segment, models.CASCADE, related_name="definitions")

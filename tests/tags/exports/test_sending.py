@@ -50,7 +50,7 @@ def test_entrants_and_leavers_are_each_told_once_in_either_order(send):
     move(enter="3")
     assert (send("entered"), send("left")) == (["3"], [])
     move(enter="4", leave="1")
-    assert (send(), send("entered"), send("left")) == (["3", "4", "ann"], [], [])
+    assert (send(), send("entered"), send("left")) == (["3", "4", "ann"], ["4"], ["1"])
 
 
 def test_someone_suppressed_is_new_once_they_no_longer_are(send):
@@ -133,9 +133,10 @@ def test_what_cannot_be_split(store, format, size):
     assert not Export.objects.exists()
 
 
-def test_what_is_new_waits_for_the_export_before_it(segment, send):
+def test_what_is_new_waits_for_a_job_that_has_yet_to_list_its_users(segment, send):
     slow = dataclasses.replace(FORMATS["txt"], cells_at_once=0)
     files.start(ADMIN, parse("vip"), slow, how=Sending(segment))
+    Export.objects.update(listed=False)  # As release 0.1 queued it.
     with pytest.raises(CommandError, match="still being written"):
         send("entered")
     run_jobs()

@@ -1,0 +1,77 @@
+"""Past queries follow what they name: those of exports, snapshots and earlier definitions."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from tags.models import Definition, Draw, Export, Segment, Target
+from tags.query import tree
+from tags.query.names import name_key
+from tags.query.printer import to_text
+from tags.query.tree import Query
+from tags.store import names
+from tags.store.catalogue import BadQuery, parse
+
+Record = Export | Draw | Definition
+_MODELS: list[type[Record]] = [Export, Draw, Definition]
+
+
+def subject(thing: Target | Segment) -> str:
+    return f"{thing.kind if isinstance(thing, Target) else 'segment'} {thing.pk}"
+
+
+def subjects_of(query: Query) -> dict[str, str]:
+    """What its names stand for now. Call in the transaction that reads its users."""
+    found = {}
+    for kind in dict.fromkeys(condition.refers_to for condition in tree.named(query)):
+        spelled = {name_key(c.name): c.name for c in tree.named(query) if c.refers_to == kind}
+        if kind == "segment":
+            known = dict(Segment.objects.filter(key__in=spelled).values_list("key", "pk"))
+        else:
+            known = names.find_targets(kind, spelled)
+        found |= {f"{kind} {known[key]}": spelled[key] for key in spelled if key in known}
+    return found
+
+
+def naming(target: Target | Segment) -> Iterator[tuple[Record, Query]]:
+    """Each record that means it, with its query."""
+    for model in _MODELS:
+        for record in model.objects.filter(subjects__has_key=subject(target)):
+            with suppress(BadQuery):  # An erasure may have cut an ID out of it.
+                yield record, parse(record.query)
+
+
+def follow_rename(thing: Target | Segment, new_name: str) -> None:
+    """Call while `writing`."""
+    own = subject(thing)
+    kind = own.split()[0]
+    for record, query in naming(thing):
+        # Where a deleted namesake is in the query too, the old name keeps the two apart.
+        if _holders(record.subjects).get((kind, name_key(new_name)), own) == own:
+            record.query = to_text(renamed(query, kind, record.subjects[own], new_name))
+            record.subjects[own] = new_name
+            record.save(update_fields=["query", "subjects"])
+
+
+def reword(record: Record, query: Query, old: Target, new: Target) -> None:
+    """Store the query as it reads after a conversion, unless a deleted namesake is in the way."""
+    holders = {k: held for k, held in _holders(record.subjects).items() if held != subject(old)}
+    if holders.keys() & {(each.kind, name_key(each.name)) for each in (old, new)}:
+        return
+    holders = _holders(subjects_of(query)) | holders
+    used = {(c.refers_to, name_key(c.name)): c.name for c in tree.named(query)}
+    record.query = to_text(query)
+    record.subjects = {held: used[key] for key, held in holders.items() if key in used}
+    record.save(update_fields=["query", "subjects"])
+
+
+def renamed(query: Query, kind: str, old: str, new: str) -> Query:
+    def name_for(condition: tree.Named) -> str:
+        meant = condition.refers_to == kind and name_key(condition.name) == name_key(old)
+        return new if meant else condition.name
+
+    return tree.renamed(query, name_for)
+
+
+def _holders(subjects: dict[str, str]) -> dict[tuple[str, str], str]:
+    """Each subject, by its kind and the key of its name."""
+    return {(held.split()[0], name_key(name)): held for held, name in subjects.items()}
