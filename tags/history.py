@@ -31,6 +31,7 @@ WORDING: dict[str, Promise] = {
     "tag_suppressed": _("Kept the users of “%(name)s” out of exports"),
     "tag_unsuppressed": _("Let the users of “%(name)s” into exports again"),
     "erased": _("Erased users"),
+    "suppressed_again": _("Suppressed again the erased users who came back"),
     "undone": _("Undid change %(number)s"),
     "renamed": _("Renamed “%(name)s” to “%(to)s”"),
     "converted": _("Converted “%(name)s” to a %(to)s"),
