@@ -1,10 +1,14 @@
 """Comparing, counting and finding runs, for all users at once, as circuits."""
 
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate, chain
 
 from tags.query.circuit import EVERYBODY, NOBODY, Circuit, Wire
+
+# A sum under way: for each bit, at most two wires that are yet to be added.
+Columns = tuple[tuple[Wire, ...], ...]
+NO_WIRES: Columns = ()
 
 
 def at_least(circuit: Circuit, planes: Sequence[Wire], least: int) -> Wire:
@@ -21,24 +25,28 @@ def at_least(circuit: Circuit, planes: Sequence[Wire], least: int) -> Wire:
 
 def tally(circuit: Circuit, wires: Iterable[Wire]) -> list[Wire]:
     """The planes of how many of `wires` each user is in. It takes five steps a wire."""
-    columns: list[list[Wire]] = []  # For each bit, at most two wires that are yet to be added.
+    return total(circuit, reduce(partial(plus, circuit), wires, NO_WIRES))
 
-    def add(bit: int, wire: Wire) -> None:
-        if bit == len(columns):
-            columns.append([])
-        columns[bit].append(wire)
-        if len(columns[bit]) == 3:
-            a, b, c = columns[bit]
-            odd = circuit.differ(a, b)
-            columns[bit] = [circuit.differ(odd, c)]
-            add(bit + 1, circuit.either(circuit.both(a, b), circuit.both(odd, c)))
 
-    for wire in wires:
-        add(0, wire)
-    for bit, column in enumerate(columns):  # A carry may lengthen the list on the way.
-        if len(column) == 2:
-            add(bit, NOBODY)
-    return [column[0] for column in columns]
+def plus(circuit: Circuit, columns: Columns, wire: Wire) -> Columns:
+    lowest, higher = columns[0] if columns else (), columns[1:]
+    if len(lowest) < 2:
+        return (*lowest, wire), *higher
+    a, b = lowest
+    odd = circuit.differ(a, b)
+    digit = circuit.differ(odd, wire)
+    carry = circuit.either(circuit.both(a, b), circuit.both(odd, wire))
+    return (digit,), *plus(circuit, higher, carry)
+
+
+def total(circuit: Circuit, columns: Columns) -> list[Wire]:
+    planes = []
+    while columns:
+        if len(columns[0]) == 2:
+            columns = plus(circuit, columns, NOBODY)
+        planes.append(columns[0][0])
+        columns = columns[1:]
+    return planes
 
 
 def in_a_row(circuit: Circuit, wires: Sequence[Wire], length: int) -> Wire:

@@ -1,8 +1,8 @@
 """Trees to one program."""
 
-from collections.abc import Sequence
-from functools import reduce
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, Protocol, TypeVar
 
 from tags.bitmaps.periods import Calendar
 from tags.query import arithmetic, ranges, tree
@@ -16,6 +16,8 @@ from tags.query.tree import Joiner, Query
 
 MAX_DEPTH = 150
 MAX_STEPS = 100_000
+
+T = TypeVar("T")
 
 
 class Catalogue(Protocol):
@@ -55,6 +57,8 @@ class _Compiler:
             Joiner.OR: circuit.either,
             Joiner.XOR: circuit.differ,
         }
+        self._plus = partial(arithmetic.plus, circuit)
+        self._folds: dict[object, tuple[tuple[Query, ...], Any]] = {}
         self._conditions: dict[tree.Condition, Wire] = {}
         self._events: dict[int, Behaviour] = {}
         self._open_segments: list[tree.InSegment] = []
@@ -64,17 +68,26 @@ class _Compiler:
         if isinstance(query, tree.Not):
             return ~self.wire(query.query, depth + 1)
         if isinstance(query, tree.Group):
-            # Folding from the left lets "how many remain after each condition" share its steps.
-            parts = [self.wire(part, depth + 1) for part in query.queries]
-            return reduce(self._joins[query.joiner], parts)
+            start = EVERYBODY if query.joiner is Joiner.AND else NOBODY
+            return self._fold(self._joins[query.joiner], query.queries, start, depth)
         if isinstance(query, tree.AtLeast):
-            parts = [self.wire(part, depth + 1) for part in query.queries]
-            counted = arithmetic.tally(self.circuit, parts)
+            columns = self._fold(self._plus, query.queries, arithmetic.NO_WIRES, depth)
+            counted = arithmetic.total(self.circuit, columns)
             return arithmetic.at_least(self.circuit, counted, query.count)
         if query not in self._conditions:
             self._conditions[query] = self._condition(query, depth)
             self._check_size(depth)
         return self._conditions[query]
+
+    def _fold(
+        self, step: Callable[[T, Wire], T], parts: tuple[Query, ...], start: T, depth: int
+    ) -> T:
+        """From the left, so that "how many remain after each condition" goes on from the last."""
+        key = tuple(map(id, parts))
+        done, start = self._folds.get((step, key[:-1]), ((), start))
+        folded = reduce(step, [self.wire(part, depth + 1) for part in parts[len(done) :]], start)
+        self._folds[step, key] = parts, folded  # Holding the parts keeps their ids from reuse.
+        return folded
 
     def _check_size(self, depth: int = 0) -> None:
         if depth > MAX_DEPTH or len(self.circuit) > MAX_STEPS:

@@ -70,7 +70,7 @@ def test_elsewhere_it_matches_nobody(query, users):
 
 
 def test_false_is_not_f():
-    with pytest.raises(CommandError, match="“false”.*“f”, “t”"):
+    with pytest.raises(CommandError, match=r"“false”.*“f”, “t”"):
         bitsift("count", "consent != false")
 
 
@@ -115,7 +115,7 @@ def test_a_segment_that_another_negates_cannot_gain_one():
     segments.put(ADMIN, "Refused", "city = Rome")
     segments.put(ADMIN, "Either", "segment(Refused) OR vip")
     segments.put(ADMIN, "Mailable", "NOT segment(Either)")
-    with pytest.raises(Refusal, match="“Mailable”.*“Romee”"):
+    with pytest.raises(Refusal, match=r"“Mailable”.*“Romee”"):
         segments.put(ADMIN, "Refused", "city = Romee")
     assert who("segment(Refused)") == ["2"]
 

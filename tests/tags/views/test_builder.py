@@ -101,3 +101,13 @@ def test_clicks_mean_the_lines_as_they_were_drawn(admin, query, retyped, edits, 
     form = {"outline": clicked(admin, query).context["outline"], "edit": edits}
     form |= {"q": retyped, "retyped": "yes"} if retyped else {}
     assert admin.post("/builder/", form, headers=HTMX).context["text"] == text
+
+
+@pytest.mark.parametrize("shape", ["{}", "atleast(500, {})"])
+def test_a_thousand_conditions_are_counted_line_by_line(admin, shape):
+    give(1, age=600)
+    joiner = " AND " if shape == "{}" else ", "
+    query = shape.format(joiner.join(f"age > {n}" for n in range(1000)))
+    lines = admin.get("/builder/", {"q": query}).context["lines"].children
+    matched = [n for n, line in enumerate(lines) if line.remaining]
+    assert matched == list(range(600) if shape == "{}" else range(499, 1000))
