@@ -16,7 +16,7 @@ from tests.helpers import ADMIN, bitsift, count, give, tag, who
 
 
 @pytest.fixture(autouse=True)
-def users(store):
+def data(store):
     give(1, city="Paris", age=30, consent="t")
     give(2, city="Rome", consent="f")
     tag("vip", 1, 3)
@@ -165,7 +165,7 @@ def test_the_upgrade_respells_a_no_that_excluded_nobody():
     stored("Nobody", "consent = true")
     stored("Direct", "consent != FALSE AND city != Gone")
     stored("Through", "NOT segment(Refused)")
-    migration = importlib.import_module("tags.migrations.0008_respell_yes_and_no")
+    migration = importlib.import_module("tags.migrations.0010_respell_yes_and_no")
     for _twice in range(2):
         migration.respell(apps, connection.schema_editor())
     assert dict(Segment.objects.values_list("name", "query")) == {

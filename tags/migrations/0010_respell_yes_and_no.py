@@ -65,6 +65,6 @@ def _negated(segments: dict[str, Any]) -> dict[str, set[tree.HasValue]]:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("tags", "0007_keep_suppression")]
+    dependencies = [("tags", "0009_earlier_records")]
 
     operations = [migrations.RunPython(respell, migrations.RunPython.noop)]
