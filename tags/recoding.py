@@ -1,5 +1,6 @@
 """What the values of a tag or attribute become as another kind."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,11 +11,12 @@ import numpy as np
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal, quoted
-from tags import values
+from tags import answers, values
 from tags.bitmaps import planes
 from tags.bitmaps.bitmap import Bitmap, positions_of, runs
 from tags.bitmaps.bits import NONE, Bits, Integers
 from tags.bitmaps.planes import Numbers
+from tags.codes import LOSES_A_SIGN, is_code_name
 from tags.models import Holds, Kind, Target
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS
@@ -22,11 +24,9 @@ from tags.store import blobs, chunks
 from tags.store.drafts import Draft
 
 MOST_CHOICES = 1000
+MOST_CODES = 100_000
 YES, NO = "yes", "no"
-_ANSWERS = {
-    **dict.fromkeys([YES, "y", "true", "1", "是"], YES),
-    **dict.fromkeys([NO, "n", "false", "0", "否"], NO),
-}
+_ANSWERS = {word: YES if yes else NO for word, yes in answers.meanings(answers.PAIRED).items()}
 
 
 def kind_of(target: Target) -> str:
@@ -45,6 +45,8 @@ def recoded(text: str, old: str, new: str) -> str | None:
     if old == Holds.DATE:  # As a number, 2024-03-01 is 20240301.
         text = text.replace("-", "")
     with suppress(Refusal):
+        if new == Holds.NUMBER and text.endswith("%"):
+            return values.shown(new, values.read(new, f"{text[:-1].strip()}e-2"))
         return values.shown(new, values.read(new, text))
     return None
 
@@ -74,21 +76,21 @@ def recode(target: Target, new: str, *, fill: bool) -> Recoding:
     kind = Kind.TAG if new == Kind.TAG else Kind.ATTRIBUTE
     assignment = result.draft.assignment(kind, target.name)
     assignment.holds = "" if new == Kind.TAG else new
+    coded = is_code_name(target.name)
+    most = MOST_CODES if coded else MOST_CHOICES
     for positions, codes, texts in _read(target, fill):
-        becomes = [recoded(text, old, new) for text in texts]
+        losing = {t for t in texts if coded and new == Holds.NUMBER and re.match(LOSES_A_SIGN, t)}
+        becomes = [None if text in losing else recoded(text, old, new) for text in texts]
         sizes = np.bincount(codes, minlength=len(texts)).tolist()
         result.misfits.update(
             {t: n for t, to, n in zip(texts, becomes, sizes, strict=True) if n and to is None}
         )
         fits = np.array([text is not None for text in becomes])[codes]
         result.kept += int(fits.sum())
-        if (
-            new == Holds.CHOICE
-            and len({*assignment.spellings, *map(name_key, texts)}) > MOST_CHOICES
-        ):
+        if new == Holds.CHOICE and len({*assignment.spellings, *map(name_key, texts)}) > most:
             raise Refusal(
                 _("%(name)s has more than %(limit)s different values, too many for a choice.")
-                % {"name": quoted(target.name), "limit": f"{MOST_CHOICES:,}"}
+                % {"name": quoted(target.name), "limit": f"{most:,}"}
             )
         fitting = _Cells(positions[fits], codes[fits], [text or "" for text in becomes])
         _write(result.draft, target.name, new, fitting)

@@ -20,7 +20,7 @@ from tags.imports.problems import Problem, Remedy
 from tags.imports.report import ColumnReport, Report
 from tags.imports.rows import Batch, Table
 from tags.imports.spellings.moments import Moments, is_date_name
-from tags.imports.spellings.ways import UNFIT
+from tags.imports.spellings.ways import UNFIT, without_nulls
 from tags.imports.spill import Ledger
 from tags.models import Installation
 from tags.store.drafts import Draft
@@ -31,7 +31,7 @@ _DAY_BITS = 20
 class Log(DateColumn):
     """Reads the date column, and the event column if there is one."""
 
-    certain = True
+    guessed = False
 
     def __init__(self, index: int, event_column: int | None, setting: Setting) -> None:
         super().__init__(setting.report.columns[index].name, index, setting)
@@ -59,7 +59,7 @@ class Log(DateColumn):
             self._labels = self._events.labels([self.options.event or ""])[0].repeat(len(batch))
             return ()
         cells = batch.cells(self._event_column)
-        labels, reasons = self._events.labels(cells.values)
+        labels, reasons = self._events.labels(without_nulls(cells.distinct).to_pylist())
         self._labels = labels[cells.codes]
         blanks = np.flatnonzero(labels == BLANK).tolist()
         unnamed = _("The column %s names no event.") % quoted(self.options.event_column)

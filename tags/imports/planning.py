@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
+import pyarrow as pa
 import pyarrow.compute as pc
 from django.conf import settings
 from django.utils import translation
@@ -12,15 +13,17 @@ from config.errors import Refusal, listing, quoted
 from tags.imports import existing, headers
 from tags.imports.kinds import KINDS
 from tags.imports.kinds.base import Column, Setting
-from tags.imports.kinds.choice import MAX_GUESSED
-from tags.imports.kinds.date import DateColumn
+from tags.imports.kinds.choice import MAX_GUESSED, ChoiceColumn
 from tags.imports.kinds.mask import MaskColumn
 from tags.imports.kinds.number import NumberColumn
 from tags.imports.kinds.skip import SkippedColumn
+from tags.imports.kinds.spelled import Spelled
+from tags.imports.kinds.tag import TagColumn
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import ColumnReport, Report
 from tags.imports.rows import Batch, Table
+from tags.imports.spellings.ways import without_nulls
 from tags.query.names import name_key
 from tags.store import names
 
@@ -33,7 +36,8 @@ def describe(table: Table, report: Report) -> None:
         report.note(note % report.encoding)
     for index, name in enumerate(table.names):
         cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
-        values = list(dict.fromkeys(filter(None, cells)))[:_SAMPLE_VALUES]
+        texts = without_nulls(pa.array(cells, pa.string())).to_pylist()
+        values = list(dict.fromkeys(filter(None, texts)))[:_SAMPLE_VALUES]
         report.columns.append(ColumnReport(name or _by_number(index), sample=values))
     for row in [row for row in table.sample if row.filled][:_SAMPLE_ROWS]:
         report.first_rows.append([str(row.line), *(cell.strip()[:80] for cell in row.cells)])
@@ -100,8 +104,9 @@ def plan(
         readers = [kind.of(column.name, index, setting) for kind in kinds]
         for reader in readers:
             reader.into, reader.argument = name, chosen.get(index, "").partition(":")[2]
-            if isinstance(reader, DateColumn):
-                reader.certain = len(readers) == 1
+            reader.chosen, reader.guessed = index in chosen, not (index in chosen or has)
+        if len(readers) > 1 and not has and readers[0].holds_codes:
+            readers = [reader for reader in readers if not isinstance(reader, Spelled)]
         if len(readers) == 1:
             certain[index], column.kind = readers[0], readers[0].kind
         else:
@@ -144,7 +149,7 @@ def _survey(
     filled: set[int] = set()
     for batch in batches() if watching() else ():
         for index in guesses.keys() - filled:
-            if pc.any(pc.not_equal(batch.cells(index).distinct, "")).as_py():
+            if pc.any(pc.not_equal(without_nulls(batch.cells(index).distinct), "")).as_py():
                 filled.add(index)
         for reader in watching():
             reader.see(batch)
@@ -156,12 +161,14 @@ def _survey(
 def _best(readers: list[Column], setting: Setting, *, filled: bool) -> Column:
     name, index = readers[0].name, readers[0].index
     column = setting.report.columns[index]
-    best = next((reader for reader in readers if reader.suits and filled), None)
+    best = _suited(readers) if filled else None
     if best is None:
-        unsuited = _("it has over %s different values, or long text") % f"{MAX_GUESSED:,}"
+        most = next((r.most for r in readers if isinstance(r, ChoiceColumn)), MAX_GUESSED)
+        unsuited = _("it has over %s different values, or long text") % f"{most:,}"
         column.why = unsuited if filled else _("it is empty")
     passed_over = readers[: readers.index(best)] if best else readers
-    if objection := next((reader.objection for reader in passed_over if reader.objection), ""):
+    near = (reader for reader in passed_over if reader.tally.fitting > reader.tally.misfits)
+    if objection := next((reader.objection for reader in near if reader.objection), ""):
         note = _("The column %(name)s is read as a %(kind)s: %(why)s.")
         details = {"name": quoted(name), "why": objection}
         if best:
@@ -169,6 +176,22 @@ def _best(readers: list[Column], setting: Setting, *, filled: bool) -> Column:
         else:
             column.why = objection
     return best or SkippedColumn.of(name, index, setting)
+
+
+def _suited(readers: list[Column]) -> Column | None:
+    suited = [reader for reader in readers if reader.suits]
+    number = next((reader for reader in suited if isinstance(reader, NumberColumn)), None)
+    # Ones and zeros with a rare 2 are counts, not answers with a mistake.
+    if (
+        number
+        and isinstance(suited[0], TagColumn)
+        and number.tally.misfits < suited[0].tally.misfits
+    ):
+        return number
+    if not suited and any(reader.possible and reader.tally.mostly for reader in readers):
+        # Only a value of another sort spoils it, so it is kept however many values it has.
+        suited = [reader for reader in readers if isinstance(reader, ChoiceColumn)]
+    return next(iter(suited), None)
 
 
 def _kind(written: str) -> type[Column]:

@@ -138,6 +138,22 @@ class Remedy(Enum):
         _("Name them from the lowest, as in --column flags=mask:player,leader."),
         _("Name them from the lowest, with commas between."),
     )
+    DAY_NUMBERS = (
+        "columns",
+        _(
+            "If they are dates, format them as dates and save the file again. Otherwise use"
+            " --column NAME=number."
+        ),
+        _(
+            "If they are dates, format them as dates and save the file again. Otherwise choose"
+            " “Number” for this column."
+        ),
+    )
+    CURRENCIES = (
+        "columns",
+        _("Convert them to one, or take the amounts as they are with --column NAME=number."),
+        _("Convert them to one, or choose “Number” to take the amounts as they are."),
+    )
     KIND = (
         "columns",
         _("Correct the file, or read the column another way with --column NAME=KIND."),

@@ -11,7 +11,9 @@ import numpy as np
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
+from tags.codes import is_code_name
 from tags.imports.faults import Fault
+from tags.imports.kinds.guessing import Tally
 from tags.imports.options import Options
 from tags.imports.report import Report
 from tags.imports.rows import Batch, Mask
@@ -60,13 +62,16 @@ class Column(ABC):
     holds: ClassVar[str] = ""  # And what that holds, if it is an attribute.
     usual_names: ClassVar[frozenset[str]] = frozenset()  # A column so named is of this kind.
 
-    possible = False  # As a guess: it suits all that it has seen.
+    possible = False  # As a guess: nothing that it has seen rules it out.
     objection = ""  # Why not, if it nearly did.
+    chosen = False  # Someone named this kind for the column.
+    guessed = True  # It is neither chosen, nor the kind of an existing tag or attribute.
 
     def __init__(self, name: str, index: int, options: Options) -> None:
         self.name, self.index, self.options = name, index, options
         self.into = name  # The name of its target.
         self.argument = ""  # What follows the colon in KIND:ARGUMENT.
+        self.tally = Tally()
 
     @classmethod
     def of(cls, name: str, index: int, setting: Setting) -> Self:
@@ -80,7 +85,12 @@ class Column(ABC):
     @property
     def suits(self) -> bool:
         """Whether it is a good guess, once it has seen everything."""
-        return self.possible
+        return self.possible and self.tally.suits
+
+    @cached_property
+    def holds_codes(self) -> bool:
+        """Whether it is named like a postal code or a phone number."""
+        return is_code_name(self.name) or is_code_name(self.into)
 
     def see(self, batch: Batch) -> None:
         self.possible = False

@@ -2,20 +2,25 @@
 
 from collections.abc import Iterable
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from django.utils.translation import gettext_lazy
 
 from tags.bitmaps.bits import Integers
 from tags.imports.faults import Fault, rows_holding
-from tags.imports.grouping import BLANK, Names, grouped, pairs
+from tags.imports.grouping import BLANK, MAX_NAMES, Names, grouped, pairs
 from tags.imports.kinds.base import Setting
 from tags.imports.kinds.single import SingleValued
 from tags.imports.rows import BREAK, Batch
+from tags.imports.spellings.ways import without_nulls
 from tags.models import Holds, Kind
 from tags.query.names import name_key
 from tags.store.drafts import Draft
 from tags.store.names import MAX_LENGTH
 
 MAX_GUESSED = 1000
+# A code as pandas writes it, and as it is written to keep a spreadsheet from dropping its zeros.
+_DRESSED = r"""^(?:(\d+)\.0|="([^"]*)"|['`](\d[\d -]*))$"""
 
 
 class ChoiceColumn(SingleValued):
@@ -29,17 +34,30 @@ class ChoiceColumn(SingleValued):
         self.values = Names(name)
         self._seen = {""}
 
+    @property
+    def most(self) -> int:
+        """How many different values a guessed choice may have."""
+        return MAX_NAMES if self.holds_codes else MAX_GUESSED
+
+    @property
+    def suits(self) -> bool:
+        return self.possible
+
     def see(self, batch: Batch) -> None:
-        for cell in batch.cells(self.index).distinct:
+        for cell in self._texts(batch):
             value = BREAK.sub(" ", cell.as_py())
             self._seen.add(name_key(value))
-            if len(self._seen) > MAX_GUESSED + 1 or len(value) > MAX_LENGTH:
+            if len(self._seen) > self.most + 1 or len(value) > MAX_LENGTH:
                 self.possible = False
                 return
 
+    def _texts(self, batch: Batch) -> pa.Array:
+        texts = without_nulls(batch.cells(self.index).distinct)
+        return pc.replace_substring_regex(texts, _DRESSED, r"\1\2\3") if self.holds_codes else texts
+
     def check(self, batch: Batch) -> Iterable[Fault]:
-        cells = batch.cells(self.index)
-        labels, reasons = self.values.labels([BREAK.sub(" ", value) for value in cells.values])
+        cells, texts = batch.cells(self.index), self._texts(batch).to_pylist()
+        labels, reasons = self.values.labels([BREAK.sub(" ", text.strip()) for text in texts])
         self.fields = [labels[cells.codes]]
         self.filled = self.fields[0] != BLANK
         return rows_holding(cells.codes, reasons, self.name)

@@ -17,7 +17,7 @@ from tags.imports.kinds.base import Setting
 from tags.imports.kinds.spelled import Spelled
 from tags.imports.options import DateOrder
 from tags.imports.problems import Problem, Remedy
-from tags.imports.rows import Batch
+from tags.imports.rows import Batch, Mask
 from tags.imports.spellings.moments import SERIAL, Moments, is_date_name
 from tags.imports.spellings.ways import UNFIT, Vote
 from tags.models import Holds, Installation
@@ -32,7 +32,6 @@ class DateColumn(Spelled):
     label = gettext_lazy("Date")
     holds = Holds.DATE
     possible = True
-    certain = False  # It is a column of dates whatever it holds, so there is no guess to end.
 
     def __init__(self, name: str, index: int, setting: Setting) -> None:
         super().__init__(name, index, setting)
@@ -45,16 +44,22 @@ class DateColumn(Spelled):
 
     def see(self, batch: Batch) -> None:
         cells = batch.cells(self.index)
-        if not self.certain and self._plainly_not(Moments(cells.distinct[:_GLANCE], self.zone)):
+        if self.guessed and self._plainly_not(cells.distinct[:_GLANCE]):
             self.possible = False
             return
         moments = Moments(cells.distinct, self.zone)
-        self.weigh(batch, cells, moments.days, moments.blank)
+        self.weigh(batch, cells, moments.days, moments.blank, self._unconvincing(moments))
 
-    def _plainly_not(self, some: Moments) -> bool:
-        if some.like_numbers().any() and not is_date_name(self.name):
-            return True
-        return not some.blank.all() and all((days == UNFIT).all() for days in some.days.values())
+    def _unconvincing(self, moments: Moments) -> Mask:
+        return moments.like_numbers() & (not is_date_name(self.name))
+
+    def _plainly_not(self, some: pa.Array) -> bool:
+        """Reading many different cells as dates is slow, so a column with none is left early."""
+        if self.tally.fitting or len(some) < _GLANCE:
+            return False
+        moments = Moments(some, self.zone)
+        convincing = ~self._unconvincing(moments)
+        return all((days[convincing] == UNFIT).all() for days in moments.days.values())
 
     def settle(self) -> None:
         if doubt := self.vote.doubt():
@@ -71,7 +76,7 @@ class DateColumn(Spelled):
             }
             raise Problem(cause, Remedy.DATE_ORDER)
         self.misfit = _("In the column %(name)s, %(value)s is not a date.")
-        if len(self.vote.leaders) < len(DateOrder):
+        if self.options.date_order or any(self.vote.against.values()):
             way = str(DateOrder(self.vote.leaders[0]).label)
             self.setting.report.columns[self.index].way = way
             self.misfit += " " + _("The column is read as “%s”.") % way

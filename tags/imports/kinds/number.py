@@ -1,6 +1,7 @@
 """A column of numbers: an attribute named after it."""
 
 from collections.abc import Iterable
+from heapq import merge
 
 import numpy as np
 from django.utils.translation import gettext as _
@@ -10,6 +11,7 @@ from config.errors import quoted
 from tags import values
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.planes import DECIMALS, UNIT, Numbers
+from tags.codes import LOSES_A_SIGN
 from tags.imports.faults import Fault
 from tags.imports.kinds.base import Owners, Setting
 from tags.imports.kinds.spelled import Spelled
@@ -17,8 +19,8 @@ from tags.imports.options import DecimalMark
 from tags.imports.problems import Problem, Remedy
 from tags.imports.rows import Batch
 from tags.imports.spellings.moments import SERIAL, is_date_name
-from tags.imports.spellings.numbers import Numerals
-from tags.imports.spellings.ways import UNFIT, Vote
+from tags.imports.spellings.numbers import Numerals, mix_currencies
+from tags.imports.spellings.ways import UNFIT, Vote, matching, plain
 from tags.models import Holds
 from tags.store.drafts import Draft
 
@@ -43,9 +45,15 @@ class NumberColumn(Spelled):
         readings = {mark: numerals.read(mark).whole for mark in DecimalMark.values}
         self.weigh(batch, cells, readings, numerals.blank)
         if numerals.like_codes().any():
-            self.possible, self.objection = False, ""
+            self.possible = False
 
     def settle(self) -> None:
+        sample = self.setting.report.columns[self.index].sample
+        serial = sample and all(map(SERIAL.fullmatch, sample))
+        if serial and self.guessed and is_date_name(self.name):
+            cause = _("The column %(name)s holds numbers like %(value)s, as a spreadsheet's days.")
+            details = {"name": quoted(self.name), "value": quoted(sample[0])}
+            raise Problem(cause % details, Remedy.DAY_NUMBERS, self.name)
         if doubt := self.vote.doubt():
             self._resolve(*doubt)
         comma = self.vote.leaders[0] == DecimalMark.COMMA
@@ -61,21 +69,18 @@ class NumberColumn(Spelled):
     def _resolve(self, place: str, value: str) -> None:
         """Where the decimal mark is a comma, spreadsheets separate columns by something else."""
         report = self.setting.report
+        if not any(self.vote.against.values()):  # Otherwise it is written in both ways.
+            if report.separator == "," and DecimalMark.COMMA not in report.decimal_marks:
+                return
+            if report.separator not in (",", ";") and len(report.decimal_marks) == 1:
+                self.vote = Vote(report.decimal_marks, self.index)
+                return
+        cause = _(
+            "On %(place)s: Nothing in the column %(name)s shows whether %(value)s has decimals"
+            " or thousands."
+        )
         details = {"place": place, "name": quoted(self.name), "value": quoted(value)}
-        if report.separator == "," and DecimalMark.COMMA not in report.decimal_marks:
-            return
-        may_infer = report.separator not in (",", ";")
-        if may_infer and len(report.decimal_marks) == 1:
-            self.vote = Vote(report.decimal_marks, self.index)
-        elif may_infer and not report.sheet and "," not in value:
-            note = _("In the column %(name)s, the point in %(value)s is read as a decimal point.")
-            report.note(note % details)
-        else:
-            cause = _(
-                "On %(place)s: Nothing in the column %(name)s shows whether %(value)s has decimals"
-                " or thousands."
-            )
-            raise Problem(cause % details, Remedy.DECIMAL)
+        raise Problem(cause % details, Remedy.DECIMAL)
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.number_cells(self.index)
@@ -84,25 +89,28 @@ class NumberColumn(Spelled):
         self.fields = [whole[cells.codes], fraction[cells.codes]]
         self.filled = ~numerals.blank[cells.codes]
         self._rounding = rounded[cells.codes]
-        self._currencies |= numerals.currencies
-        return self.misfits(batch, self.filled & (self.fields[0] == UNFIT))
+        self._signs = numerals.currencies
+        misfits = self.misfits(batch, self.filled & (self.fields[0] == UNFIT))
+        if not self.holds_codes:
+            return misfits
+        losing = matching(plain(cells.distinct), LOSES_A_SIGN)[cells.codes] & self.filled
+        reason = _("In the column %(name)s, %(value)s would lose its leading 0 or + as a number.")
+        return merge(self.misfits(batch, losing, reason), misfits, key=lambda fault: fault.row)
 
     def take(self, owners: Owners) -> None:
         super().take(owners)
+        self._currencies |= self._signs
         if not self._rounded and self._rounding.any():
             self._first_rounded = owners.batch.text(self.index, int(np.argmax(self._rounding)))
         self._rounded += int(self._rounding.sum())
 
     def write(self, draft: Draft) -> None:
-        super().write(draft)
         report, name = self.setting.report, quoted(self.name)
-        sample = report.columns[self.index].sample
-        if is_date_name(self.name) and sample and all(map(SERIAL.fullmatch, sample)):
-            note = _(
-                "The column %s is read as numbers. If they are a spreadsheet's dates, format them"
-                " as dates and save the file again."
-            )
-            report.note(note % name)
+        if mix_currencies(self._currencies) and not (self.chosen and self.kind == "number"):
+            cause = _("The column %(name)s mixes currencies (%(signs)s).")
+            signs = ", ".join(sorted(self._currencies)).upper()
+            raise Problem(cause % {"name": name, "signs": signs}, Remedy.CURRENCIES, self.name)
+        super().write(draft)
         if self._rounded:
             note = _(
                 "Numbers in the column %(name)s that are rounded to %(decimals)s decimals:"
@@ -110,9 +118,6 @@ class NumberColumn(Spelled):
             )
             details = {"count": f"{self._rounded:,}", "value": quoted(self._first_rounded)}
             report.note(note % {"name": name, "decimals": DECIMALS, **details})
-        if len(self._currencies) > 1:
-            note = _("The column %(name)s mixes currencies (%(signs)s). None is converted.")
-            report.note(note % {"name": name, "signs": ", ".join(sorted(self._currencies)).upper()})
 
     def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
         whole, fraction = fields

@@ -3,26 +3,26 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from config.errors import quoted
+from tags import answers
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.imports.faults import Fault, rows_holding
 from tags.imports.grouping import BLANK
+from tags.imports.kinds.base import Setting
 from tags.imports.kinds.single import SingleValued
-from tags.imports.rows import Batch
+from tags.imports.rows import Batch, mask
+from tags.imports.spellings.ways import plain, without_nulls
 from tags.models import Kind
-from tags.query.names import name_key
 from tags.store.drafts import Draft
 
 _NO, _YES = 0, 1
-_ANSWERS = {
-    "": BLANK,
-    **dict.fromkeys(["yes", "y", "true", "1", "1.0", "是"], _YES),
-    **dict.fromkeys(["no", "n", "false", "0", "0.0", "否"], _NO),
-}
+_UNANSWERED = ("na", "n/a", "<na>", "nan", "none")  # As R and Python write a missing answer.
 
 
 class TagColumn(SingleValued):
@@ -31,20 +31,42 @@ class TagColumn(SingleValued):
     target = Kind.TAG
     possible = True
 
+    def __init__(self, name: str, index: int, setting: Setting) -> None:
+        super().__init__(name, index, setting)
+        self._words: set[str] = set()  # The answers that occur, and the missing ones.
+
     def see(self, batch: Batch) -> None:
-        values = batch.cells(self.index).distinct
-        self.possible = all(name_key(value.as_py()) in _ANSWERS for value in values)
+        cells = batch.cells(self.index)
+        texts = plain(without_nulls(cells.distinct))
+        fits = mask(pc.is_in(texts, pa.array(answers.meanings(answers.PAIRED))))
+        blank = mask(pc.is_in(texts, pa.array(["", *_UNANSWERED])))
+        self._words.update(texts.filter(fits | blank).to_pylist())
+        self.tally.count(cells, mask(pc.is_in(texts, pa.array(answers.meanings([])))), blank)
+        for word in self._meanings():
+            self.tally.accept(word)
+        self.possible = not self.tally.hopeless
+
+    @property
+    def suits(self) -> bool:
+        # NO and NA alone are Norway and Namibia.
+        said = {yes for word, yes in self._meanings().items() if word in self._words}
+        return super().suits and (len(said) == 2 or self._words.isdisjoint(_UNANSWERED))
+
+    def _meanings(self) -> dict[str, bool]:
+        pairs = [pair for pair in answers.PAIRED if not self.guessed or {*pair} <= self._words]
+        return answers.meanings(pairs)
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)
-        keys = [name_key(value) for value in cells.values]
-        self.fields = [np.array([_ANSWERS.get(key, BLANK) for key in keys])[cells.codes]]
+        keys = plain(without_nulls(cells.distinct)).to_pylist()
+        known = dict.fromkeys(["", *_UNANSWERED], BLANK) | self._meanings()
+        self.fields = [np.array([known.get(key, BLANK) for key in keys], np.int64)[cells.codes]]
         self.filled = self.fields[0] != BLANK
         reason = _("The column %(name)s is a tag, and %(value)s is neither yes nor no.")
         reasons = {
             code: reason % {"name": quoted(self.name), "value": quoted(cells.values[code])}
             for code, key in enumerate(keys)
-            if key not in _ANSWERS
+            if key not in known
         }
         return rows_holding(cells.codes, reasons, self.name)
 

@@ -16,6 +16,7 @@ from tags.imports.grouping import BLANK, Names, grouped, pairs
 from tags.imports.kinds.base import Column, Owners
 from tags.imports.options import Options
 from tags.imports.rows import Batch, Cells
+from tags.imports.spellings.ways import without_nulls
 from tags.store.drafts import NOBODY, Draft
 
 _BETWEEN = "[,;|，、；\n]"
@@ -41,7 +42,7 @@ class TagsColumn(Column):
         cells = batch.cells(self.index)
         lists = pc.split_pattern_regex(_without_arrays(cells.distinct), _BETWEEN)
         names = Cells(lists.flatten())
-        labels, reasons = self.names.labels(names.values)
+        labels, reasons = self.names.labels(without_nulls(names.distinct).to_pylist())
         self._rows: Integers | slice = slice(None)
         codes = names.codes[cells.codes] if len(names.codes) == len(lists) else None
         if codes is None:  # Some cell has several names: make a row of each.

@@ -26,7 +26,8 @@ _TIMED = (
     r"(?P<zone>z|(?:utc|gmt)?[+-](?:0?\d|1[0-4])(?::?[0-5]\d)?|utc|gmt)?$"
 )
 _COMPACT = rf"^((?:19|20)\d{{6}})t?([01]\d|2[0-3])({_SIXTY})(?:{_SIXTY})?(z|[+-]\d{{4}})?$"
-_UNIX = r"^[1-9](\d{8,9}|\d{11,12})(\.\d+)?$"
+# Seconds, and then three more digits each for milliseconds, microseconds and nanoseconds.
+_UNIX = r"^([1-9]\d{8,9})(?:\d{3}){0,3}(?:\.\d+)?$"
 SERIAL = re.compile(r"[2-5]\d{4}([.,]\d+)?")  # How a spreadsheet counts the days of our time.
 _OFFSET = re.compile(r"([+-])(\d\d??):?(\d\d)?$")
 _HOURLY = r"^((?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01]))(?:[01]\d|2[0-3])$"
@@ -39,7 +40,7 @@ _DATE_NAME = re.compile(
     r"|(last|first) ?(seen|login|active|visit)|seen|epoch|unix|yyyymmdd(hh)?"
     r"|(date|created?|updated?|event|start|end|login|log|reg|register|signup|add|pay|order|unix)time)"
     r"|(?<!\bup)(?<!candi)(?<!man)(?<!vali)date|datum|timestamp|日|日期|时间|时间戳)"
-    r"( (utc|gmt|local|ms|millis|s|secs?|seconds|key|\d+))* ?$"
+    r"( (utc|gmt|local|[mun]?s(ecs?)?|(milli|micro|nano)?(s|seconds)|key|\d+))* ?$"
 )
 _DURATION = re.compile(
     r"\b(total|avg|average|per|life|play|watch|screen|up|wait|load|response|elapsed|online)"
@@ -90,8 +91,7 @@ class Moments:
 
 
 def _unix_seconds(texts: pa.Array) -> Integers:
-    whole = pc.cast(pc.list_element(pc.split_pattern(texts, "."), 0), pa.int64()).to_numpy()
-    return np.where(whole >= 10**11, whole // 1000, whole)
+    return pc.cast(pc.replace_substring_regex(texts, _UNIX, r"\1"), pa.int64()).to_numpy()
 
 
 def _utc_seconds(parts: pa.StructArray) -> Integers:

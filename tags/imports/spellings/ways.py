@@ -11,15 +11,31 @@ from tags.bitmaps.bits import Integers
 from tags.imports.rows import Batch, Mask, mask
 
 UNFIT = np.iinfo(np.int64).min
+# What databases and spreadsheets write for no value. These are blank in every kind of column.
+_NULLS = (
+    *("", "null", "(null)", "\\n", "#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#name?", "#num!"),
+    *("#null!", "#spill!", "#calc!", "#error!", "#wert!", "#bezug!", "#zahl!"),
+)
+_EMPTY_DATE = r"^[_ ]*(/[_ ]*/|\.[_ ]+\.|-[_ ]+-)[_ :]*$"  # An input mask that nobody filled in.
+_NULL = pa.array(_NULLS)
+# Blank among numbers and dates. In a choice, NA is Namibia and None may be a plan.
 _ABSENT = pa.array(
     [
-        *("", "n/a", "#n/a", "n.a.", "n.a", "na", "<na>", "#na", "nan", "nat", "null", "(null)"),
-        *("none", "nil", "\\n", "-", "--", "---", "–", "—", "——", ".", "?", "/", "(blank)"),
-        *("unknown", "missing", "#nv", "k.a.", "无", "暂无", "未知", "空", "0000-00-00"),
-        *("0000-00-00 00:00:00", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
-        *("#spill!", "#calc!", "#error!", "#wert!", "#bezug!", "#zahl!"),
+        *(*_NULLS, "n/a", "n.a.", "n.a", "na", "<na>", "#na", "nan", "nat", "none", "nil", "-"),
+        *("--", "---", "–", "—", "——", ".", "?", "/", "(blank)", "unknown", "missing", "k.a."),
+        *(
+            "无",
+            "暂无",
+            "未知",
+            "空",
+            "0000-00-00",
+            "0000-00-00 00:00:00",
+            "00/00/0000",
+            "00.00.0000",
+        ),
     ]
 )
+_OUTVOTED = 9  # A way is ruled out by so many times the rows that speak against the best.
 
 
 def plain(texts: pa.Array) -> pa.Array:
@@ -30,7 +46,13 @@ def plain(texts: pa.Array) -> pa.Array:
 
 
 def absent(plain_texts: pa.Array) -> Mask:
-    return mask(pc.is_in(plain_texts, _ABSENT))
+    return mask(pc.is_in(plain_texts, _ABSENT)) | matching(plain_texts, _EMPTY_DATE)
+
+
+def without_nulls(texts: pa.Array) -> pa.Array:
+    """With `NULL` and its kin as empty text."""
+    null = mask(pc.is_in(pc.ascii_lower(texts), _NULL)) | matching(texts, _EMPTY_DATE)
+    return pc.if_else(null, "", texts)
 
 
 def matching(texts: pa.Array, pattern: str) -> Mask:
@@ -47,11 +69,13 @@ class Vote:
 
     @property
     def leaders(self) -> list[str]:
-        least = min(self.against.values())
-        return [way for way, count in self.against.items() if count == least]
+        """The ways that are not ruled out, the best first."""
+        ways = sorted(self.against, key=self.against.__getitem__)
+        limit = max(_OUTVOTED * self.against[ways[0]], 1)
+        return [way for way in ways if self.against[way] < limit]
 
-    def count(self, batch: Batch, codes: np.ndarray, readings: Mapping[str, Integers]) -> Mask:
-        """`readings` has each distinct value as each way reads it. Returns which fit the leader."""
+    def count(self, batch: Batch, codes: np.ndarray, readings: Mapping[str, Integers]) -> None:
+        """`readings` has each distinct value as each way reads it."""
         fits = {way: readings[way] != UNFIT for way in self.against}
         some = np.logical_or.reduce(list(fits.values()))
         for way in self.against:
@@ -61,9 +85,8 @@ class Vote:
             if (one, other) not in self._splits and differing.any():
                 row = int(np.argmax(differing[codes]))
                 self._splits[one, other] = batch.place(row), batch.text(self._column, row)
-        return fits[self.leaders[0]]
 
     def doubt(self) -> tuple[str, str] | None:
         """The place and text of a cell that the leading ways read differently."""
-        pairs = combinations(self.leaders, 2)
-        return next((self._splits[pair] for pair in pairs if pair in self._splits), None)
+        leaders = set(self.leaders)
+        return next((cell for pair, cell in self._splits.items() if {*pair} <= leaders), None)

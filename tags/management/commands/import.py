@@ -5,10 +5,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
 from config.commands import BitsiftCommand
 from config.errors import Refusal, quoted
-from tags.imports import importing, rejects, requests, summaries, transcript
+from tags.imports import importing, rejects, requests, summaries, transcript, turns
 from tags.imports.kinds import KINDS
 from tags.imports.options import (
     Blank,
@@ -84,8 +83,7 @@ class Command(BitsiftCommand):
                 report = Report()
                 importing.preview(file, name, options, report, self.progress(), sink)
             else:
-                actor = Actor.at_shell()
-                report = importing.apply(file, name, options, actor, self.progress(), rejects=sink)
+                report = turns.apply(file, name, options, self.progress(), self.note, sink)
         for note in transcript.notes(report):
             self.note(note)
         if flags["json"]:

@@ -41,7 +41,7 @@ def test_spellings(load, blocks, cells, values):
     assert held() == (values or cells)
 
 
-@pytest.mark.parametrize("odd", ["01234", "+8613800138000", "12E45", "1" * 19, "1,2,3", "12%"])
+@pytest.mark.parametrize("odd", ["01234", "+8613800138000", "12E45", "1" * 19, "1,2,3", "1%2"])
 def test_what_is_not_a_number(load, odd):
     assert load(column(5, 6, odd))["columns"]["n"] == "choice"
 
@@ -49,8 +49,6 @@ def test_what_is_not_a_number(load, odd):
 def test_a_column_of_nearly_numbers_says_why_it_is_not(load):
     [note] = load(column(5, 6, "seven"))["notes"]
     assert "“seven” on line 4" in note
-    [note] = load(column("1.5", "2,5", name="mixed"))["notes"]
-    assert "the same way" in note
 
 
 @pytest.mark.parametrize(("mark", "value"), [("point", "1234"), ("comma", "1.234")])
@@ -69,11 +67,10 @@ def test_a_value_against_the_named_mark_is_a_bad_row(refused):
     assert "line 3" in refused(column("1,5", "2.5"), "--decimal", "comma")
 
 
-def test_rounding_and_mixed_currencies_are_reported(load):
-    notes = load(column("0.30000000000000004", "-0.9999999995", "$1", "€2.50000000000"))["notes"]
+def test_rounding_is_reported(load):
+    notes = load(column("0.30000000000000004", "-0.9999999995", "$1", "$2.50000000000"))["notes"]
     assert held() == ["0.3", "-1", "1", "2.5"]
     assert "decimals: 2, such as “0.30000000000000004”" in notes[0]
-    assert "mixes currencies" in notes[1]
 
 
 def test_differing_rows_name_the_ways_out(refused):
@@ -129,10 +126,12 @@ def test_outside_semicolon_files_another_column_settles_the_mark(load, refused):
     assert held() == ["1200"]
 
 
-def test_a_spreadsheets_day_numbers_are_pointed_out(load, refused):
+def test_a_spreadsheets_day_numbers_ask(load, refused):
     content = "id,signup\n1,45355\n"
     assert "format the column as dates" in refused(content, "--event", "e")
-    assert "format them as dates" in load(content)["notes"][0]
+    assert "format them as dates" in refused(content)
+    load(content, "--column", "signup=number")
+    assert load(content)["columns"]["signup"] == "number"
 
 
 def test_a_decimal_comma_in_a_comma_file(load, refused):

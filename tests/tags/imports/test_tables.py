@@ -34,7 +34,7 @@ def test_a_column_of_many_values_is_left_out(load, values, kind):
 
 
 def test_a_late_value_decides_the_kind(load, blocks):
-    assert load("id,plan\n" + "1,yes\n" * 30 + "2,maybe\n")["columns"]["plan"] == "choice"
+    assert load("id,plan\n" + "1,yes\n" * 30 + "2,maybe\n" * 2)["columns"]["plan"] == "choice"
 
 
 def test_an_existing_name_keeps_its_kind(load):
