@@ -1,7 +1,7 @@
 """Routes to upload a file, and to follow or cancel its import."""
 
 import hashlib
-from typing import Any
+from typing import Any, Literal
 
 from django.http import FileResponse
 from django.utils.translation import gettext as _
@@ -27,6 +27,7 @@ from tags.imports.options import (
     TagLists,
     Totals,
 )
+from tags.imports.undone import undoing_of
 from tags.models import Upload
 
 router = Router(tags=["Imports"])
@@ -69,7 +70,7 @@ class Flags(BaseModel):
 
 class Import(BaseModel):
     id: str
-    state: Job.State
+    state: Job.State | Literal["undone"]
     progress: float = Field(description="From 0 to 1.")
     error: str | None = Field(None, description="Why it failed. Nothing was changed.")
     report: dict[str, Any] | None = Field(None, description="Once done, what `--json` prints.")
@@ -80,9 +81,10 @@ class Import(BaseModel):
             return cls(id=upload.key, state=Job.State.WAITING, progress=0, error=None, report=None)
         summary = summaries.from_result(job.result) if job.state == Job.State.DONE else {}
         error = job.error or summary.get("error_with_flags")
+        state = Job.State.FAILED if error else Job.State(job.state)
         return cls(
             id=upload.key,
-            state=Job.State.FAILED if error else Job.State(job.state),
+            state="undone" if undoing_of(upload) else state,
             progress=job.progress,
             error=error,
             report=None if error else summary.get("for_programs"),
@@ -123,7 +125,7 @@ upload_file.is_write = True  # type: ignore[attr-defined]
 
 @router.get("/imports/{key}", auth=Bearer(Right.EDIT), response=Import)
 def follow_import(request: ApiRequest, key: str) -> Import:
-    """Ask again until `state` is `done`, `failed` or `cancelled`."""
+    """Ask again until `state` is `done`, `failed`, `cancelled` or, later, `undone`."""
     return Import.of(uploads.find(key))
 
 

@@ -10,10 +10,11 @@ from django.http import QueryDict
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from tags.imports import bitmaps, foreign
+from tags.imports import bitmaps, existing, foreign, log_signs
 from tags.imports.kinds import KINDS
-from tags.imports.kinds.mask import MaskColumn
+from tags.imports.kinds.mask import MaskColumn, bit_names
 from tags.imports.options import (
+    ASK,
     Blank,
     DateOrder,
     DecimalMark,
@@ -24,23 +25,28 @@ from tags.imports.options import (
     Mode,
     Options,
     Repeats,
+    TagLists,
+    Totals,
 )
 from tags.imports.report import ColumnReport
 from tags.imports.summaries import Summary
 
 COLUMNS_SHOWN = 500  # Django takes 1,000 fields in a request.
-_EVENT_COLUMNS = ("event", "event_name", "event_type", "事件", "事件名称")
 _CELLS_SHOWN = 30
 ENCODINGS = {
     "utf-8": gettext_lazy("UTF-8"),
     "utf-16": gettext_lazy("UTF-16"),
     "gb18030": gettext_lazy("Simplified Chinese (GBK)"),
-    "big5": gettext_lazy("Traditional Chinese (Big5)"),
+    "cp950": gettext_lazy("Traditional Chinese (Big5)"),
     "cp932": gettext_lazy("Japanese (Shift JIS)"),
+    "euc_jp": gettext_lazy("Japanese (EUC-JP)"),
     "cp949": gettext_lazy("Korean (EUC-KR)"),
     "cp1252": gettext_lazy("Western (Windows)"),
     "cp1250": gettext_lazy("Central European (Windows-1250)"),
     "cp1251": gettext_lazy("Cyrillic (Windows-1251)"),
+    "koi8-u": gettext_lazy("Cyrillic (KOI8)"),
+    "cp1254": gettext_lazy("Turkish (Windows-1254)"),
+    "cp1257": gettext_lazy("Baltic (Windows-1257)"),
     "mac-roman": gettext_lazy("Western (Mac)"),
 }
 
@@ -68,6 +74,7 @@ def read(data: QueryDict, before: Options) -> Options:
         header=among("header", Header.values),
         hidden_rows=among("hidden_rows", HiddenRows.values),
         lookalikes=among("lookalikes", Lookalikes.values),
+        tags=ASK,
         lift_suppression="lift_suppression" in data,
         allow_erased="allow_erased" in data,
         repeats=among("repeats", Repeats.values, Repeats.REFUSE),
@@ -99,6 +106,9 @@ def read(data: QueryDict, before: Options) -> Options:
         )
     if not same_columns:
         return options
+    options = replace(
+        options, totals=among("totals", Totals.values), tags=among("tags", TagLists.values, ASK)
+    )
     taken = {options.id_column, options.event_column, options.date_column}
     pairs = (value.replace("\0", "").rpartition("=") for value in data.getlist("column"))
     kinds = {
@@ -112,6 +122,38 @@ def read(data: QueryDict, before: Options) -> Options:
 
 def fingerprint(options: Options) -> str:
     """The page carries this, so that only what it previewed can be imported from it."""
+    return f"{_digest(options)} {_digest(_untyped(options))}"
+
+
+def was_shown(seen: str, options: Options) -> bool:
+    """Whether the preview with this fingerprint shows what these options do.
+
+    A name or day that was typed since then is on screen, and only changes where users are added.
+    But the name of an existing tag may change who loses it, and that must be seen first.
+    """
+    whole, _space, untyped = seen.partition(" ")
+    if whole == _digest(options):
+        return True
+    clearing = [
+        tag for kind in options.columns.values() for tag in bit_names(kind.partition(":")[2])
+    ]
+    if options.tag is not None and options.mode != Mode.ADD:
+        clearing.append(options.tag)
+    return untyped == _digest(_untyped(options)) and not existing.targets(clearing)
+
+
+def _untyped(options: Options) -> Options:
+    """Without what is typed rather than picked."""
+    return replace(
+        options,
+        tag=options.tag and "",
+        event=options.event and "",
+        day="",
+        columns={name: kind.partition(":")[0] for name, kind in options.columns.items()},
+    )
+
+
+def _digest(options: Options) -> str:
     return hashlib.sha256(json.dumps(asdict(options), sort_keys=True).encode()).hexdigest()
 
 
@@ -124,7 +166,7 @@ def controls(options: Options, summary: Summary, file_name: str) -> dict[str, An
     ]
     meaning, layout = _meaning_selects(options, summary), _layout_selects(options, summary)
     log = _log_selects(options, summary)
-    on_top = {"tag", "event", "day", *(select.name for select in log)}
+    on_top = {"read_as", "tag", "event", "day", *(select.name for select in log)}
     placed = {*on_top, "skip_bad_rows", "retire_absent", *(s.name for s in meaning + layout)}
     stem = PurePath(file_name.removesuffix(".gz")).stem
     width = min(len(summary["columns"]), _CELLS_SHOWN)
@@ -162,7 +204,7 @@ def _log_selects(options: Options, summary: Summary) -> list[Select]:
     if summary["format"] in bitmaps.FORMATS:
         return []
     # Ready for when the file is said to be a log.
-    named = (c["name"] for c in summary["columns"] if c["name"].lower() in _EVENT_COLUMNS)
+    named = (c["name"] for c in summary["columns"] if log_signs.names_events(c["name"]))
     chosen = options.event_column if options.is_log else next(named, "")
     events = _column_select("event_column", _("Event column"), chosen, "-", summary)
     events.choices[0] = ("", _("None: one event"))
@@ -193,6 +235,8 @@ def _meaning_selects(options: Options, summary: Summary) -> list[Select]:
             *alike,
             *(select for select in values + spellings if select.value not in usual),
         ]
+    values += _asked("totals", _("This file's totals"), options, Totals.choices, summary)
+    values += _asked("tags", _("A column of tags"), options, TagLists.choices, summary)
     return [ids, *alike, *values, *spellings]
 
 
@@ -207,7 +251,7 @@ def _layout_selects(options: Options, summary: Summary) -> list[Select]:
     elif summary["format"] not in foreign.FORMATS:
         found = summary["encoding"].removesuffix("-sig")
         selects += [_automatic("encoding", _("Encoding"), options.encoding, ENCODINGS, found)]
-    if summary["format"] not in bitmaps.FORMATS:
+    if summary["format"] not in (*bitmaps.FORMATS, Format.JSON):
         selects += [_automatic("header", _("First line"), options.header, dict(Header.choices), "")]
     return selects
 
@@ -235,7 +279,8 @@ def _asked(
     name: str, label: str, options: Options, choices: list[tuple[str, Any]], summary: Summary
 ) -> list[Select]:
     """A select that appears, with no choice made, once the file has raised its question."""
-    if (value := getattr(options, name)) or summary.get("error_option") == name:
+    value = "" if getattr(options, name) == ASK else getattr(options, name)
+    if value or summary.get("error_option") == name:
         return [Select(name, label, value, [("", _("Choose…")), *choices])]
     return []
 

@@ -11,6 +11,7 @@ from config.errors import quoted
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN, Bits
+from tags.events import last_day
 from tags.imports import planning
 from tags.imports.faults import Fault, rows_holding
 from tags.imports.grouping import BLANK, Names, grouped, pairs
@@ -38,6 +39,7 @@ class Log(DateColumn):
         self._event_column = event_column
         self._events = Names(self.options.event_column)
         self._happenings = Ledger(setting.spill)
+        self._last_day = last_day()
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         super().check(batch)
@@ -46,12 +48,18 @@ class Log(DateColumn):
         faults = merge(
             self.misfits(batch, days == UNFIT),
             self._outside(batch, np.flatnonzero(outside).tolist()),
+            self._ahead(batch, np.flatnonzero(days > self._last_day).tolist()),
             self._check_events(batch),
+            key=lambda fault: fault.row,
         )
         return (fault._replace(column="") for fault in faults)
 
     def _outside(self, batch: Batch, rows: list[int]) -> Iterator[Fault]:
         reason = _("The day %s is not between 1900 and 2199. Check its year.")
+        return (Fault(row, reason % quoted(batch.text(self.index, row))) for row in rows)
+
+    def _ahead(self, batch: Batch, rows: list[int]) -> Iterator[Fault]:
+        reason = _("The day %s is more than two days in the future. Check the clock or the year.")
         return (Fault(row, reason % quoted(batch.text(self.index, row))) for row in rows)
 
     def _check_events(self, batch: Batch) -> Iterable[Fault]:

@@ -1,6 +1,6 @@
 """Choices made for a set of columns, kept for the next file that has them.
 
-Only ways of reading are kept. Whatever removes, overwrites or leaves out rows is asked each time.
+Only what the columns mean is kept. What else removes, overwrites or leaves out is asked anew.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from config.errors import quoted
-from tags.imports.options import Options
+from tags.imports.options import Options, TagLists
 from tags.imports.report import Report
 from tags.imports.rows import Table
 from tags.models import Recipe
@@ -43,6 +43,8 @@ def recall(table: Table, options: Options, report: Report) -> Options:
             taken |= {name: kept[name] for name in _OF_LOGS if name in kept}
         elif "date_column" in kept and not options.date_column:
             taken["date_column"] = kept["date_column"]
+        if "tags" in kept and options.tags not in TagLists.values:
+            taken["tags"] = kept["tags"]
         for name in _OF_COLUMNS:
             mine = {*map(name_key, getattr(options, name)), name_key(options.id_column)}
             if more := {c: v for c, v in kept.get(name, {}).items() if name_key(c) not in mine}:
@@ -58,6 +60,8 @@ def keep(report: Report) -> None:
     if not report.columns_key:
         return
     names = [*_WAYS, *(() if options.day else (*_OF_COLUMNS, *_OF_LOGS))]
+    if options.tags in TagLists.values and any(c.kind == "tags" for c in report.columns):
+        names.append("tags")
     if choices := {name: getattr(options, name) for name in names if getattr(options, name)}:
         Recipe.objects.update_or_create(key=report.columns_key, defaults={"choices": choices})
     elif options.tag is None:
@@ -80,4 +84,9 @@ def _described(choices: dict[str, Any]) -> list[str]:
     ):
         for column, value in choices.get(name, {}).items():
             said.append(phrase % {"column": quoted(column), "to": quoted(value)})
+    if "tags" in choices:
+        replacing = choices["tags"] == TagLists.REPLACE
+        said.append(
+            _("tags that a cell omits are taken away") if replacing else _("tags are only added")
+        )
     return said

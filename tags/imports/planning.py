@@ -10,7 +10,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal, listing, quoted
-from tags.imports import existing, headers
+from tags.imports import existing, headers, log_signs
 from tags.imports.kinds import KINDS
 from tags.imports.kinds.base import Column, Setting
 from tags.imports.kinds.choice import MAX_GUESSED, ChoiceColumn
@@ -49,6 +49,9 @@ def id_column(table: Table, options: Options, report: Report) -> int:
         found = _named(options.id_column, shown)
     elif not (found := [at for at, name in enumerate(table.names) if headers.is_id_name(name)]):
         found = _only_column(table, options)
+    elif options.is_log:  # Its `id` may be the order's.
+        if all(log_signs.is_bare_id(shown[at]) for at in found):
+            found += [at for at, name in enumerate(table.names) if log_signs.names_users(name)]
     elif len(found) > 1:  # An export may carry an attribute named like an ID.
         known = existing.targets([shown[at] for at in found])
         found = [at for at in found if name_key(shown[at]) not in known] or found
@@ -120,12 +123,13 @@ def plan(
     votes = [reader.vote.leaders for reader in columns if isinstance(reader, NumberColumn)]
     report.decimal_marks = sorted({leaders[0] for leaders in votes if len(leaders) == 1})
     _refuse_twins([reader.into for reader in columns if reader.target])
+    log_signs.ask_if_events(report, [reader.name for reader in columns if reader.guessed])
     existing.compare(columns, known, report)
     for reader in (columns := [*filter(None, [log]), *columns]):
         if reader.target and reader is not log:
             names.clean_name(reader.into)
         reader.settle()
-    return columns
+    return [*setting.set_aside, *columns]  # Of two readers of a column, the last says its kind.
 
 
 def _candidates(name: str, has: dict[str, str]) -> tuple[list[type[Column]], str]:

@@ -68,8 +68,14 @@ class Remedy(Enum):
     NO_TAG = ("tag", _("Leave out --tag."), _("Under “Read as”, choose “A table of users”."))
     REPEATS = (
         "repeats",
-        _("Correct the file, or use --repeats last to keep each user's last value."),
-        _("Correct the file, or choose “The last row wins” under “If a user's rows differ”."),
+        _(
+            "Correct the file, use --repeats last to keep each user's last value, or use"
+            " --skip-bad-rows to leave out such rows."
+        ),
+        _(
+            "Correct the file, choose “The last row wins” under “If a user's rows differ”, or tick"
+            " “Leave out bad rows”."
+        ),
     )
     REPEATED_NUMBERS = (
         "repeats",
@@ -81,6 +87,24 @@ class Remedy(Enum):
             "Choose “The last row wins” under “If a user's rows differ”, or read the column as the"
             " sum, least or greatest of a user's rows."
         ),
+    )
+    LOG = (
+        "read_as",
+        _(
+            "Read it as a log with --event NAME or --event-column NAME. If it is a table of users,"
+            " use --repeats last."
+        ),
+        _("If it is a table of users, choose “The last row wins” under “If a user's rows differ”."),
+    )
+    TOTALS = (
+        "totals",
+        _("Use --totals add to combine the two, or --totals replace to keep only this file's."),
+        _("Say what happens under “This file's totals”."),
+    )
+    TAG_LISTS = (
+        "tags",
+        _("Use --tags add to leave it, or --tags replace to take it away."),
+        _("Say what happens under “A column of tags”."),
     )
     EVENT = ("event", _("Name the event with --event NAME."), _("Name it under “Event”."))
     EVENT_COLUMN = (

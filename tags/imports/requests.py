@@ -72,6 +72,10 @@ def check_tag(tag: str, options: Options) -> None:
 
 def day_of(options: Options) -> int:
     try:
-        return events.day_number(date.fromisoformat(options.day))
+        day = events.day_number(date.fromisoformat(options.day))
+        events.refuse_far_future(day)
     except ValueError:
         raise Problem(_("%s is not a day.") % quoted(options.day), Remedy.DAY) from None
+    except Refusal as refusal:
+        raise Problem(str(refusal), Remedy.DAY) from None
+    return day

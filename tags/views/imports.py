@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
+from django.contrib import messages
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -16,7 +17,8 @@ from config.errors import Refusal
 from config.jobs.models import Job
 from config.web import form_page, go_to, posted
 from tags.imports import forms, summaries, uploads
-from tags.imports.options import Options
+from tags.imports.options import ASK, Options
+from tags.imports.undone import undoing_of
 from tags.models import Kind, Upload
 from tags.query.printer import spelled
 from tags.views.links import builder_url
@@ -33,7 +35,8 @@ def new_import(request: HttpRequest) -> HttpResponse:
         upload = uploads.receive(actor_of(request), request.FILES.getlist("file")[0])
         return reverse("upload", args=[upload.key])
 
-    recent = Upload.objects.select_related("job").defer("job__result").order_by("-pk")[:_RECENT]
+    latest = Upload.objects.select_related("job").order_by("-pk")[:_RECENT]
+    recent = [(upload, undoing_of(upload)) for upload in latest]
     context = {"recent": recent, "limit": settings.BITSIFT_MAX_UPLOAD_BYTES}
     return form_page(request, "imports/new.html", context, act)
 
@@ -44,11 +47,17 @@ def upload_page(request: HttpRequest, key: str) -> HttpResponse:
     if request.method == "POST":
         options = forms.read(request.POST, Options(**upload.options))
         if "afresh" in request.POST:
-            uploads.choose(upload, Options())
-        elif "start" in request.POST and posted(request, "seen") == forms.fingerprint(options):
+            uploads.choose(upload, Options(tags=ASK))
+        elif "start" in request.POST and forms.was_shown(posted(request, "seen"), options):
             uploads.start(upload, options, actor_of(request))
         else:
             uploads.choose(upload, options)
+            if "start" in request.POST and not upload.job:
+                note = _(
+                    "Nothing is imported yet: your last edit changes what the import does. Check"
+                    " the preview, and press Import again."
+                )
+                messages.warning(request, note)
         return redirect("upload", key)
     template, context = _stage(upload, actor_of(request))
     return render(request, template, context | {"upload": upload})
@@ -79,7 +88,7 @@ def _stage(upload: Upload, actor: Actor) -> tuple[str, dict[str, Any]]:
         summary = summaries.from_result(upload.job.result)
         for effect in summary["effects"]:
             effect["url"] = builder_url(_CONDITIONS[effect["kind"]] % spelled(effect["name"]))
-        return "imports/result.html", {"summary": summary}
+        return "imports/result.html", {"summary": summary, "undone": undoing_of(upload)}
     for job in (upload.job, upload.preview):
         if job and job.active:
             return "imports/working.html", {"job": job}

@@ -61,3 +61,71 @@ def test_a_log_with_a_bad_row(admin_page, site):
     page.get_by_role("button", name="Import 2 users").click()
     expect(page.get_by_role("link", name="Undo…")).to_be_visible()
     assert site.run("count", "days(orders) = 2 AND amount = 1208 AND express") == "1"
+
+
+def hold_previews(page):
+    """From now on a changed control's request gets no answer. Returns those requests."""
+    held = []
+    page.route(
+        "**/import/*/",
+        lambda route: (
+            held.append(route) if "hx-request" in route.request.headers else route.fallback()
+        ),
+    )
+    return held
+
+
+def test_one_press_imports_under_the_name_just_typed(admin_page, site):
+    page = admin_page
+    upload(page, "winners.txt", "1\n2\n")
+    page.get_by_label("A list for one tag").check()
+    expect(page.get_by_role("rowheader", name="winners")).to_be_visible()
+    page.get_by_label("Tag", exact=True).fill("May draw")
+    page.get_by_role("button", name="Import 2 users").click(delay=400)
+    expect(page.get_by_role("link", name="May draw")).to_be_visible()
+
+    done = page.url
+    page.get_by_role("link", name="Undo…").click()
+    page.get_by_role("button", name="Undo").click()
+    expect(page.get_by_role("heading", name="History")).to_be_visible()
+    page.goto(done)
+    expect(page.get_by_role("status").filter(has_text="was undone by admin")).to_be_visible()
+    expect(page.get_by_role("link", name="Undo…")).to_have_count(0)
+
+    upload(page, "orders.csv", "user_id,date,flags\n1,2024-03-01,1\n1,2024-03-02,1\n")
+    page.get_by_role("button", name="Read it as a log").click()
+    page.get_by_label("Read flags as").select_option("flags=mask")
+    page.get_by_label("Tags for bits").fill("gift")
+    page.get_by_label("Tags for bits").press("Enter")
+    expect(page.get_by_role("rowheader", name="gift")).to_be_visible()
+    hold_previews(page)
+    page.get_by_label("Event", exact=True).fill("buy")
+    page.get_by_label("Tags for bits").fill("express")
+    expect(page.locator("form.htmx-request")).to_be_visible()
+    page.get_by_role("button", name="Import 1 user").click()
+    expect(page.get_by_text("Imported as change")).to_be_visible()
+    assert site.run("count", "days(buy) = 2 AND express") == "1"
+
+
+def test_a_press_never_takes_away_what_was_not_shown(admin_page, site):
+    page = admin_page
+    upload(page, "users.csv", "id,tags\n1,vip\n2,vip\n")
+    page.get_by_role("button", name="Import 2 users").click()
+    expect(page.get_by_text("Imported as change")).to_be_visible()
+
+    upload(page, "next.csv", "id,tags\n1,new\n")
+    expect(page.get_by_label("A column of tags")).to_have_value("")
+    expect(page.get_by_role("button", name="Import")).to_be_disabled()
+    page.get_by_label("A list for one tag").check()
+    expect(page.get_by_role("rowheader", name="next")).to_be_visible()
+    held = hold_previews(page)
+    page.get_by_label("What to do").select_option("replace")
+    page.get_by_role("button", name="Import 1 user").click()
+    expect(page.get_by_text("Nothing is imported yet")).to_be_visible()
+    page.get_by_label("Tag", exact=True).fill("vip")
+    page.get_by_role("button", name="Import 1 user").click()
+    expect(page.get_by_text("This takes 1 tag")).to_be_visible()
+    assert held and site.run("count", "vip") == "2"
+    page.get_by_role("button", name="Import 1 user").click()
+    expect(page.get_by_text("Imported as change")).to_be_visible()
+    assert site.run("count", "vip") == "1"

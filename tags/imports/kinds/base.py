@@ -1,7 +1,7 @@
 """What every kind of column does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
@@ -31,6 +31,9 @@ class Setting(NamedTuple):
     report: Report
     spill: Spill
     progress: Progress
+    # With a list, a user's differing rows do not stop the import: their checks are put in it.
+    conflicts: list["Column"] | None = None
+    set_aside: Sequence["Column"] = ()  # Such checks, from an earlier reading of the file.
 
 
 @dataclass

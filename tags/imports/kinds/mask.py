@@ -24,12 +24,16 @@ MAX_BITS = 63
 _WHOLE = re.compile(r"([0-9]{1,19})(?:[.,]0{1,2})?|(0x[0-9a-f]{1,16})")
 
 
+def bit_names(argument: str) -> list[str]:
+    return re.split("[,，]", argument)
+
+
 class MaskColumn(SingleValued):
     kind = "mask"
     label = gettext_lazy("Flag bits (a tag group)")
 
     def settle(self) -> None:
-        names = re.split("[,，]", self.argument)
+        names = bit_names(self.argument)
         if not (all(map(name_key, names)) and len({*map(name_key, names)}) == len(names)) or (
             len(names) > MAX_BITS
         ):

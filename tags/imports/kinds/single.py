@@ -1,7 +1,7 @@
 """Columns that give each user one value, however many rows the user has."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 import numpy as np
@@ -9,10 +9,13 @@ from django.utils.translation import gettext as _
 
 from config.errors import quoted
 from tags.bitmaps.bits import Integers
+from tags.imports import log_signs
+from tags.imports.faults import Fault
 from tags.imports.kinds.base import Column, Owners, Setting
+from tags.imports.kinds.skip import SkippedColumn
 from tags.imports.options import Blank, Repeats
 from tags.imports.problems import Problem, Remedy
-from tags.imports.rows import Mask, place
+from tags.imports.rows import Batch, Mask, place
 from tags.imports.spill import Ledger
 from tags.store.drafts import Draft
 
@@ -48,8 +51,7 @@ class SingleValued(Column):
 
     def take(self, owners: Owners) -> None:
         rows = owners.in_order(self.filled)
-        sheet = self._sheets.setdefault(owners.batch.sheet, len(self._sheets))
-        places = owners.batch.lines[rows] | sheet << _LINE_BITS
+        places = self.places(owners.batch)[rows]
         self._ledger.add(owners.positions[rows], places, *(field[rows] for field in self.fields))
 
     def write(self, draft: Draft) -> None:
@@ -58,35 +60,70 @@ class SingleValued(Column):
             assignment.holds = self.holds
             if self.options.blank == Blank.CLEAR:
                 assignment.write(draft.named, {})
+        self._users, self._differing = len(draft.named), list[Integers]()
         for rows in self._ledger.ranges():
             starts = np.flatnonzero(np.diff(rows[0], prepend=-1))
             repeated = len(starts) < len(rows[0])
             self.give(draft, rows[0][starts], self.fold(rows, starts) if repeated else rows[2:])
             self.setting.progress(1)
+        if self._differing and self.setting.conflicts is not None:
+            self.setting.conflicts.append(Conflicts(self, np.concatenate(self._differing, axis=2)))
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:
         """One value for each user. `rows` has positions, places and then the fields."""
         if self.options.repeats != Repeats.LAST:
-            changing = (rows[2:, 1:] != rows[2:, :-1]).any(axis=0)
-            differing = np.flatnonzero(changing & (rows[0, 1:] == rows[0, :-1])) + 1
-            if len(differing):
-                at = differing[np.argmin(rows[1, differing])]
-                raise self._differs(rows[1:, at].tolist(), rows[1:, at - 1].tolist())
+            self._compare(rows[1:], starts)
         return rows[2:, np.append(starts[1:], len(rows[0])) - 1]
 
+    def _compare(self, rows: Integers, starts: Integers) -> None:
+        count = rows.shape[1]
+        lengths = np.diff(starts, append=count)
+        first = np.repeat(starts, lengths)
+        differs = (rows[1:] != rows[1:, first]).any(axis=0)
+        if not differs.any():
+            return
+        at = np.flatnonzero(differs)[np.argmin(rows[0, differs])]
+        reason = self.differs(rows[:, at].tolist(), rows[:, first[at]].tolist())
+        cause = _("On %(place)s: %(reason)s") % {"place": self.place(rows[0, at]), "reason": reason}
+        log_signs.ask_if_repeating(self.setting.report, self._users, cause)
+        if self.setting.conflicts is None:
+            raise Problem(cause, self.way_out)
+        # Each row of such a user, paired with one of theirs that differs from it.
+        odd = np.minimum.reduceat(np.where(differs, np.arange(count), count), starts)
+        other = np.where(differs, first, np.repeat(odd, lengths))
+        self._differing.append(np.stack([rows[:, other < count], rows[:, other[other < count]]]))
+
+    def places(self, batch: Batch) -> Integers:
+        """Each row's sheet and line, as one integer."""
+        return batch.lines | self._sheets.setdefault(batch.sheet, len(self._sheets)) << _LINE_BITS
+
     def place(self, packed: int) -> str:
-        sheet, line = divmod(packed, 1 << _LINE_BITS)
+        sheet, line = divmod(int(packed), 1 << _LINE_BITS)
         return place(line, list(self._sheets)[sheet])
 
-    def _differs(self, later: list[int], earlier: list[int]) -> Problem:
-        cause = _(
-            "On %(place)s: The column %(name)s has %(value)s, and the same user has %(other)s on"
-            " %(before)s."
+    def differs(self, row: list[int], other: list[int]) -> str:
+        """Each has a place, and then the fields."""
+        return _(
+            "The column %(name)s has %(value)s, and the same user has %(other)s on %(place)s."
         ) % {
-            "place": self.place(later[0]),
             "name": quoted(self.name),
-            "value": quoted(self.shown(*later[1:])),
-            "other": quoted(self.shown(*earlier[1:])),
-            "before": self.place(earlier[0]),
+            "value": quoted(self.shown(*row[1:])),
+            "other": quoted(self.shown(*other[1:])),
+            "place": self.place(other[0]),
         }
-        return Problem(cause, self.way_out)
+
+
+class Conflicts(SkippedColumn):
+    """Finds again the rows in which a column gave one user different values."""
+
+    def __init__(self, column: SingleValued, pairs: Integers) -> None:
+        super().__init__(column.name, column.index, column.options)
+        self._column = column
+        self._rows, self._others = pairs[:, :, np.argsort(pairs[0, 0])]
+
+    def check(self, batch: Batch) -> Iterable[Fault]:
+        places, known = self._column.places(batch), self._rows[0]
+        found = np.minimum(np.searchsorted(known, places), len(known) - 1)
+        for row in np.flatnonzero(known[found] == places).tolist():
+            pair = (side[:, found[row]].tolist() for side in (self._rows, self._others))
+            yield Fault(row, self._column.differs(*pair))

@@ -11,12 +11,14 @@ from django.utils.translation import gettext_lazy
 
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
+from tags.imports import tag_lists
 from tags.imports.faults import Fault, rows_holding
 from tags.imports.grouping import BLANK, Names, grouped, pairs
 from tags.imports.kinds.base import Column, Owners
 from tags.imports.options import Options
 from tags.imports.rows import Batch, Cells
 from tags.imports.spellings.ways import without_nulls
+from tags.query.names import name_key
 from tags.store.drafts import NOBODY, Draft
 
 _BETWEEN = "[,;|，、；\n]"
@@ -65,6 +67,8 @@ class TagsColumn(Column):
             self._fold()
         for label, users in self._held.items():
             draft.tag(self.names.spellings[label], add=users)
+        given = {name_key(self.names.spellings[label]): held for label, held in self._held.items()}
+        tag_lists.complete(draft, self.into, given, self.options)
 
     def _fold(self) -> None:
         paired, self._waiting = np.concatenate(self._waiting), []

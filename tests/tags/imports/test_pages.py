@@ -7,9 +7,9 @@ from django.utils import timezone
 
 from config.jobs.models import Job
 from config.jobs.running import Attempt, Superseded
-from tags import suppression
+from tags import undoing
 from tags.imports import uploads
-from tags.models import Change, Tag, Upload
+from tags.models import Change, Upload
 from tests.helpers import ADMIN, count, run_jobs, tag, who
 from tests.tags.imports.books import workbook
 
@@ -240,10 +240,38 @@ def test_a_cancelled_import_can_be_started_again(admin):
     assert "Imported as change" in visit.look()
 
 
-def test_only_an_admin_lifts_a_suppression(admin, signed_in):
-    tag("vip", 2)
-    suppression.mark(ADMIN, Tag.objects.get(), True)
-    assert "1 user leaves “vip”" in Visit(admin, TABLE).page.text
-    page = Visit(signed_in("operator"), TABLE).page.text
-    assert "Only an admin" in page
-    assert 'name="start"' not in page
+def test_a_name_typed_since_the_preview_is_imported_at_one_press(admin, previewed):
+    visit = Visit(admin, TABLE)
+    visit.choose(read_as="list", tag="users", mode="replace")
+    visit.press_import(tag="May draw")
+    assert "Imported as change" in visit.look()
+    assert who('"May draw"') == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("shown", "typed"),
+    [
+        ({"read_as": "list", "tag": "users", "mode": "replace"}, {"tag": "old"}),
+        ({"column": "flags=mask", "bits:flags": "a"}, {"bits:flags": "old"}),
+    ],
+)
+def test_a_typed_name_that_takes_a_tag_away_is_previewed_first(admin, shown, typed):
+    tag("old", 1, 7)
+    visit = Visit(admin, "id,flags\n1,0\n")
+    visit.choose(**shown)
+    visit.press_import(**typed)
+    page = visit.look()
+    assert "Nothing is imported yet" in page and "takes 1 tag" in page
+    assert who("old") == ["1", "7"]
+
+
+def test_an_undone_import_says_so(admin, api):
+    visit = Visit(admin, TABLE)
+    visit.press_import()
+    run_jobs()
+    undoing.undo(ADMIN, Change.objects.get().pk)
+    page = visit.look()
+    assert "was undone by" in page and "Imported as" not in page and "Undo…" not in page
+    assert "Undone" in admin.get("/import/").text
+    followed = api.ok("GET", f"/imports/{Upload.objects.get().key}")
+    assert followed["state"] == "undone"

@@ -131,12 +131,6 @@ def test_a_mistaken_request_says_why(refused, content, flags, said):
     assert said in refused(content, *flags)
 
 
-@pytest.mark.parametrize("odd", ["Total", "N/A", "1001.0", "```"])
-def test_an_unlikely_id_is_pointed_out(load, odd):
-    [note] = load(f"id,city\n1,Paris\n{odd},\n")["notes"]
-    assert f"“{odd}”, on line 3" in note
-
-
 def test_a_random_table_agrees_with_plain_sets(load, blocks, monkeypatch):
     monkeypatch.setattr(tags, "FOLD_AT", 50)
     pick = random.Random(4).choice

@@ -128,7 +128,7 @@ def test_names_of_amounts(name):
 def test_a_code_keeps_its_zero_in_the_next_file(load):
     rows = "".join(f"{n},{10_000 + n}\n" for n in range(1200))
     assert load(f"id,zip\n{rows}")["columns"]["zip"] == "choice"
-    load("id,zip\na,02134\nb,'02134\nc,=\"02134\"\nd,10001.0\n")
+    load('id,zip\na,02134\nb,\'02134\nc,="02134"\nd,10001.0\n')
     assert (who('zip = "02134"'), who('zip = "10001"')) == (["a", "b", "c"], ["1", "d"])
     assert kind(load, 1, 0, name="phone") == "tag"
 
