@@ -14,7 +14,7 @@ from redis.exceptions import AskError, RedisClusterException, ResponseError, Try
 from redis.retry import Retry
 
 from tags.engines.faults import Fault, fault_of
-from tags.engines.topology import is_cluster_node
+from tags.engines.topology import cluster_at, is_cluster_node
 from tags.engines.trips import Command, Trip
 from tags.models import Installation
 
@@ -59,9 +59,7 @@ class Link:
         if is_cluster_node(server):
             server.close()
             once = Retry(NoBackoff(), 1)  # Falling back is quicker than waiting.
-            return redis.RedisCluster.from_url(
-                self.url, require_full_coverage=False, retry=once, **_TIMEOUTS
-            )
+            return cluster_at(self.url, require_full_coverage=False, retry=once, **_TIMEOUTS)
         return server
 
     @property

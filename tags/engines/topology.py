@@ -3,7 +3,7 @@
 from typing import Any
 
 import redis
-from redis.exceptions import ResponseError
+from redis.exceptions import RedisClusterException, ResponseError
 
 
 def is_cluster_node(server: redis.Redis) -> bool:
@@ -14,3 +14,14 @@ def is_cluster_node(server: redis.Redis) -> bool:
         hello: Any = server.execute_command("HELLO")
     fields = hello if isinstance(hello, dict) else dict(zip(hello[::2], hello[1::2], strict=True))
     return fields[b"mode"] == b"cluster"
+
+
+def cluster_at(url: str, **options: Any) -> redis.RedisCluster:
+    """Raises a node's own error, which redis-py rewords as "Cluster mode is not enabled"."""
+    try:
+        return redis.RedisCluster.from_url(url, **options)
+    except RedisClusterException as error:
+        cause: BaseException | None = error
+        while isinstance(cause, RedisClusterException):
+            cause = cause.__cause__ or cause.__context__
+        raise (cause if isinstance(cause, redis.RedisError) else error) from None

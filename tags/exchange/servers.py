@@ -10,7 +10,7 @@ from redis.exceptions import RedisClusterException, RedisError
 
 from config import redis_urls
 from config.errors import Refusal
-from tags.engines.topology import is_cluster_node
+from tags.engines.topology import cluster_at, is_cluster_node
 
 Client = redis.Redis | redis.RedisCluster
 _TIMEOUTS = {"socket_connect_timeout": 5, "socket_timeout": 120}
@@ -48,7 +48,7 @@ def _client(url: str) -> Client:
         return server
     server.close()
     try:
-        return redis.RedisCluster.from_url(url, **_TIMEOUTS)
+        return cluster_at(url, **_TIMEOUTS)
     except (RedisError, RedisClusterException) as error:
         raise Refusal(
             _(

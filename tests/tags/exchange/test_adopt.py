@@ -197,7 +197,7 @@ def test_an_account_limited_to_its_keys_reads_every_node_or_none(cluster_url):
         for number in range(10):
             set_bits(cluster, f"tag:t{number}", number)
         allow()
-        with pytest.raises(CommandError, match="CLUSTER SLOTS"):
+        with pytest.raises(CommandError, match=r"no permissions.*CLUSTER SLOTS"):
             adopt(url, "tag:{tag}")
         assert count("ALL") == 0
         allow("+cluster|slots", "+command")
