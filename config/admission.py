@@ -1,7 +1,7 @@
 """Decides from a request's headers whether the web server may store its body.
 
-waitress would store all of it first, for anyone. A refused request goes on to Django at once,
-without its body, and `oversize.refuse_oversized` answers it.
+waitress would store all of it first, for anyone. A refused request goes on to Django without its
+body, and `oversize.refuse_oversized` answers it.
 """
 
 import logging
@@ -33,12 +33,18 @@ ANONYMOUS_BYTES = 256 << 10  # So much is read into memory without asking who se
 class _Parser(HTTPRequestParser):
     path: str
     _sender: Actor | None = None
+    _unwanted = 0  # Bytes to drop before the answer.
 
     def __init__(self, adj: Any, channel: "Channel") -> None:
         super().__init__(adj)
         self._channel = channel
 
     def received(self, data: bytes) -> int:
+        if self._unwanted:
+            self._unwanted = max(self._unwanted - len(data), 0)
+            self.completed = self._channel.discarding = not self._unwanted
+            return len(data)
+        consumed = 0
         try:
             consumed = super().received(data)
             refused = self._refusal()
@@ -50,8 +56,12 @@ class _Parser(HTTPRequestParser):
         self.close()
         self.error = self.body_rcv = None
         self.headers = {**self.headers, oversize.REFUSED: refused, "CONNECTION": "close"}
-        self.completed, self.expect_continue = True, False
-        self._channel.discarding = True
+        if "X_FORWARDED_FOR" in self.headers and not self.expect_continue:
+            # A proxy that is answered early cuts its client off, who then never reads the answer.
+            arrived = self.body_bytes_received + len(data) - consumed
+            self._unwanted = max(self.content_length - arrived, 0)
+        self.completed = self._channel.discarding = not self._unwanted
+        self.expect_continue = False
         return len(data)
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Which bodies a real server stores, and where."""
 
 import json
+import select
 import socket
 from contextlib import closing, contextmanager, suppress
 from http.client import HTTPConnection
@@ -70,6 +71,15 @@ def test_a_client_that_sends_anyway_reads_the_answer(site):
         with connect(site) as server:
             server.request("POST", "/api/v1/imports", body, UPLOAD)
             assert "valid token" in json.load(server.getresponse())["error"]
+
+
+def test_a_proxy_is_answered_after_its_last_byte(site):
+    with announced(site, "/api/v1/imports", MB, {"X-Forwarded-For": "192.0.2.1"}) as server:
+        server.send(bytes(MB - 1))
+        site.get("/healthz")
+        assert not select.select([server.sock], [], [], 0)[0]
+        server.send(b"x")
+        assert server.getresponse().status == 401
 
 
 def test_a_refused_body_is_not_taken_for_further_requests(site):
