@@ -81,7 +81,7 @@ def test_false_is_not_f():
         ("POST", "/members", {}),
         ("POST", "/check", {"ids": ["1"]}),
         ("POST", "/profile", {}),
-        ("POST", "/explain", {"id": "1"}),
+        ("POST", "/explain", {"user": "1"}),
         ("POST", "/snapshots", {"name": "s"}),
         ("PUT", "/segments/New", {}),
         ("GET", "/rooms/r/board?query=city!%3DPariss", None),
@@ -138,7 +138,7 @@ def test_segments_outlive_a_values_last_user(how, api, tmp_path):
     elif how == "undo":
         bitsift("undo", change)
     else:
-        api.ok("DELETE", "/users/3")
+        api.ok("POST", "/erasures", {"ids": ["3"]})
     for query in ("segment(Away)", "NOT segment(There)", "city != Oslo"):
         assert int(bitsift("count", query)) == count("ALL")
 
