@@ -16,8 +16,8 @@ from tags import audiences, users
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Name
 from tags.query import tree
-from tags.store.catalogue import parse
 from tags.store.ids import clean_id
+from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Rooms"])
 MAX_PAGE = 10_000
@@ -84,7 +84,7 @@ def _entries(ranked: list[Ranked]) -> list[BoardEntry]:
 
 
 def _filter(text: str | None) -> tree.Query | None:
-    return None if text is None else parse(text)
+    return None if text is None else parse_checked(text)
 
 
 class BoardRequest(BaseModel):

@@ -86,8 +86,11 @@ def segments_of(user_id: str) -> list[Segment]:
         return [s for s in every if audiences.check(tree.InSegment(s.name), [user_id])[0]]
 
 
-def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
-    """Unknown users, tags and attributes are created. A user's later edit wins."""
+def edit(actor: Actor, edits: Sequence[Edit], new_holds: str = "") -> Outcome:
+    """Unknown users, tags and attributes are created. A user's later edit wins.
+
+    A new attribute is of the kind `new_holds`, or else of the kind that its values have.
+    """
     tags: dict[str, dict[str, bool]] = defaultdict(dict)
     attributes: dict[str, dict[str, Value]] = defaultdict(dict)
     tag_name, attribute_name = _Spellings(), _Spellings()
@@ -112,7 +115,7 @@ def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
         draft.tag(name, add=by_flag.get(True, Bitmap()), remove=by_flag.get(False, Bitmap()))
     known = names.find_holds(map(name_key, attributes))
     for name, given in attributes.items():
-        _give(draft, name, known.get(name_key(name)), given, positions)
+        _give(draft, name, known.get(name_key(name), new_holds), given, positions)
     if len(positions) == 1:
         return changes.apply(draft, actor, "user_edited", name=user_ids[0])
     return changes.apply(draft, actor, "users_edited")
@@ -121,7 +124,7 @@ def edit(actor: Actor, edits: Sequence[Edit]) -> Outcome:
 def _give(
     draft: Draft,
     name: str,
-    holds: str | None,
+    holds: str,
     given: Mapping[str, Value],
     positions: Mapping[str, int],
 ) -> None:

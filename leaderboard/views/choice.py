@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from config.web import typed
 from leaderboard.ranking.base import View
 from tags.query.tree import Query
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Choice:
 
     @property
     def query(self) -> Query | None:
-        return parse(self.q) if self.q else None
+        return parse_checked(self.q) if self.q else None
 
     def link(self, **changed: Any) -> str:
         """A query string, with its question mark."""

@@ -10,7 +10,7 @@ from tags.api.shapes import Body, Name
 from tags.insights import breakdowns, profiles
 from tags.insights.traits import Slice
 from tags.query.printer import to_text
-from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Campaigns"])
 
@@ -48,7 +48,7 @@ class Profile(BaseModel):
 @router.post("/profile", auth=Bearer(Right.COUNT), response=Profile, exclude_none=True)
 def profile(request: ApiRequest, body: ProfileRequest) -> Profile:
     """The tags and choices most over- and under-represented, but for those the query uses."""
-    query = parse(body.query)
+    query = parse_checked(body.query)
     with reading():
         found = profiles.of(query, body.limit, body.search or "")
         answer = Profile(

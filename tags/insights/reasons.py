@@ -58,8 +58,8 @@ def of(query: Query, user_id: str) -> Reasons:
     with reading():
         program_for([query])  # Unknown names are refused for any ID.
         [position] = ids.find([user_id]).tolist()
-        if not audiences.exists(user_id):
-            return Reasons(Standing.RETIRED if _was_user(position) else Standing.UNKNOWN)
+        if (standing := standing_of(user_id)) is not Standing.MEMBER:
+            return Reasons(standing)
         lines, suppressing = _lines(query), list(Tag.objects.filter(suppress=True).order_by("key"))
         asked = [
             query,
@@ -72,6 +72,14 @@ def of(query: Query, user_id: str) -> Reasons:
             line.passed, line.facts = passed, facts.about(line.condition) if line.condition else []
     held = [tag for tag, has in zip(suppressing, verdicts[len(lines) :], strict=True) if has]
     return Reasons(Standing.MEMBER if member else Standing.OUTSIDE, lines, held)
+
+
+def standing_of(user_id: str) -> Standing:
+    """Among all users. Call while `reading`."""
+    if audiences.exists(user_id):
+        return Standing.MEMBER
+    [position] = ids.find([user_id]).tolist()
+    return Standing.RETIRED if _was_user(position) else Standing.UNKNOWN
 
 
 def _was_user(position: int) -> bool:

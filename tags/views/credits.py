@@ -13,10 +13,9 @@ from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.errors import Refusal
 from config.web import form_page, posted, typed
-from tags import credits, events
+from tags import credits
 from tags.models import Event, Segment
 from tags.store import days
-from tags.store.changes import Outcome
 from tags.store.ids import clean_id
 from tags.timeline import DAY
 from tags.views.activity_choice import read_audience, read_day
@@ -36,7 +35,7 @@ def credit_audience(request: HttpRequest, pk: int) -> HttpResponse:
         if "confirm" not in request.POST:
             context["impact"] = credits.impact(event, day, audience)
             return None
-        _announce(request, events.credit_audience(actor_of(request), event, day, audience))
+        _announce(request, credits.to_audience(actor_of(request), event, day, audience))
         return event.get_absolute_url()
 
     return form_page(request, "activity/credit.html", context, act)
@@ -48,7 +47,7 @@ def credit_user(request: HttpRequest, pk: int) -> HttpResponse:
 
     def act() -> str:
         day = read_day(posted(request, "day"))
-        _announce(request, events.credit_user(actor_of(request), event, day, user_id))
+        _announce(request, credits.to_user(actor_of(request), event, day, user_id))
         return f"{reverse('user')}?{urlencode({'id': user_id, 'year': day.year})}"
 
     context = _context(request, event) | {"user_id": user_id}
@@ -61,6 +60,5 @@ def _context(request: HttpRequest, event: Event) -> dict[str, Any]:
     return {"event": event, "fields": fields, "day": day, "today": str(today)}
 
 
-def _announce(request: HttpRequest, outcome: Outcome) -> None:
-    [effect] = outcome.effects
-    messages.success(request, _("Users who gained the day: %s.") % f"{effect.added:,}")
+def _announce(request: HttpRequest, gained: int) -> None:
+    messages.success(request, _("Users who gained the day: %s.") % f"{gained:,}")

@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
@@ -18,9 +18,11 @@ from tags.models import Attribute, Holds, Tag, Target
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.store import chunks
+from tags.store.lock import writing
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
 
+_DESCRIBED = ("name", "group", "description")
 _ORDERS = {"name": "key", "size": "size", "group": "group", "created": "created_at"}
 
 
@@ -44,6 +46,8 @@ def tag_list(request: HttpRequest) -> HttpResponse:
 @requires(Right.COUNT)
 def tag_page(request: HttpRequest, pk: int) -> HttpResponse:
     tag = get_object_or_404(Tag, pk=pk)
+    if "paste" in request.GET:  # By way of its number, in case it was renamed since.
+        return redirect(reverse("paste", query={"tag": tag.name}))
     context = audience_panel(request, tree.HasTag(tag.name))
     return render(request, "tags/tag.html", {"target": tag, **context})
 
@@ -94,11 +98,19 @@ def describe(request: HttpRequest, pk: int) -> HttpResponse:
     target = get_object_or_404(Target.objects.exclude(key=None), pk=pk)
 
     def act() -> str:
-        fields = (posted(request, name) for name in ("name", "group", "description"))
-        targets.describe(actor_of(request), target, *fields)
+        with writing():
+            now = targets.current(target)
+            targets.describe(actor_of(request), now, *(edited(now, name) for name in _DESCRIBED))
         return target.get_absolute_url()
 
+    def edited(now: Target, name: str) -> str:
+        """A field left as the form showed it must not undo what someone else has done since."""
+        untouched = request.POST.get(name, "") == request.POST.get(f"shown_{name}")
+        return getattr(now, name) if untouched else posted(request, name)
+
+    shown = {name: request.POST.get(f"shown_{name}", getattr(target, name)) for name in _DESCRIBED}
     context = {"target": target, "fields": request.POST or target, "groups": targets.groups()}
+    context["shown"] = shown
     return form_page(request, "tags/describe.html", context, act)
 
 

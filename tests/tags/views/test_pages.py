@@ -84,7 +84,8 @@ def test_an_audience_is_previewed_then_untagged(admin):
 
 def test_one_user_is_edited(admin):
     segments.save(ADMIN, "Lyon", "city = Lyon")
-    for form in ({"tag": "paid"}, {"untag": "vip"}, {"attribute": "city", "value": "Lyon"}):
+    lyon = {"set_value": Attribute.objects.get().pk, "value": "Lyon", "confirmed": "value"}
+    for form in ({"tag": "paid"}, {"remove_tag": Tag.objects.get(name="vip").pk}, lyon):
         admin.post("/users/?id=1", form)
     assert who("paid AND NOT vip AND city = Lyon") == ["1"]
     assert [s.name for s in admin.get("/users/?id=1").context["segments"]] == ["Lyon"]
