@@ -16,7 +16,7 @@ from tags import audiences, users
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Name
 from tags.query import tree
-from tags.store.ids import clean_id
+from tags.store.ids import stored_id
 from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Rooms"])
@@ -122,7 +122,7 @@ class RoomViewer(BaseModel):
 )
 def get_viewer(request: ApiRequest, room: str, id: str, view: View = View.ONLINE) -> RoomViewer:
     """One viewer's rank, with the two entries either side."""
-    user_id, masked = clean_id(id), boards.is_masked_for(request.auth)
+    user_id, masked = stored_id(id), boards.is_masked_for(request.auth)
     with boards.opened(rooms.named(room), view, masked=masked) as board:
         place = board.place(user_id)
     if place is None:
@@ -210,6 +210,6 @@ class ViewerEdit(Body):
 @once
 def edit_viewer(request: ApiRequest, room: str, id: str, body: ViewerEdit) -> RoomViewer:
     """Take a viewer off the room's boards, or bring them back. The rank is among everyone."""
-    actions.set_hidden(request.auth, rooms.named(room), clean_id(id), body.hidden)
+    actions.set_hidden(request.auth, rooms.named(room), stored_id(id), body.hidden)
     # Without the neighbours: an answer is stored for retries, and no erasure would find them.
     return get_viewer(request, room, id, View.ALL).model_copy(update={"around": []})

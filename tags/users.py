@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +20,7 @@ from tags.models import Attribute, Choice, Holds, Segment, Tag
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS
-from tags.store import changes, chunks, ids, names
+from tags.store import changes, chunks, ids, names, twins
 from tags.store.changes import Outcome
 from tags.store.drafts import Draft
 
@@ -50,9 +50,8 @@ class Edit:
 
 
 def unknown(user_id: str) -> NotFound:
-    return NotFound(
-        _("There is no user %s. Letter case and leading zeros count.") % quoted(user_id)
-    )
+    said = _("There is no user %s. Check its leading zeros and letter case.")
+    return NotFound(said % quoted(user_id))
 
 
 def position_of(user_id: str) -> int:
@@ -66,7 +65,7 @@ def position_of(user_id: str) -> int:
 
 def profile(user_id: str) -> Profile:
     with reading():
-        parts = defaultdict(list)
+        [user_id], parts = ids.as_stored([user_id]), defaultdict(list)
         for target, part in chunks.sources_holding(position_of(user_id)):
             parts[target].append(part)
         tags = sorted(Tag.objects.in_bulk(parts).values(), key=lambda tag: tag.name)
@@ -86,11 +85,21 @@ def segments_of(user_id: str) -> list[Segment]:
         return [s for s in every if audiences.check(tree.InSegment(s.name), [user_id])[0]]
 
 
+def suppressed_by(user_id: str) -> list[Tag]:
+    """Also the tags that hold one of their twins. Call while `reading`."""
+    tags = list(Tag.objects.filter(suppress=True).order_by("key"))
+    sources = [source for t in tags for source in ((t.pk, 0), (twins.SUPPRESSED, t.pk))]
+    held = audiences.check_each([tree.Stored(*each) for each in sources], user_id) if tags else []
+    return [tag for index, tag in enumerate(tags) if any(held[2 * index : 2 * index + 2])]
+
+
 def edit(actor: Actor, edits: Sequence[Edit], new_holds: str = "") -> Outcome:
     """Unknown users, tags and attributes are created. A user's later edit wins.
 
     A new attribute is of the kind `new_holds`, or else of the kind that its values have.
     """
+    spelled = ids.as_stored([one.id for one in edits])
+    edits = [replace(one, id=user_id) for one, user_id in zip(edits, spelled, strict=True)]
     tags: dict[str, dict[str, bool]] = defaultdict(dict)
     attributes: dict[str, dict[str, Value]] = defaultdict(dict)
     tag_name, attribute_name = _Spellings(), _Spellings()

@@ -27,7 +27,8 @@ def find(actor: Actor, term: str) -> list[Found]:
         return []
     found = []
     if actor.can(Right.USERS) and audiences.exists(term):
-        found.append(Found(term, _("user"), f"{reverse('user')}?{urlencode({'id': term})}"))
+        [user_id] = ids.as_stored([term])
+        found.append(Found(user_id, _("user"), f"{reverse('user')}?{urlencode({'id': user_id})}"))
     segments = search.matching(Segment.objects.all(), term)[:_OF_EACH]
     found += [Found(each.name, _("segment"), each.get_absolute_url()) for each in segments]
     for kind in Kind:

@@ -12,6 +12,7 @@ from leaderboard.boards import Board, Ranked
 from leaderboard.models import Room, Standing
 from leaderboard.views import live
 from leaderboard.views.choice import Choice
+from tags.store import ids
 
 PAGE = 100
 PODIUM = 3
@@ -45,7 +46,7 @@ def drawing(actor: Actor, pk: int, choice: Choice, *, fresh: bool) -> live.Drawi
 def _wanted(room: Room, choice: Choice) -> str:
     """The ID of the viewer to show with their neighbours, if any."""
     if not choice.standing:
-        return choice.find
+        return choice.find and ids.as_stored([choice.find])[0]
     clicked = Standing.objects.filter(room=room, pk=choice.standing)
     return clicked.values_list("user_id", flat=True).first() or ""
 

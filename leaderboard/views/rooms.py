@@ -18,6 +18,7 @@ from leaderboard.views.choice import Choice
 from tags.models import Segment
 from tags.query import tree
 from tags.query.printer import to_text
+from tags.store import ids
 
 _NAMESAKES = 12
 _SEGMENTS_OFFERED = 200
@@ -70,7 +71,7 @@ def room_news(request: HttpRequest, pk: int) -> HttpResponse:
 def _namesakes(room: Room, text: str, *, masked: bool) -> list[Entry]:
     """Unless `text` is a viewer's ID, the highest placed of those whose name holds it."""
     standings = Standing.objects.filter(room=room)
-    if not text or standings.filter(user_id=text).exists():
+    if not text or standings.filter(user_id__in=ids.as_stored([text])).exists():
         return []
     named = standings.filter(state__gt=UNLISTED, name__icontains=text[:255])
     rows = named.order_by("-contribution", "entered_at", "user_id").values_list(*Entry._fields)

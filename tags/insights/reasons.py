@@ -7,7 +7,8 @@ from enum import StrEnum
 from django.utils.translation import gettext as _
 
 from config.database import reading
-from tags import audiences, segments
+from tags import audiences, segments, users
+from tags.bitmaps.bitmap import Bitmap
 from tags.insights import origins
 from tags.insights.facts import Fact, Facts
 from tags.models import Kind, Tag, Target
@@ -17,7 +18,7 @@ from tags.query.outline import Block, Mode, Row
 from tags.query.printer import to_text
 from tags.query.program import ALL_USERS
 from tags.query.tree import Query
-from tags.store import chunks, ids
+from tags.store import chunks, ids, tombstones
 from tags.store.catalogue import parse, program_for
 
 MOST_LINES = 500  # Past these, segments are judged but no longer spelled out.
@@ -27,6 +28,7 @@ class Standing(StrEnum):
     MEMBER = "member"
     OUTSIDE = "outside"
     RETIRED = "retired"
+    ERASED = "erased"
     UNKNOWN = "unknown"
 
 
@@ -60,17 +62,11 @@ def of(query: Query, user_id: str) -> Reasons:
         [position] = ids.find([user_id]).tolist()
         if (standing := standing_of(user_id)) is not Standing.MEMBER:
             return Reasons(standing)
-        lines, suppressing = _lines(query), list(Tag.objects.filter(suppress=True).order_by("key"))
-        asked = [
-            query,
-            *(line.query for line in lines),
-            *(tree.HasTag(t.name) for t in suppressing),
-        ]
-        member, *verdicts = audiences.check_each(asked, user_id)
+        lines, held = _lines(query), users.suppressed_by(user_id)
+        member, *verdicts = audiences.check_each([query, *(line.query for line in lines)], user_id)
         facts = Facts(user_id, position)
-        for line, passed in zip(lines, verdicts, strict=False):
+        for line, passed in zip(lines, verdicts, strict=True):
             line.passed, line.facts = passed, facts.about(line.condition) if line.condition else []
-    held = [tag for tag, has in zip(suppressing, verdicts[len(lines) :], strict=True) if has]
     return Reasons(Standing.MEMBER if member else Standing.OUTSIDE, lines, held)
 
 
@@ -78,7 +74,9 @@ def standing_of(user_id: str) -> Standing:
     """Among all users. Call while `reading`."""
     if audiences.exists(user_id):
         return Standing.MEMBER
-    [position] = ids.find([user_id]).tolist()
+    [position] = ids.find_or_former([user_id]).tolist()
+    if position != ids.UNKNOWN and tombstones.among(Bitmap.of([position])):
+        return Standing.ERASED
     return Standing.RETIRED if _was_user(position) else Standing.UNKNOWN
 
 

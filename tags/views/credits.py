@@ -16,7 +16,7 @@ from config.web import form_page, posted, typed
 from tags import credits
 from tags.models import Event, Segment
 from tags.store import days
-from tags.store.ids import clean_id
+from tags.store.ids import stored_id
 from tags.timeline import DAY
 from tags.views.activity_choice import read_audience, read_day
 
@@ -43,7 +43,7 @@ def credit_audience(request: HttpRequest, pk: int) -> HttpResponse:
 
 @requires(Right.EDIT)
 def credit_user(request: HttpRequest, pk: int) -> HttpResponse:
-    event, user_id = get_object_or_404(Event, pk=pk), clean_id(typed(request, "id"))
+    event, user_id = get_object_or_404(Event, pk=pk), stored_id(typed(request, "id"))
 
     def act() -> str:
         day = read_day(posted(request, "day"))

@@ -11,7 +11,7 @@ from config.errors import Refusal
 from config.web import typed
 from tags import audiences
 from tags.insights import reasons
-from tags.store.ids import clean_id
+from tags.store.ids import stored_id
 from tags.views.subjects import subject_of
 
 
@@ -23,7 +23,8 @@ def why(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     context |= {"count": found.counts[0], "total": found.total}
     if wanted:
         try:
-            context["reasons"] = reasons.of(subject.query, clean_id(wanted))
+            context["wanted"] = stored_id(wanted)
+            context["reasons"] = reasons.of(subject.query, context["wanted"])
         except Refusal as refusal:
             context["error"] = refusal
     return render(request, "insights/why.html", context)

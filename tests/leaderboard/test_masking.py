@@ -89,6 +89,17 @@ def test_other_tokens_get_ids_and_filters(room, api_as, role):
     assert [entry["user"] for entry in entries] == [PHONE, MAIL, PLAIN]
 
 
+def test_an_address_is_found_and_hidden_in_any_case(room, api, admin):
+    assert api.ok("GET", f"/rooms/r/users/{MAIL.upper()}")["rank"] == 2
+    assert "10 behind rank 1" in admin.get(room.get_absolute_url(), {"find": MAIL.upper()}).text
+    assert api.ok("PATCH", f"/rooms/r/users/{MAIL.upper()}", {"hidden": True})["rank"] is None
+
+
+def test_asking_again_for_a_screen_link_keeps_it(room, admin):
+    links = {admin.post(f"{room.get_absolute_url()}share/").context["link"] for _ in range(2)}
+    assert len(links) == 1
+
+
 def test_a_viewer_cannot_filter_the_page_or_get_an_operators_drawing(room, signed_in):
     url, operator, viewer = room.get_absolute_url(), signed_in("operator"), signed_in("viewer")
     for path in (url, f"{url}news/"):

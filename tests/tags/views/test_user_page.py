@@ -52,14 +52,24 @@ def test_no_edit_brings_a_user_back(admin, api, pk, remove):
     assert (who("ALL"), Change.objects.count()) == (["bob"], before)
 
 
-def test_a_user_is_added_or_brought_back_only_as_the_page_offered(admin, pk):
-    retire()
+@pytest.mark.parametrize("standing", ["retired", "erased"])
+def test_a_user_is_added_or_brought_back_only_as_the_page_offered(admin, pk, standing):
+    retire() if standing == "retired" else erasing.erase(ADMIN, ["ann"])
     assert "nothing was changed" in admin.post(URL, {"add_user": "unknown"}).text
-    assert 'name="add_user" value="retired"' in admin.get(URL).text
+    assert f'name="add_user" value="{standing}"' in admin.get(URL).text
     for _ in range(2):
-        assert admin.post(URL, {"add_user": "retired"}).status_code == 302
+        assert admin.post(URL, {"add_user": standing}).status_code == 302
     admin.post("/users/?id=cy", {"add_user": "unknown"})
     assert who("ALL") == ["ann", "bob", "cy"]
+
+
+def test_an_address_in_another_case_is_the_same_user(admin, api):
+    edits = [("Ann@x.com", "Paris"), ("ann@X.com\u200b", "Lyon")]
+    api.ok("POST", "/users", {"users": [{"id": id, "attributes": {"city": c}} for id, c in edits]})
+    assert (who("city = Lyon"), who("city = Paris")) == (["Ann@x.com"], [])
+    assert api.ok("GET", "/users/ANN@x.com")["id"] == "Ann@x.com"
+    assert "User Ann@x.com" in admin.get("/users/?id=ANN@x.com").text
+    assert "“Ann@x.com” is in" in admin.get("/builder/why/?q=ALL&id=ANN@x.com").text
 
 
 def test_a_row_follows_a_rename_and_not_the_name(admin, pk):
@@ -130,6 +140,14 @@ def test_a_tag_that_suppresses_by_now_takes_an_admins_confirmation(admin, signed
     assert who("vip") == ["ann", "bob"]
     admin.post(URL, form | {"confirmed": "lifting"})
     assert who("vip") == ["bob"]
+
+
+def test_suppression_through_a_twin_is_shown(admin, api):
+    tag("vip", "1001", "1001.0")
+    tag("optout", "1001.0")
+    api.ok("PATCH", "/tags/optout", {"suppress": True})
+    assert "nearly the same ID has it" in admin.get("/users/?id=1001").text
+    assert "Suppressed, so left out" in admin.get("/builder/why/?q=vip&id=1001").text
 
 
 def test_a_credit_sent_again_makes_no_second_change(admin, api, pk):
