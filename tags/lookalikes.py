@@ -22,7 +22,9 @@ from tags.store import ids, tombstones
 def exact_users(texts: Collection[str]) -> set[str]:
     """Those that are some user's ID just as they are spelled."""
     with reading():
-        stored = ids.exactly(texts)
+        stored = ids.exactly([text for text in texts if not ids.NOT_TEXT.search(text)])
+        if not stored:
+            return set()
         users = audiences.members(Everyone(), Bitmap.of(list(stored.values())))
     return set(compress(stored, users.holds(np.array(list(stored.values()), np.int64))))
 

@@ -1,12 +1,16 @@
 """The IDs in text that someone has pasted, from a spreadsheet, a query or a message."""
 
 import re
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
 from config.errors import Refusal, quoted
-from tags import lookalikes
+from tags import audiences
+from tags.lookalikes import Lookalikes, erased_among, exact_users, the_one
+from tags.models import Tag
+from tags.query.names import name_key
+from tags.query.tree import Everyone
 from tags.store import ids, spellings
 
 # A quoted ID may hold separators and spaces.
@@ -20,12 +24,12 @@ _ID_LIKE = re.compile(r"(?!\+[0-9]{1,3}$)[^<>()]*[0-9@][^<>()]*")  # Not a count
 
 def ids_in(text: str) -> list[str]:
     """The distinct IDs, as they are stored. What is exactly some user's ID is left as it is."""
-    if (brackets := _LIST.fullmatch(text)) and not _exact([text.strip()]):
+    if (brackets := _LIST.fullmatch(text)) and not exact_users([text.strip()]):
         text = brackets[brackets.lastindex or 0]
     lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
     cells = {line: [cell.strip() for cell in _CELL.findall(line)] for line in lines}
     every = {cell for row in cells.values() for cell in row}
-    exact = _exact({*lines, *every, *(word for cell in every for word in cell.split())})
+    exact = exact_users({*lines, *every, *(word for cell in every for word in cell.split())})
     found: list[str] = []
     for number, line in enumerate(lines, 1):
         try:
@@ -36,6 +40,31 @@ def ids_in(text: str) -> list[str]:
     if not found:
         raise Refusal(_("Paste at least one ID."))
     return list(dict.fromkeys(ids.as_stored(_unwrapped(found, exact))))
+
+
+class Compared(NamedTuple):
+    ids: list[str]
+    strangers: list[str]  # Those that are no user's, nor erased.
+    erased: int
+    lookalikes: Lookalikes
+    answer: str  # Whether those are the `same` users or `new` ones.
+    undecided: bool
+
+
+def compared(pasted: list[str], tag: str, answer: str) -> Compared:
+    """How IDs that are meant for a tag stand to the users that there are."""
+    found = Lookalikes()
+    alike = found.find(pasted)
+    if answer == "same":
+        meant = (the_one(text, alike[text]) if text in alike else text for text in pasted)
+        pasted = list(dict.fromkeys(meant))
+    known = audiences.check(Everyone(), pasted)
+    new = [text for text, exists in zip(pasted, known, strict=True) if not exists]
+    erased = erased_among(new)
+    suppressing = Tag.objects.filter(key=name_key(tag), suppress=True).exists()
+    undecided = answer not in ("same", "new") and found.matter(len(new), suppressing=suppressing)
+    strangers = [text for text in new if text not in erased]
+    return Compared(pasted, strangers, len(erased), found, answer, undecided)
 
 
 def _split(cell: str, exact: set[str]) -> list[str]:
@@ -64,7 +93,3 @@ def _unwrapped(found: list[str], exact: set[str]) -> list[str]:
     for pattern in map(re.compile, patterns):
         bare = [spellings.trimmed(pattern.sub(r"\1", text)) or text for text in bare]
     return [old if old in exact else new for old, new in zip(found, bare, strict=True)]
-
-
-def _exact(texts: Iterable[str]) -> set[str]:
-    return lookalikes.exact_users([text for text in texts if not ids.NOT_TEXT.search(text)])

@@ -22,7 +22,7 @@ from tags.store.writer import Writer
 def everyone(numbers: Collection[int] | None = None) -> Bitmap:
     """All suppressed users, or those in some chunks. Unlike in a query, the retired too."""
     with reading():
-        sources = [s if isinstance(s, Source) else Source(s) for s in SqlCatalogue().suppressing()]
+        sources = SqlCatalogue().suppressing()
         return reduce(or_, (chunks.bitmap(source, numbers) for source in sources), Bitmap())
 
 

@@ -1,8 +1,6 @@
 """Putting users into a tag and taking them out."""
 
-import re
 from collections.abc import Sequence
-from itertools import compress
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -22,18 +20,23 @@ from tags.store.changes import Outcome
 from tags.store.drafts import Draft
 from tags.store.names import clean_name
 
-_SEPARATORS = re.compile("[\t,;，；、]")
-
 
 def edit_members(
-    actor: Actor, tag: str, add: Sequence[str] = (), remove: Sequence[str] = ()
+    actor: Actor,
+    tag: str,
+    add: Sequence[str] = (),
+    remove: Sequence[str] = (),
+    *,
+    keep_erased: bool = False,
 ) -> Outcome:
     """The IDs are clean. The tag is created if need be."""
     tag = clean_name(tag)
-    if both := set(add) & set(remove):
+    spelled = ids.as_stored([*add, *remove]) if add and remove else []
+    if both := set(spelled[: len(add)]) & set(spelled[len(add) :]):
         raise Refusal(_("The ID %s is both added and removed. Choose one.") % quoted(min(both)))
-    joining = ids.assigned(add)
     draft = Draft()
+    draft.keeps_erased = keep_erased
+    joining = Bitmap.of(ids.assign(add, keep_erased=keep_erased))
     draft.name_users(joining)
     draft.tag(tag, add=joining, remove=ids.found(remove))
     return changes.apply(draft, actor, "tag_edited", name=tag)
@@ -70,22 +73,3 @@ def impact(tag: str, audience: Query, *, remove: bool, among: Bitmap | None = No
         suppresses = Tag.objects.filter(key=name_key(tag), suppress=True).exists()
     changed = having if remove else len(users) - having
     return Impact(changed, len(users) - changed, tag_is_new=False, suppresses=suppresses)
-
-
-def pasted_ids(text: str) -> list[str]:
-    """The distinct IDs in pasted text. A line is split unless, whole, it is some user's ID."""
-    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
-    splittable = [
-        line for line in lines if _SEPARATORS.search(line) and not ids.NOT_TEXT.search(line)
-    ]
-    whole = set(compress(splittable, audiences.check(tree.Everyone(), splittable)))
-    found: dict[str, None] = {}
-    for number, line in enumerate(lines, 1):
-        parts = [line] if line in whole else _SEPARATORS.split(line)
-        try:
-            found |= dict.fromkeys(ids.clean_id(part) for part in parts if part.strip())
-        except Refusal as refusal:
-            raise Refusal(_("Line %(line)s: %(why)s") % {"line": number, "why": refusal}) from None
-    if not found:
-        raise Refusal(_("Paste at least one ID."))
-    return list(found)

@@ -1,6 +1,8 @@
 """What a file means: a table of users, a log, a list for one tag or day, or tags as words."""
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from pathlib import Path
 
 from django.utils.translation import gettext as _
@@ -13,6 +15,7 @@ from tags.imports.grouping import MAX_NAMES
 from tags.imports.identity import Locate, Provisional, without_provisional
 from tags.imports.kinds.base import Setting
 from tags.imports.kinds.skip import SkippedColumn
+from tags.imports.newcomers import Newcomers
 from tags.imports.options import Mode, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.rejects import Rejects
@@ -42,7 +45,11 @@ def draft_file(
     with sources.unpacked(path, name, options) as (path, name), spilling() as spill:
         sources.identify(path, name, options, report)
         if report.format in bitmaps.FORMATS:
-            draft = _listing(bitmaps.read(path, options, report, locate, rejects), options)
+            newcomers = Newcomers(report)
+            lists = bitmaps.read(path, options, report, locate, rejects)
+            lists = {tag: newcomers.compare_set(users) for tag, users in lists.items()}
+            draft = _listing(lists, options)
+            newcomers.settle(draft, reduce(or_, lists.values(), Bitmap()))
         else:
             table = sources.open_table(path, options, report)
             planning.describe(table, report)
@@ -68,7 +75,8 @@ def draft_file(
 def _from_table(table: Table, setting: Setting, locate: Locate, rejects: Rejects | None) -> Draft:
     options, report = setting.options, setting.report
     id_column = planning.id_column(table, options, report)
-    scan = Scan(table, report, setting.progress, setting.spill, rejects)
+    newcomers = Newcomers(report)
+    scan = Scan(table, id_column, report, setting.progress, setting.spill, rejects, newcomers)
     if options.tag is None and options.mode != Mode.ADD:
         raise Problem(_("Only a list for one tag can remove or replace."), Remedy.TAG)
     if options.tag is not None or options.day:
@@ -78,15 +86,16 @@ def _from_table(table: Table, setting: Setting, locate: Locate, rejects: Rejects
         for column in report.columns:
             if not column.kind:
                 column.kind, column.why = SkippedColumn.kind, _("a list needs only the IDs")
-        users = scan.run(id_column, [], locate)
+        users = scan.run([], locate)
         draft = _listing({options.tag or "": users}, options)
     else:
         log = logs.open_log(table, setting) if options.is_log else None
-        columns = planning.plan(table, setting, lambda: scan.survey(id_column), log)
-        users, draft = scan.run(id_column, columns, locate), Draft()
+        columns = planning.plan(table, setting, scan.survey, log)
+        users, draft = scan.run(columns, locate), Draft()
         draft.name_users(users)
         for reader in columns:
             reader.write(draft)
+    newcomers.settle(draft, users)
     report.users = len(users)
     if options.mode == Mode.REPLACE and report.rejected and not users:
         raise Refusal(_("Every row is rejected, so the tag would be emptied. Check the file."))

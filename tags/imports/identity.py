@@ -16,7 +16,6 @@ from tags.bitmaps.bits import SHIFT, Integers
 from tags.imports.faults import Fault, rows_holding
 from tags.imports.rows import Batch, Cells, Mask, mask
 from tags.models import FIRST_DICTIONARY_POSITION
-from tags.query.tree import Everyone
 from tags.store import ids
 
 Locate = Callable[[Sequence[str]], Integers]
@@ -24,22 +23,10 @@ Locate = Callable[[Sequence[str]], Integers]
 FIRST_PROVISIONAL = 2**39  # Far above any position that the dictionary will reach.
 _LEAST = np.array([0, 0, *(10**n for n in range(1, 10))])  # With no leading zero, by length.
 _UNFIT = rf"^$|[\x00-\x1f\x7f-\x{{9f}}]|^.{{{ids.MAX_LENGTH + 1}}}"
-_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$"
-_DOUBTFUL = (
-    r"(?i)^(#?n/a|null|nan|none|#ref!|#value!|(grand )?total:?|合计|总计|\d+\.0+|\d{1,3}(,\d{3})+"
-    r"|#div/0!|#name\?|=\".*\"|'\d+)$|[,;]$|^\d+[,; ]+\pL|^[-=+]{3}|^#\s|^```|[\x{200b}\x{feff}]"
-)
 
 
 def is_user(text: str) -> bool:
-    return not ids.NOT_TEXT.search(text) and bool(_users_among([text])[0])
-
-
-def _users_among(texts: Sequence[str]) -> list[bool]:
-    positions = ids.find(texts)
-    known = Bitmap.of(positions[positions != ids.UNKNOWN])
-    users = known & audiences.members(Everyone()) if known else known
-    return np.isin(positions, users.positions()).tolist()
+    return not ids.NOT_TEXT.search(text) and audiences.exists(text)
 
 
 class Ids:
@@ -56,8 +43,8 @@ class Ids:
     def blank_rows(self) -> Integers:
         return self.rows[mask(pc.equal(self._others.distinct, ""))[self.codes]]
 
-    def faults(self, header: str, *, exact: bool) -> Iterable[Fault]:
-        reasons = {} if exact else self._mistaken(header)
+    def faults(self) -> Iterable[Fault]:
+        reasons = {}
         for code in np.flatnonzero(self._unfit).tolist():
             try:
                 ids.clean_id(self.texts[code].as_py())
@@ -70,11 +57,12 @@ class Ids:
         for fault in rows_holding(self.codes, reasons):
             yield fault._replace(row=int(self.rows[fault.row]))
 
-    def doubtful(self) -> tuple[int, str] | None:
-        """The first row whose ID is valid, but is more often a total or a formatted number."""
-        for code in self._strangers(self._matching(_DOUBTFUL)[:100]):
-            return int(self.rows[np.argmax(self.codes == code)]), self._others.values[code]
-        return None
+    def written(self, rows: Mask) -> pa.Array:
+        """The IDs of some rows, as text."""
+        codes = np.zeros(len(rows), np.int64)
+        codes[self.rows] = self.codes + 1
+        others = pa.concat_arrays([pa.nulls(1, pa.string()), self.texts]).take(codes[rows])
+        return pc.coalesce(others, pa.array(self.own_positions[rows]).cast(pa.string()))
 
     def positions(self, locate: Locate) -> Integers:
         positions = self.own_positions.copy()
@@ -106,29 +94,6 @@ class Ids:
     @cached_property
     def _unfit(self) -> Mask:
         return mask(pc.match_substring_regex(self.texts, _UNFIT))
-
-    def _mistaken(self, header: str) -> dict[int, str]:
-        rounded = _(
-            "A spreadsheet has rounded the ID %s. Format the column as text, and fill it in again"
-            " from the source."
-        )
-        reasons = {
-            code: rounded % quoted(self._others.values[code])
-            for code in self._strangers(self._matching(_ROUNDED))
-        }
-        again = np.flatnonzero(mask(pc.equal(self._others.distinct, header))).tolist()
-        for code in self._strangers(again if header else []):
-            reasons[code] = _("The header %s comes again. Remove this row.") % quoted(header)
-        return reasons
-
-    def _matching(self, pattern: str) -> list[int]:
-        found = pc.match_substring_regex(self._others.distinct, pattern)
-        return np.flatnonzero(mask(found)).tolist()
-
-    def _strangers(self, codes: list[int]) -> list[int]:
-        """A user's ID is right however it looks, or an export would not read back."""
-        known = _users_among([self._others.values[code] for code in codes])
-        return [code for code, user in zip(codes, known, strict=True) if not user]
 
 
 def _own_positions(column: pa.Array) -> Integers:

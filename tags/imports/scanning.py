@@ -10,7 +10,9 @@ from config.errors import quoted
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.imports import faults
+from tags.imports.closing_rows import ClosingRows
 from tags.imports.faults import Fault
+from tags.imports.id_cells import IdCells
 from tags.imports.identity import Ids, Locate
 from tags.imports.kinds.base import Column, Owners
 from tags.imports.newcomers import Newcomers
@@ -24,25 +26,28 @@ _REASONS_SHOWN = 5
 
 
 class Scan:
-    """With a `spill`, the IDs are bound for the store: compared with its users, located last."""
+    """With `spill` and `newcomers` the IDs are bound for the store: compared, and located last."""
 
     def __init__(
         self,
         table: Table,
+        id_column: int,
         report: Report,
         progress: Progress,
         spill: Spill | None = None,
         rejects: Rejects | None = None,
+        newcomers: Newcomers | None = None,
     ) -> None:
         self.table, self.report, self.options = table, report, report.options
         self._progress, self._waiting = progress, Waiting(spill) if spill else None
         self.spared = Bitmap()  # Users whom a rejected row names. They are not absent.
-        self._rejects, self._newcomers = rejects, Newcomers()
-        self._doubted, self._done = table.exact, 0.0
+        self._rejects, self._newcomers = rejects, newcomers
+        self.id_column, self._id_cells = id_column, IdCells(table, id_column)
+        self._closing = ClosingRows(id_column, report)
+        self._doubted, self._done = False, 0.0
 
-    def survey(self, id_column: int) -> Iterator[Batch]:
+    def survey(self) -> Iterator[Batch]:
         """A first look at the cells, without the rows that are rejected whatever they hold."""
-        self.id_column = id_column
         for batch in self._batches(until=0.2):
             if self.options.skip_bad_rows:
                 bad = faults.reasons(self._row_checks(batch, Ids(batch, self.id_column)))
@@ -50,9 +55,9 @@ class Scan:
             if len(batch):
                 yield batch
 
-    def run(self, id_column: int, columns: Sequence[Column], locate: Locate) -> Bitmap:
+    def run(self, columns: Sequence[Column], locate: Locate) -> Bitmap:
         """Give every accepted row to the columns, and return the users."""
-        users, waiting, self.id_column = Bitmap(), self._waiting, id_column
+        users, waiting = Bitmap(), self._waiting
 
         def take(owners: Owners) -> Bitmap:
             for column in columns:
@@ -70,7 +75,6 @@ class Scan:
             for column in columns:
                 column.check(batch)
             users |= take(Owners(batch, positions))
-        self._newcomers.warn(self.report)
         return users
 
     def _ending(self, share: float) -> None:
@@ -85,6 +89,9 @@ class Scan:
             if not len(batch):
                 continue
             self.report.rows += len(batch)
+            if self._newcomers and (meant := self._newcomers.compare(ids)) is not None:
+                batch = self._id_cells.respelled(batch, meant)
+                ids = Ids(batch, self.id_column)
             if rejected := self._judge(batch, ids, columns):
                 self._reject(batch, rejected)
                 if not len(batch := batch.without(list(rejected))):
@@ -99,28 +106,28 @@ class Scan:
         """The rows to reject, and why."""
         checks = [*self._row_checks(batch, ids), *(column.check(batch) for column in columns)]
         rejected: dict[int, str] = {}
-        if self.options.known_only:  # A stranger's other cells do not matter.
-            unknown = ~self._newcomers.known(ids)
+        if self._newcomers and self.options.known_only:  # A stranger's other cells do not matter.
+            unknown = self._newcomers.unknown(ids)
             unknown[list(faults.reasons(self._row_checks(batch, ids)))] = False
             reason = _("There is no user %s.")
             rows = np.flatnonzero(unknown)
             texts = batch.columns[self.id_column].take(rows).to_pylist()
             for row, text in zip(rows.tolist(), texts, strict=True):
                 rejected[row] = reason % quoted(text.strip())
+            self._newcomers.note_strangers(len(set(texts)))
             checks = [(fault for fault in check if not unknown[fault.row]) for check in checks]
         if self.options.skip_bad_rows:
             rejected |= faults.reasons(checks)
         else:
             faults.refuse_any(batch, checks, self.report)
-        if self._waiting is not None:
-            self._newcomers.compare(ids)
-        if rejected and self.options.retire_absent:
+        if self._newcomers and rejected and self.options.retire_absent:
             self.spared |= self._newcomers.users_at(ids, list(rejected))
         return rejected
 
     def _row_checks(self, batch: Batch, ids: Ids) -> list[Iterable[Fault]]:
-        header = self.table.names[self.id_column]
-        return [ids.faults(header, exact=self.table.exact), faults.surplus_cells(batch)]
+        ambiguous = self._newcomers.faults(ids) if self._newcomers else ()
+        of_ids = [ids.faults(), self._id_cells.faults(ids), ambiguous]
+        return [*of_ids, self._closing.faults(batch), faults.surplus_cells(batch)]
 
     def _reject(self, batch: Batch, reasons: Mapping[int, str]) -> None:
         self.report.rejected += len(reasons)
@@ -131,13 +138,14 @@ class Scan:
 
     def _batches(self, until: float) -> Iterator[Batch]:
         start = self._done
-        for batch in self.table.batches():
+        batches = map(self._id_cells.cleaned, self.table.batches())
+        for batch in batches if self.table.exact else self._closing.left_out(batches):
             yield batch
             self._done = start + (until - start) * batch.share
             self._progress(self._done)
 
     def _note_doubt(self, batch: Batch, ids: Ids) -> bool:
-        if doubt := ids.doubtful():
+        if doubt := self._id_cells.doubtful(ids):
             self.report.note(
                 _("IDs are taken exactly as written. Check those like %(id)s, on %(place)s.")
                 % {"id": quoted(doubt[1]), "place": batch.place(doubt[0])}

@@ -34,6 +34,14 @@ class _Run(NamedTuple):
     found: list[_Stored]  # Their positions, a range at a time.
 
 
+def _sort_keys(texts: pa.Array) -> pa.Array:
+    """An address's spellings stay together and in the file's order, so that the first is stored."""
+    addresses = pc.match_substring(texts, "@")
+    return (
+        pc.if_else(addresses, pc.utf8_lower(texts), texts) if pc.any(addresses).as_py() else texts
+    )
+
+
 class Waiting:
     def __init__(self, spill: Spill) -> None:
         self._spill = spill
@@ -43,11 +51,11 @@ class Waiting:
         return bool(self._runs)
 
     def add(self, batch: Batch, ids: Ids) -> None:
-        order = pc.sort_indices(ids.texts).to_numpy().astype(np.int64)
+        order = pc.sort_indices(_sort_keys(ids.texts)).to_numpy().astype(np.int64)
         pages = [ids.texts.take(order[at : at + PAGE]) for at in range(0, len(order), PAGE)]
         ranks = np.argsort(order)[ids.codes]
         whole = self._put((replace(batch), ids.own_positions, ids.rows, ranks))
-        marks = [page[0].as_py() for page in pages]
+        marks = [_sort_keys(page[:1])[0].as_py() for page in pages]
         self._runs.append(_Run(whole, [self._put(page) for page in pages], marks, []))
 
     def located(self, locate: Locate, progress: Progress) -> Iterator[tuple[Batch, Integers]]:
@@ -73,8 +81,8 @@ class Waiting:
         texts = pa.concat_arrays(
             [pa.array([], pa.string()), *map(self._get, run.pages[first:last])]
         )
-        texts = texts.filter(pc.greater_equal(texts, low))
-        return texts if high is None else texts.filter(pc.less(texts, high))
+        within = pc.greater_equal(keys := _sort_keys(texts), low)
+        return texts.filter(within if high is None else pc.and_(within, pc.less(keys, high)))
 
     def _put(self, thing: object) -> _Stored:
         data = pickle.dumps(thing)

@@ -51,7 +51,7 @@ class Reader(SkippedColumn):
                 return
             if line > table.sample[0].line:
                 table = _from_line(table, line)
-        Scan(table, report, progress).run(id_column, [self], self._locate)
+        Scan(table, id_column, report, progress).run([self], self._locate)
 
     def take(self, owners: Owners) -> None:
         is_text = owners.positions >= FIRST_PROVISIONAL

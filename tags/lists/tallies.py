@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import NONE, SHIFT, SPAN, Bits, Integers
+from tags.store.spellings import match_key
 
 _WAITING = 4_000_000  # Folding in more at once visits each chunk less often.
 _TEXTS_AT_ONCE = 50_000
@@ -75,22 +76,25 @@ class TextTally:
 
     def __init__(self) -> None:
         self._scratch = sqlite3.connect("")
-        self._scratch.execute("CREATE TABLE sighting (id TEXT, times INTEGER)")
+        self._scratch.execute("CREATE TABLE sighting (id TEXT, times INTEGER, written TEXT)")
 
     def close(self) -> None:
         self._scratch.close()
 
     def add(self, sightings: Iterable[tuple[str, int]]) -> None:
-        self._scratch.executemany("INSERT INTO sighting VALUES (?, ?)", sightings)
+        keyed = ((match_key(text), times, text) for text, times in sightings)
+        self._scratch.executemany("INSERT INTO sighting VALUES (?1, ?2, NULLIF(?3, ?1))", keyed)
 
     def count(self, seen: Seen) -> int:
         return self._scratch.execute(f"SELECT COUNT(*) FROM ({self._select(seen)})").fetchone()[0]
 
     def ascending(self, seen: Seen) -> Iterator[list[str]]:
-        """By code point."""
+        """By code point, and an e-mail address as if in lower case, in its first spelling."""
         cursor = self._scratch.execute(f"{self._select(seen)} ORDER BY id")
         while rows := cursor.fetchmany(_TEXTS_AT_ONCE):
-            yield [text for (text,) in rows]
+            yield [text for text, _first in rows]
 
     def _select(self, seen: Seen) -> str:
-        return f"SELECT id FROM sighting GROUP BY id HAVING SUM(times) {self._HAVING[seen]}"
+        # Beside MIN, SQLite takes other columns from the row that has the least.
+        first = "COALESCE(written, id), MIN(rowid)"
+        return f"SELECT {first} FROM sighting GROUP BY id HAVING SUM(times) {self._HAVING[seen]}"

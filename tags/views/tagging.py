@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.web import form_page, posted, typed
-from tags import audiences, tagging, targets
+from tags import audiences, pasted, tagging, targets
 from tags.models import Kind
 from tags.query import tree
 from tags.store import ids
@@ -43,15 +43,16 @@ def paste(request: HttpRequest) -> HttpResponse:
     def act() -> str | None:
         if "back" in request.POST:
             return None
-        pasted = tagging.pasted_ids(context["ids"])
-        if "confirm" in request.POST:
-            add, take = ([], pasted) if remove else (pasted, [])
-            return _done(request, tagging.edit_members(actor_of(request), tag, add, take))
-        impact = tagging.impact(tag, tree.Everyone(), remove=remove, among=ids.found(pasted))
-        known = audiences.check(tree.Everyone(), pasted)
-        strangers = [user for user, exists in zip(pasted, known, strict=True) if not exists]
-        changed = impact.changed + (0 if remove else len(strangers))
-        context.update(impact=impact._replace(changed=changed), strangers=strangers)
+        found = pasted.compared(pasted.ids_in(context["ids"]), tag, posted(request, "lookalikes"))
+        context["found"] = found
+        if "confirm" in request.POST and not found.undecided:
+            add, take = ([], found.ids) if remove else (found.ids, [])
+            outcome = tagging.edit_members(actor_of(request), tag, add, take, keep_erased=True)
+            return _done(request, outcome)
+        if not found.undecided:
+            impact = tagging.impact(tag, tree.Everyone(), remove=remove, among=ids.found(found.ids))
+            changed = impact.changed + (0 if remove else len(found.strangers))
+            context.update(impact=impact._replace(changed=changed), strangers=found.strangers)
         return None
 
     return form_page(request, "tags/tagging.html", context, act)

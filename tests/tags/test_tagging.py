@@ -3,6 +3,7 @@ import pytest
 from config.errors import Refusal
 from tags import tagging
 from tags.models import Identifier
+from tags.pasted import ids_in
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, tag, who
 
@@ -46,7 +47,7 @@ def test_untagging_an_unknown_tag_is_taken_for_a_slip():
 def test_pasted_lines_are_split_unless_they_are_a_users_id():
     tag("vip", "Lee, Ann")
     pasted = "1, 2;3\r\n\n 2\t0071，a b\rLee, Ann\nLee, Bo,"
-    assert tagging.pasted_ids(pasted) == ["1", "2", "3", "0071", "a b", "Lee, Ann", "Lee", "Bo"]
+    assert ids_in(pasted) == ["1", "2", "3", "0071", "a b", "Lee, Ann", "Lee", "Bo"]
 
 
 @pytest.mark.parametrize(
@@ -56,4 +57,4 @@ def test_pasted_lines_are_split_unless_they_are_a_users_id():
 )
 def test_a_bad_paste(pasted, said):
     with pytest.raises(Refusal, match=said):
-        tagging.pasted_ids(pasted)
+        ids_in(pasted)

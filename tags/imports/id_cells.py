@@ -1,0 +1,137 @@
+"""What a file's ID cells mean: `="0123"` is 0123, `NULL` is nobody, and `Total` ends the table.
+
+A cell that is exactly some user's ID is always that user, or an export would not read back.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.translation import gettext as _
+
+from config.errors import quoted
+from tags.imports.closing_rows import TOTAL
+from tags.imports.faults import Fault, rows_holding
+from tags.imports.identity import Ids
+from tags.imports.rows import GUARD, Batch, Mask, Table, mask
+from tags.lookalikes import exact_users
+from tags.store.spellings import BLANKS, DECIMAL, FORMULA, QUOTED, WHOLE
+
+_NOBODY = (
+    r"^(?:(?i:\(?null\)?|undefined|#?n/a|#ref!|#value!|#div/0!|#name\?|#null!|#num!)"
+    r"|\\N|nan|NaN|NAN|None|<NA>)$"
+)
+# The second is a float with more digits than one can hold.
+_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^(9\d{15}|[1-9]\d{16,})\.0$"
+# Any of these may be an ID, but not among whole numbers.
+_STRAY = rf"{TOTAL}|^NA$|^\d{{1,3}}(,\d{{3}})+$|[,;]$|^\d+[,; ]+\pL|^[-=+]{{3}}|^#\s|^```"
+_DOUBTFUL = rf"{_STRAY}|^\d+\.0+$|^['`]\d+$"
+_MAYBE_WRAPPED = rf"{FORMULA}|{QUOTED}|{DECIMAL}"
+
+
+class IdCells:
+    def __init__(self, table: Table, column: int) -> None:
+        self._table, self._column = table, column
+        self._header = table.names[column]
+        self._uniform: dict[str, bool] = {}
+
+    def cleaned(self, batch: Batch) -> Batch:
+        written = batch.columns[self._column]
+        if pc.all(pc.ascii_is_decimal(written)).as_py():
+            return batch
+        cells = pc.utf8_trim(written, BLANKS)
+        if not self._table.exact and _like(cells, _MAYBE_WRAPPED).any():
+            cells = pc.utf8_trim(self._unwrapped(cells, guarded=batch.guarded), BLANKS)
+        spaceless = pc.utf8_trim_whitespace(written)
+        if not len(changed := spaceless.filter(pc.not_equal(cells, spaceless)).unique()):
+            return batch
+        users = pa.array(exact_users(changed.to_pylist()), pa.string())
+        return self._replaced(batch, pc.if_else(pc.is_in(spaceless, users), spaceless, cells))
+
+    def respelled(self, batch: Batch, ids: pa.Array) -> Batch:
+        """With these IDs in place of the rows' own."""
+        guard = r"'\1" if batch.guarded else r"\1"
+        return self._replaced(batch, pc.replace_substring_regex(ids, r"^('+[=+\-@])", guard))
+
+    def _replaced(self, batch: Batch, cells: pa.Array) -> Batch:
+        columns = [cells if at == self._column else each for at, each in enumerate(batch.columns)]
+        return replace(batch, columns=columns)
+
+    def faults(self, ids: Ids) -> Iterable[Fault]:
+        """Cells that are valid as IDs, but are plainly not meant as one."""
+        if self._table.exact or not ids.need_dictionary:
+            return
+        reasons = {}
+        suspect = _like(ids.texts, f"{_NOBODY}|{_ROUNDED}|{_STRAY}")
+        suspect |= mask(pc.equal(ids.texts, self._header)) & bool(self._header)
+        texts = self._strangers(ids, suspect)
+        cells = pa.array(texts.values(), pa.string())
+        kinds = zip(_like(cells, _NOBODY), _like(cells, _ROUNDED), strict=True)
+        for (code, text), (nobody, rounded) in zip(texts.items(), kinds, strict=True):
+            if text == self._header:
+                reasons[code] = _("The header %s comes again. Remove this row.")
+            elif nobody:
+                reasons[code] = _("%s stands for a missing ID. Fill it in or leave it out.")
+            elif rounded:
+                reasons[code] = _(
+                    "A spreadsheet has rounded the ID %s. Format the column as text, and fill it in"
+                    " again from the source."
+                )
+            elif self._numeric:
+                reasons[code] = _("The other IDs are whole numbers, and %s is not. Correct it.")
+        worded = {code: reason % quoted(texts[code]) for code, reason in reasons.items()}
+        for fault in rows_holding(ids.codes, worded):
+            yield fault._replace(row=int(ids.rows[fault.row]))
+
+    def doubtful(self, ids: Ids) -> tuple[int, str] | None:
+        """The first row whose ID is taken as written, in a column that does not settle it."""
+        if self._table.exact:
+            return None
+        for code, text in self._strangers(ids, _like(ids.texts, _DOUBTFUL)).items():
+            return int(ids.rows[np.argmax(ids.codes == code)]), text
+        return None
+
+    def _unwrapped(self, cells: pa.Array, *, guarded: bool) -> pa.Array:
+        cells = _without_formulas(cells)
+        if _like(cells, QUOTED).any() and self._all_are(QUOTED):
+            bare = pc.replace_substring_regex(cells, QUOTED, r"\1")
+            return pc.if_else(_like(cells, GUARD) & guarded, cells, bare)  # `Cells` takes that off.
+        if _like(cells, DECIMAL).any() and self._numeric:
+            bare = pc.replace_substring_regex(cells, DECIMAL, r"\1")
+            return pc.if_else(_like(cells, _ROUNDED), cells, bare)
+        return cells
+
+    @cached_property
+    def _numeric(self) -> bool:
+        return self._all_are(f"{WHOLE}|{_ROUNDED}")
+
+    def _all_are(self, pattern: str) -> bool:
+        """Whether the whole column is written so, but for the cells that are no IDs."""
+        if pattern not in self._uniform:
+            allowed = f"{pattern}|^$|{_NOBODY}|{_STRAY}"
+            self._uniform[pattern] = all(
+                (_like(cells, allowed) | mask(pc.equal(cells, self._header))).all()
+                for cells in self._whole_column()
+            )
+        return self._uniform[pattern]
+
+    def _whole_column(self) -> Iterator[pa.Array]:
+        for batch in self._table.batches():
+            yield _without_formulas(pc.utf8_trim(batch.columns[self._column], BLANKS))
+
+    def _strangers(self, ids: Ids, wanted: Mask) -> dict[int, str]:
+        codes = np.flatnonzero(wanted)
+        texts = ids.texts.take(codes).to_pylist()
+        users = exact_users(texts)
+        return {c: text for c, text in zip(codes.tolist(), texts, strict=True) if text not in users}
+
+
+def _without_formulas(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, f'{FORMULA}|^=""$', r"\1")
+
+
+def _like(cells: pa.Array, pattern: str) -> Mask:
+    return mask(pc.match_substring_regex(cells, pattern))
