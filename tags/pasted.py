@@ -74,7 +74,7 @@ def _split(cell: str, exact: set[str]) -> list[str]:
         return [inside[inside.lastindex or 0]]
     words = cell.split()
     like_ids = [word in exact or bool(_ID_LIKE.fullmatch(word)) for word in words]
-    if len(words) < 2 or not any(like_ids):
+    if len(words) < 2 or not any(word in exact or re.search("[0-9@]", word) for word in words):
         return [cell]
     if all(like_ids):
         return words

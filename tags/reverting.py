@@ -59,6 +59,8 @@ def _unused(actor: Actor, change: Change) -> None:
 def _query(change: Change, saved: dict[str, Any]) -> str:
     """Under today's names."""
     if definition := Definition.objects.filter(pk=saved["definition"]).first():
+        if definition.lost:
+            raise Conflict(definition.lost)
         return definition.query
     raise _changed_since(change)
 

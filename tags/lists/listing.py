@@ -17,7 +17,7 @@ from tags.imports.report import Report
 from tags.lists.reading import Reader
 from tags.lists.tallies import IntegerTally, Seen, TextTally
 
-OPTIONS = ("id_column", "format", "encoding", "sheet", "header")
+OPTIONS = ("id_column", "format", "encoding", "sheet", "header", "hidden_rows")
 
 
 @dataclass

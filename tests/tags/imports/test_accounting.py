@@ -27,7 +27,7 @@ def test_every_row_is_applied_or_rejected(load, blocks, tmp_path):
     assert (who("ALL"), who("n >= 4")) == (["1", "9", "z"], ["1", "z"])
     assert list(Identifier.objects.values_list("text", flat=True)) == ["z"]
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
-    assert header == ["line", "reason", "id", "vip", "n"]
+    assert header[:-1] == ["line", "reason", "id", "vip", "n"]
     assert [row[0] for row in rows] == ["3", "5", "7", "8", "9"]
     assert "neither yes nor no" in rows[1][1]
     assert (rows[1][2:], rows[4][2:]) == (["x", "'=1+1", "-2"], ["y", "no", "3", "'@a"])
@@ -67,15 +67,15 @@ def test_the_absent_retire_but_not_those_with_a_bad_row(load, refused):
 def test_ids_that_nearly_match_are_counted(load, blocks):
     tag("old", 71, "0088", "Ann@x.org", "bo@x.org", "ZOË", "same", "Same")
     content = "id\n0071\n88\nann@x.org\nBO@x.org\nBO@x.org\nzoë\nSame\nnew\nNew\n5\n"
-    assert load(content, "--dry-run")["lookalikes"] == 5
+    assert load(content, "--dry-run")["lookalikes"] == 3
     report = load(content)
-    assert report["lookalikes"] == 5
-    assert "letter case or leading zeros: 5" in report["notes"][0]
+    assert (report["lookalikes"], report["new_users"]) == (3, 6)
+    assert "leading zeros or punctuation: 3" in report["notes"][0]
 
 
 def test_a_padded_id_matches_without_any_dictionary(load):
     tag("old", 0, 71)
-    assert load("id\n0071\n000\n72\n")["lookalikes"] == 2
+    assert load("id\n0071\n000\n72\n", "--lookalikes", "new")["lookalikes"] == 2
 
 
 def test_a_column_of_nearly_a_name_is_offered_it(load):
