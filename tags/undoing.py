@@ -14,8 +14,9 @@ from config.accounts.roles import Actor, Right
 from config.database import batches, reading
 from config.errors import Conflict, NotFound, quoted
 from config.jobs.running import Attempt
-from tags import reverting, targets
+from tags import reverting, targets, totals
 from tags.models import Change, Chunk, Hold, Installation, Segment, Target, Trace
+from tags.models.recipes import ColumnTag
 from tags.store import blobs, changes, holds, tombstones
 from tags.store.changes import Effect, Outcome
 from tags.store.lock import writing
@@ -110,6 +111,8 @@ def _undoable(number: int) -> Change:
     written = Target.objects.filter(pk__in=traces.values("target"))
     if not reason and (converted := written.filter(converted=True).first()):
         reason = _("%s has been converted since. Undo that first.") % quoted(converted.name)
+    if not reason and (later := totals.built_on(change)):
+        reason = _("Change %s has added its totals to these values. Undo that first.") % later
     if reason:
         raise Conflict(_("Change %(number)s: %(why)s") % {"number": number, "why": reason})
     return change
@@ -124,6 +127,7 @@ def _tally(merged: Iterable[MergedChunk]) -> Outcome:
 
 def _forget_names(change: Change, written: set[int]) -> None:
     """Remove the tags, attributes, events and choices that only this change brought."""
+    ColumnTag.objects.filter(created_in=change.pk).delete()
     traces = Trace.objects.filter(target=OuterRef("pk"))
     stored = Chunk.objects.filter(target=OuterRef("pk"))
     created = Target.objects.filter(created_in=change.pk).exclude(key=None)

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from config.errors import Refusal
 from config.jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
-from tags.imports import bitmaps, corrections, logs, memory, planning, requests, sources
+from tags.imports import bitmaps, conflicts, corrections, logs, memory, planning, requests, sources
 from tags.imports.grouping import MAX_NAMES
 from tags.imports.identity import Locate, Provisional, without_provisional
 from tags.imports.kinds.base import Setting
@@ -58,7 +58,9 @@ def draft_file(
             else:
                 report.options = corrections.options_for(table.record, options, report)
             setting = Setting(report.options, report, spill, lambda at: progress(_READING * at))
-            draft = _from_table(table, setting, locate, rejects)
+            draft = conflicts.setting_aside(
+                setting, lambda s: _from_table(table, s, locate, rejects)
+            )
     if sum(kind == Kind.TAG for kind, _key in draft.assignments) > MAX_NAMES:
         raise Refusal(_("The file has over %s tags. Split it.") % f"{MAX_NAMES:,}")
     if options.retire_absent:

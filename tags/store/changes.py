@@ -177,7 +177,8 @@ def _keeping_suppression(draft: Draft, writes: list[Write]) -> tuple[list[Write]
         leaving = (members if write.everyone else members & write.users) - write.parts.get(
             0, NOBODY
         )
-        safe.append(write._replace(users=write.users.without(leaving), everyone=False))
+        # It says nothing of the others, or undoing an earlier opt-in would not suppress them again.
+        safe.append(write._replace(users=write.parts.get(0, NOBODY), everyone=False))
         kept |= leaving
     return safe, len(kept)
 

@@ -55,6 +55,14 @@ def test_a_list_to_remove_asks_for_just_that(load, optout):
     assert exported() == ["1"]
 
 
+def test_a_mistaken_opt_in_can_be_undone_after_the_nightly_table(load, optout):
+    tag("optout", 1)
+    mistake = tagging.edit_members(ADMIN, "optout", remove=["1"]).change
+    load("id,optout\n1,no\n2,no\n")
+    undoing.undo(ADMIN, mistake)
+    assert exported() == ["2"]
+
+
 def test_an_opt_out_that_arrives_while_a_file_is_read_stays(optout, tmp_path):
     (path := tmp_path / "a.csv").write_text("id,optout\n1,no\n2,no\n")
     importing.apply(path, path.name, Options(), ADMIN, lambda share: tag("optout", 1))
