@@ -28,7 +28,6 @@ from tags.models import (
     Pin,
     Segment,
     Target,
-    Tombstone,
     Trace,
     Upload,
 )
@@ -36,7 +35,7 @@ from tags.store import chunks, days, fence, orphans
 from tags.store.lock import writing
 
 _APPS = ("accounts", "tags", "leaderboard")
-_UNDER_WAY: list[type[Model]] = [Pin, Hold, Upload, Tombstone]  # Left out of a backup.
+_UNDER_WAY: list[type[Model]] = [Pin, Hold, Upload]  # Left out of a backup.
 
 
 def back_up(actor: Actor, path: Path) -> int:

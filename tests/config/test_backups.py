@@ -109,3 +109,15 @@ def test_it_replaces_an_earlier_backup_and_no_other_file(backup, tmp_path):
     with pytest.raises(CommandError, match="not a backup"):
         bitsift("backup", precious)
     assert precious.read_text() == "id\n1\n"
+
+
+def test_an_erased_id_is_still_left_out_after_a_restore(store, tmp_path):
+    tag("vip", "ann", "bo")
+    bitsift("erase", "ann")
+    bitsift("backup", tmp_path / "b.bak")
+    upkeep.empty()
+    execute("DELETE FROM tags_tombstone")
+    bitsift("restore", tmp_path / "b.bak")
+    (tmp_path / "list.csv").write_text("user_id\nann\nbo\n")
+    bitsift("import", tmp_path / "list.csv", "--tag", "again")
+    assert who("again") == ["bo"]
