@@ -52,12 +52,14 @@ def adopt(
     event: str | None = None,
     *,
     dry_run: bool = False,
+    allow_erased: bool = False,
     progress: Progress = lambda share: None,
 ) -> Adoption:
     """All or nothing, as one change. Redis is read to the end before anything is stored."""
     pattern = Pattern(pattern_text)
     event = _event_name(pattern, event)
     adoption, draft, calendars = Adoption(), Draft(), Calendars()
+    draft.keeps_erased = not allow_erased
     with servers.connected(url) as server:
         meanings = _find(server.client, pattern, adoption)
         for done, value in enumerate(fetching.values(server.client, list(meanings))):
@@ -79,9 +81,8 @@ def adopt(
                 draft.happened(event, days.start, users)
     if not adoption.taken:
         raise _nothing_taken(adoption, pattern_text, server.address)
-    calendars.write(
-        draft, event, Provisional() if dry_run else partial(ids.assign, began=draft.began)
-    )
+    assign = partial(ids.assign, began=draft.began, keep_erased=draft.keeps_erased)
+    calendars.write(draft, event, Provisional() if dry_run else assign)
     adoption.users = len(draft.named)
     if dry_run:
         adoption.outcome = changes.preview(draft)

@@ -19,6 +19,7 @@ def as_json(adoption: Adoption) -> str:
         "skipped": [skipped._asdict() for skipped in adoption.skipped],
         "users": adoption.users,
         "new_users": adoption.outcome.new_users,
+        "erased": adoption.outcome.erased,
         "effects": [asdict(effect) for effect in adoption.outcome.effects],
     }
     return json.dumps(result, ensure_ascii=False)
@@ -39,5 +40,6 @@ def as_lines(adoption: Adoption) -> Iterator[str]:
         " New users: %(new)s."
     ) % {name: f"{count:,}" for name, count in counts.items()}
     yield from map(transcript.gain, outcome.effects)
+    yield from transcript.safeguards(outcome)
     for key, why in adoption.skipped:
         yield _("Skipped %(key)s: %(why)s") % {"key": quoted(key), "why": why}
