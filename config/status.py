@@ -1,5 +1,6 @@
 """The status page: what is answering, what is at work, and how much is stored."""
 
+import re
 import tomllib
 from contextlib import suppress
 from datetime import timedelta
@@ -24,11 +25,14 @@ from config.environment import BASE_DIR
 from config.jobs import presence
 from config.jobs.models import Job
 from config.jobs.worker import KEEP_JOBS
+from tags import suppression
+from tags.erasure import finishing
 from tags.models import Attribute, Blob, Segment, Tag
 from tags.store import chunks
 
 _JOBS_LISTED = 20  # Of each state.
 _JOBS_WATCHED = 6
+_TWINS_LISTED = 50
 _JOB_NAMES = {
     "import_as_job": _("Import"),
     "import_at_shell": _("Import"),
@@ -46,6 +50,8 @@ def status_page(request: HttpRequest) -> HttpResponse:
         "database": connection.display_name,
         "redis": _redis(),
         "workers": list(presence.alive()),
+        "unfinished": finishing.unfinished(),
+        "twins": _twins(),
         "sizes": _sizes(),
         "states": dict(Job.objects.values_list("state").annotate(Count("pk"))),
         "jobs": _jobs(),
@@ -70,6 +76,17 @@ def _redis() -> dict[str, Any] | None:
     if not (fault := link.fault()) and link.is_cluster:
         address = ", ".join(sorted(node.name for node in link.client.get_primaries()))
     return {"address": address, "fault": fault}
+
+
+def _twins() -> dict[str, Any]:
+    count, sets = suppression.twin_ids(_TWINS_LISTED)
+    return {"count": count, "sets": [[(id_, _spelled_out(id_)) for id_ in ids] for ids in sets]}
+
+
+def _spelled_out(user_id: str) -> str:
+    """With the code of each character that would not show."""
+    shown = "".join(c if c.isprintable() else f"<U+{ord(c):04X}>" for c in user_id)
+    return re.sub("^ | $", "<U+0020>", shown)
 
 
 def jobs_to_watch() -> list[tuple[Job, str]]:

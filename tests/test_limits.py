@@ -316,7 +316,11 @@ ACCEPTED = {
     "cell": ("a.csv", lambda: late("2," + "é" * 131_072), []),
     "cell of spaces": ("a.csv", lambda: "id,note\n1,x" + " " * 131_070 + "x", []),
     "name of digits": ("a.csv", lambda: "id," + "1" * 131_071 + "x\n1,", LIST),
-    "one line of json": ("a.json", lambda: "[1" + " " * 10_000_001 + "]", LIST),
+    "one line of json": (
+        "a.json",
+        lambda: "[1" + " " * 10_000_001 + "]",
+        [*LIST, "--format=int64-json"],
+    ),
     "declared size": ("a.xlsx", lambda: edited_workbook(b'"A1:A2"', b'"A1:XFD1048576"'), LIST),
 }
 

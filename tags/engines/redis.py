@@ -1,8 +1,7 @@
 """Computes in Redis, which is a cache filled on demand. What it cannot do is done in process."""
 
 import hashlib
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -86,15 +85,6 @@ class RedisEngine(Engine):
                 widest = max((len(missing) for task, missing in unfilled), default=1)
                 trips = list(batches(unfilled, max(_FILLS_PER_TRIP // widest, 1)))
         return answers
-
-
-def forget(link: Link, numbers: Collection[int]) -> None:
-    """Drop every copy of these chunks. Keys that cannot be removed now expire."""
-    tags = {str(number).encode() for number in numbers}
-    with suppress(Unavailable), link.using() as client:
-        keys = client.scan_iter(f"{link.prefix}:{{[0-9]*}}:*", count=5000)
-        for batch in batches((k for k in keys if re.split(b"[{}]", k)[1] in tags), 1000):
-            client.unlink(*batch)
 
 
 class _Calls:

@@ -12,6 +12,8 @@ from config.jobs.models import Job, Worker
 from tags.exports import files
 from tags.imports import uploads
 from tags.models import Blob, Export
+from tags.store import ids
+from tags.store.lock import writing
 from tests.helpers import tag
 
 
@@ -77,3 +79,15 @@ def test_a_job_expires_long_after_it_has_ended(store, state):
     worker.tidy()
     assert Job.objects.count() == (3 if old.active else 2)
     assert (Export.objects.get().job == old) == old.active
+
+
+def test_ids_that_are_nearly_the_same_are_listed_for_admins(admin, signed_in):
+    assert "nearly the same" not in shown(admin)
+    earlier = ["Ann@Example.com", "ann@example.com", "<b>", "<b>\u200b"]
+    with writing():  # As release 0.1 stored them.
+        ids._store({text: 2**33 + n for n, text in enumerate(earlier)})
+    tag("vip", *earlier, "bo@example.com")
+    page = shown(admin)
+    assert "nearly the same 2" in page and "Ann@Example.com ann@example.com" in page
+    assert "&lt;b&gt; &lt;b&gt;&lt;U+200B&gt;" in page and "bo@" not in page
+    assert signed_in("viewer").get("/manage/").status_code == 403
