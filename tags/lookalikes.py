@@ -57,7 +57,7 @@ class Lookalikes:
             erased = erased_among({text for text, _position in pairs})
             pairs = [pair for pair in pairs if pair[0] not in erased]
             positions = np.array([position for _text, position in pairs], np.int64)
-            found = defaultdict(list)
+            found: dict[str, list[str]] = defaultdict(list)
             for (text, _position), theirs in zip(pairs, ids.ids_at(positions), strict=True):
                 if theirs not in found[text]:
                     found[text].append(theirs)

@@ -108,7 +108,7 @@ class Newcomers:
         report.note(f"{found} {taken}")
 
     def _meant(self, texts: list[str]) -> dict[str, str]:
-        meant = {}
+        meant: dict[str, str] = {}
         for text, alike in self._lookalikes.find(texts).items() if texts else ():
             try:
                 meant |= {text: lookalikes.the_one(text, alike)} if self._same else {}

@@ -2,6 +2,8 @@
 
 from django.db import models
 
+from tags.models.catalogue import Target
+
 
 class Identifier(models.Model):
     """The dictionary: the position of each ID that is not its own position."""
@@ -33,7 +35,7 @@ class Tombstone(models.Model):
     position = models.BigIntegerField(null=True, db_index=True)  # Null where it is the ID.
     change = models.BigIntegerField()
     returned_in = models.BigIntegerField(null=True, db_index=True)
-    tags = models.ManyToManyField("Target", related_name="+")
+    tags = models.ManyToManyField(Target, related_name="+")
 
 
 class TombstoneKey(models.Model):

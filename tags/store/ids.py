@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 from django.utils.translation import gettext as _
 
-from config.database import Row, batches, execute, execute_in, insert, reading
+from config.database import batches, execute, execute_in, insert, reading
 from config.errors import Conflict, Refusal, quoted
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
@@ -231,7 +231,7 @@ def _look_up(ids: Collection[str]) -> dict[str, int]:
     return found
 
 
-def _spelled_otherwise(plain_ids: Iterable[str]) -> list[Row]:
+def _spelled_otherwise(plain_ids: Iterable[str]) -> list[tuple[str, str, int]]:
     """The rows that have these plain spellings, but another as their text."""
     sql = "SELECT plain, text, position FROM tags_identifier WHERE plain IS NOT NULL"
     if not execute(f"{sql} ORDER BY plain LIMIT 1"):

@@ -83,7 +83,7 @@ def among(positions: Bitmap) -> Digests:
     strangers = positions - chunks.bitmap(ALL_USERS, positions.chunks)
     sql = "SELECT digest, position FROM tags_tombstone WHERE returned_in IS NULL AND"
     many = len(strangers) > _ONE_BY_ONE
-    integers = dict(execute(f"{sql} position IS NULL")) if many else {}
+    integers: dict[bytes, None] = dict(execute(f"{sql} position IS NULL")) if many else {}
     found: Digests = {}
     for number, bits in strangers.chunks.items():
         at = positions_of(number, bits)
