@@ -109,8 +109,8 @@ def describe(request: HttpRequest, pk: int) -> HttpResponse:
         return getattr(now, name) if untouched else posted(request, name)
 
     shown = {name: request.POST.get(f"shown_{name}", getattr(target, name)) for name in _DESCRIBED}
-    context = {"target": target, "fields": request.POST or target, "groups": targets.groups()}
-    context["shown"] = shown
+    fields = request.POST or target
+    context = {"target": target, "fields": fields, "shown": shown, "groups": targets.groups()}
     return form_page(request, "tags/describe.html", context, act)
 
 

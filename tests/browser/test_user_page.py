@@ -85,6 +85,13 @@ def test_pickers_questions_and_double_clicks(ann, site):
     rest = {"spend": "6.5", "born": "2000-02-29", "joined": "2024-03-01"}
     assert stored(site) == (["bb", "cc", "new"], rest)
 
+    many = [{"id": n, "attributes": {"shop": f"shop {n}"}} for n in range(60)]
+    site.api("POST", "/users", {"users": many})
+    field(page, "Attribute").fill("shop")
+    enter(page, "Value", "shop 1")
+    field(page, "shop").fill("op 59")
+    expect(page.locator("#attributes datalist option")).to_have_attribute("value", "shop 59")
+
 
 def test_slow_and_lost_answers_lose_no_edit_and_repeat_none(ann, site):
     page, held = ann, []
