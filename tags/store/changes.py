@@ -3,27 +3,24 @@
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import reduce
-from operator import or_
 from typing import Any
 
 from django.db import connection
 from django.utils.translation import gettext as _
 
 from config.accounts import audit
-from config.accounts.roles import Actor, Right, Role, Via
+from config.accounts.roles import Actor, Right, Role
 from config.database import execute_in, reading
 from config.errors import Conflict, Forbidden, quoted
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Change, Hold, Holds, Installation, Kind, Tag, Target
+from tags.models import Change, Hold, Holds, Installation, Kind, Target
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS, Source
-from tags.store import chunks, days, fence, holds, names, tombstones
+from tags.store import days, holds, names, safeguards, tombstones
 from tags.store.drafts import NOBODY, Assignment, Draft
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger, Write
-from tags.store.tombstones import Digests
 from tags.store.writer import Writer
 
 KEPT_USERS = Source(-2)  # Named by a write that cannot be undone, so no undo may remove them.
@@ -75,11 +72,21 @@ def preview(draft: Draft) -> Outcome:
     with reading():
         for step in draft.last_steps:
             step()
-        erased = Bitmap.of(list(tombstones.among(draft.touched) if draft.keeps_erased else ()))
-        writes, effects = _resolve(draft.without(erased), create=False)
-        writes, kept = _keeping_suppression(draft, writes)
+        digests = tombstones.among(draft.touched if draft.keeps_erased else draft.named)
+        erased = Bitmap.of(list(digests)) if draft.keeps_erased else NOBODY
+        asked, effects = _resolve(draft.without(erased), create=False)
+        writes, kept = safeguards.keeping_suppression(draft, asked)
         outcome = tally(Merger().run(writes), effects)
-    return replace(outcome, kept_suppressed=kept, erased=len(erased))
+        # Whoever returns would be put back into their suppressing tags first.
+        back = {w.target: w.users for w in tombstones.suppression_of({} if erased else digests)}
+    for write in (write for write in asked if write.target in back):
+        leaving = safeguards.leaving(back[write.target], write)
+        effects[write.target].added -= len(back[write.target] & write.parts.get(0, NOBODY))
+        if draft.keeps_suppression:
+            kept |= leaving
+        else:
+            effects[write.target].removed += len(leaving)
+    return replace(outcome, kept_suppressed=len(kept), erased=len(erased))
 
 
 def apply(
@@ -111,13 +118,13 @@ def apply(
         with writing():
             for step in draft.last_steps:
                 step()
-            erased, returning = _meet_erased(draft, touched, doubtful)
+            erased, returning = safeguards.meet_erased(draft, touched, doubtful)
             if erased != expected or draft.last_steps:
                 remaining = draft.without(erased)
             writes, effects = _resolve(remaining, create=True)
-            writes, kept = _keeping_suppression(draft, writes)
+            writes, kept = safeguards.keeping_suppression(draft, writes)
             merged = writer.merge(writes)
-            outcome = replace(tally(merged, effects), kept_suppressed=kept, erased=len(erased))
+            outcome = replace(tally(merged, effects), kept_suppressed=len(kept), erased=len(erased))
             if actor.role != Role.APP:  # The customer's own back end is where users opt in again.
                 details |= guard_suppression(actor, [t for t, e in effects.items() if e.removed])
             written = len(touched) - len(erased) if any(c.written for c in merged) else 0
@@ -135,52 +142,6 @@ def apply(
         if writer.hold is not None:
             holds.release(writer.hold)
     return outcome
-
-
-def _meet_erased(draft: Draft, touched: Bitmap, doubtful: Bitmap) -> tuple[Bitmap, Digests]:
-    """Who is left out as erased, and who returns. Both get their suppression here."""
-    named = touched if draft.keeps_erased else draft.named
-    if len(named) > len(doubtful):
-        doubtful |= named & chunks.bitmap(fence.ERASED, named.chunks)  # Erased meanwhile.
-    if not (digests := tombstones.among(doubtful)):
-        return NOBODY, {}
-    erased = Bitmap.of(list(digests))
-    if not draft.keeps_erased:
-        erased &= fence.divide(named, erased.chunks, draft.began)[0]
-    for tag, key in Tag.objects.filter(suppress=True).values_list("pk", "key"):
-        if assignment := draft.assignments.get((Kind.TAG, key or "")):
-            tombstones.suppress(tag, erased & assignment.parts.get(0, NOBODY), digests)
-    staying = set(erased.positions().tolist())
-    returning = {at: digest for at, digest in digests.items() if at not in staying}
-    _suppress_again(returning)
-    return erased, returning
-
-
-def _suppress_again(returning: Digests) -> None:
-    """As a change of its own, so that undoing no other one lifts it."""
-    if writes := tombstones.suppression_of(returning):
-        users = len(reduce(or_, (write.users for write in writes)))
-        change = Change.objects.create(
-            actor="Bitsift", via=Via.API, action="suppressed_again", users=users
-        )
-        Writer().write(writes, change.pk)
-
-
-def _keeping_suppression(draft: Draft, writes: list[Write]) -> tuple[list[Write], int]:
-    """Writes that take nobody out of a suppressing tag, and how many users that keeps in one."""
-    if not draft.keeps_suppression:
-        return writes, 0
-    tags, kept = set(Tag.objects.filter(suppress=True).values_list("pk", flat=True)), NOBODY
-    safe = [write for write in writes if write.target not in tags]
-    for write in (write for write in writes if write.target in tags):
-        members = chunks.bitmap(Source(write.target))
-        leaving = (members if write.everyone else members & write.users) - write.parts.get(
-            0, NOBODY
-        )
-        # It says nothing of the others, or undoing an earlier opt-in would not suppress them again.
-        safe.append(write._replace(users=write.parts.get(0, NOBODY), everyone=False))
-        kept |= leaving
-    return safe, len(kept)
 
 
 def guard_suppression(actor: Actor, losing: Iterable[int]) -> dict[str, list[str]]:
@@ -208,12 +169,7 @@ def keep_users(users: Bitmap, also: Iterable[Write] = ()) -> None:
     """Make these users exist, for good and with no change record."""
     with writing():
         writes = [Write.adding(source, users) for source in (ALL_USERS, KEPT_USERS)]
-        if returning := tombstones.among(users):
-            staying = fence.divide(users, users.chunks, None)[0]
-            for position in (users & staying).positions().tolist():
-                returning.pop(position, None)
-            _suppress_again(returning)
-            tombstones.note_return(returning.values(), tombstones.FOR_GOOD)
+        safeguards.return_for_good(users)
         writer = Writer()
         writer.commit(writer.merge([*writes, *also]))
 

@@ -88,7 +88,7 @@ def assign(
     An erased ID gets the position that it had. It gets no row with `keep_erased`, nor if it was
     erased since the write `began`.
     """
-    positions = _find_and_keep(ids)
+    positions, end = _find_and_keep(ids)
     missing = np.flatnonzero(positions == UNKNOWN).tolist()
     keys = [match_key(ids[index]) for index in missing]
     first = {key: ids[index] for key, index in zip(keys[::-1], missing[::-1], strict=True)}
@@ -97,15 +97,25 @@ def assign(
     for batch in batches(sorted(first), _PER_TRANSACTION):
         texts = [trimmed(first[key]) for key in batch]
         with writing():
-            placed = _place(texts, began, keep_erased)
+            undisturbed = _next_position() == end
+            placed = _place(texts, began, keep_erased=keep_erased, undisturbed=undisturbed)
+            end = _next_position() if undisturbed else end
         made.update(zip(batch, map(placed.__getitem__, texts), strict=True))
     positions[missing] = [made[key] for key in keys]
     return positions
 
 
-def _place(texts: list[str], began: datetime | None, keep_erased: bool) -> dict[str, int]:
-    placed, rows = _look_up(texts), {}  # Another writer may have been quicker.
-    former = tombstones.former([text for text in texts if text not in placed])
+def _next_position() -> int:
+    return execute("SELECT next_position FROM tags_installation")[0][0]
+
+
+def _place(
+    texts: list[str], began: datetime | None, *, keep_erased: bool, undisturbed: bool
+) -> dict[str, int]:
+    """`undisturbed` says that no other writer has made a position since they were looked up."""
+    former = tombstones.former(texts)
+    placed, rows = _look_up(former if undisturbed else texts), {}
+    former = {text: each for text, each in former.items() if text not in placed}
     late = fence.erasures_since(began) if former else []
     for text, (position, erasure) in former.items():
         placed[text] = position
@@ -140,17 +150,18 @@ def _store(rows: dict[str, int]) -> None:
         Writer().write(writes)
 
 
-def _find_and_keep(ids: Sequence[str]) -> Integers:
+def _find_and_keep(ids: Sequence[str]) -> tuple[Integers, int]:
+    """Also returns what was then the next position."""
     own = [own_position(text) for text in ids]
     if UNKNOWN not in own:
-        return np.array(own, np.int64)
+        return np.array(own, np.int64), 0
     with reading():
-        positions = _looked_up(ids, own)
+        positions, end = _looked_up(ids, own), _next_position()
         marked = orphans.marked_among(Bitmap.of(positions[positions >= FIRST_DICTIONARY_POSITION]))
     if not marked:
-        return positions
+        return positions, end
     orphans.unmark(marked)
-    return _looked_up(ids, own)  # Some may have been removed just before.
+    return _looked_up(ids, own), end  # Some may have been removed just before.
 
 
 def any_unfolded() -> bool:

@@ -28,12 +28,15 @@ def trimmed(text: str) -> str:
 def match_key(text: str) -> str:
     """Equal for spellings that are one ID everywhere: `Ann@Example.com` and `ann@example.com`."""
     text = text.strip(BLANKS)
-    return text.lower() if "@" in text and _EMAIL.fullmatch(text) else text
+    if "@" not in text or (lower := text.lower()) == text:
+        return text
+    return lower if _EMAIL.fullmatch(text) else text
 
 
 def plain(text: str) -> str:
     """Also equal for those that are one ID in a file: `="1001"`, `'1001`, `1001.0` and `1001`."""
-    if wrapped := _WRAPPED.match(key := match_key(text)):
+    key = match_key(text)
+    if (key[:1] in "='`\"" or key[-1] == "0") and (wrapped := _WRAPPED.match(key)):
         return match_key(wrapped[wrapped.lastindex or 0]) or key
     return key
 

@@ -146,7 +146,10 @@ def test_an_opt_out_reaches_the_erased(load, optout, user, content, flags):
     bitsift("erase", user)
     assert load(content.format(user), *flags)["erased"] == 1
     assert count("ALL") == 0
-    assert load(f"id,optout\n{user},no\n", "--allow-erased")["kept_suppressed"] == 1
+    nightly = (f"id,optout\n{user},no\n", "--allow-erased")
+    assert load(*nightly, "--lift-suppression", "--dry-run")["unsuppressed"] == {"optout": 1}
+    assert load(*nightly, "--dry-run")["kept_suppressed"] == 1
+    assert load(*nightly)["kept_suppressed"] == 1
     assert (count("ALL"), exported()) == (1, [])
 
 
