@@ -36,6 +36,7 @@ NOT_RUN = {
 NOT_COUNTED = {
     "a AND b AND NOT c": "names a benchmark's own tags",
     "(a OR d) AND b AND NOT e AND": "the same, and it goes on in words",
+    "country != Frnace": "is there to show an error",
     "vip = yes": "holds only once the tag has been converted",
 }
 LIKE_A_QUERY = re.compile(

@@ -9,6 +9,7 @@ from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.utils.http import MAX_URL_LENGTH
 
 from config.accounts.models import Account
 from config.accounts.roles import Actor, Right
@@ -37,6 +38,8 @@ def to_sign_in(request: HttpRequest) -> HttpResponse:
     if is_htmx(request):
         shown = urlsplit(request.headers.get("HX-Current-URL", "/"))
         back = shown._replace(scheme="", netloc="").geturl()
+    if len(back) > MAX_URL_LENGTH:  # Django returns to no longer address, but Back still does.
+        back = "/"
     return go_to(request, redirect_to_login(back).url)
 
 

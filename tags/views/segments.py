@@ -17,8 +17,8 @@ from config.errors import quoted
 from config.web import form_page, go_to, page, paged, posted, typed
 from tags import audiences, search, segments, trends
 from tags.models import Segment
-from tags.store import chunks
-from tags.store.catalogue import parse
+from tags.store import chunks, unknown_values
+from tags.store.catalogue import BadQuery, parse
 from tags.views.links import builder_url
 from tags.views.panels import audience_panel
 from tags.views.subjects import page_query, segment_being_edited
@@ -51,6 +51,10 @@ def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
     context = audience_panel(request, parse(segment.query))
     context |= {"segment": segment, "edit_url": builder_url(segment.query, segment)}
+    try:
+        unknown_values.check(parse(segment.query))
+    except BadQuery as error:  # An earlier release saved it.
+        context["warning"] = error.reason
     context["chart"] = chart(trends.recent({pk: context["count"]}, CHART_DAYS)[pk])
     earlier = paged(request, segment.definitions.all()[1:], 5)
     context |= {"page": earlier, "earlier": [(d, builder_url(d.query, segment)) for d in earlier]}

@@ -19,6 +19,10 @@ def test_an_expired_sign_in_takes_the_whole_page_there_and_back(store):
         assert not response.content
 
 
+def test_a_link_to_a_long_query_still_leads_to_the_sign_in(store):
+    assert Client().get("/builder/", {"q": "a OR " * 5000}).url == "/sign-in/?next=/"
+
+
 def test_a_post_needs_its_csrf_token(admin):
     admin.handler.enforce_csrf_checks = True
     assert admin.post("/users/?id=1").status_code == 403

@@ -150,7 +150,8 @@ def test_an_old_segment_is_counted_opened_and_saved(admin):
     with pytest.raises(CommandError, match="never had"):
         bitsift("count", "city != Gone")
 
-    assert admin.get(old.get_absolute_url()).context["count"] == 3
+    shown = admin.get(old.get_absolute_url())
+    assert shown.context["count"] == 3 and "never had the value “Gone”" in shown.text
     assert admin.get("/builder/tag/", {"q": old.query}).context["count"] == 3
     opened = admin.get("/builder/", {"q": f"{old.query} AND vip", "segment": old.edition})
     assert opened.context["count"] == 2 and opened.context["lines"].children[0].unknown == ["Gone"]

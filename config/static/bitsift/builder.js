@@ -150,6 +150,7 @@ function drawn() {
   history[step && moved && !conditions().inert ? "pushState" : "replaceState"](null, "", answer.url);
   address = location.search;
   if (!conditions().inert) undrawn = nothing();
+  document.querySelector("#budget .amount")?.parentElement.classList.add("outdated"); // It asks by itself.
   become("current");
   restoreFocus();
   if (wanted) [...document.querySelectorAll(CARRIERS)].find((each) => each.textContent === wanted.textContent)?.click();
