@@ -135,7 +135,7 @@ def pgbouncer(server):
             "[databases]\n"
             f"postgres = host=127.0.0.1 port={urlsplit(server.url).port} user=bitsift\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-            "auth_type = any\npool_mode = transaction\nmax_prepared_statements = 0\n"
+            "auth_type = any\npool_mode = transaction\n"
             "server_round_robin = 1\nserver_reset_query_always = 1\n"
         )
         with subprocess.Popen([program, "-q", settings], user=server.user) as pool:

@@ -12,9 +12,23 @@ from pathlib import Path
 
 from tests.programs import free_port, wait_for
 
-MANAGE = [sys.executable, str(Path(__file__).parent.parent / "manage.py")]
+ROOT = Path(__file__).parent.parent
+MANAGE = [sys.executable, str(ROOT / "manage.py")]
 COMMAND = [os.environ["TEST_COMMAND"]] if "TEST_COMMAND" in os.environ else MANAGE
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def dying_command(preparation):
+    """The command, after some code that arranges for `die` to be called: a real `kill -9`."""
+    script = f"""
+import django, os, runpy, signal
+os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
+django.setup()
+die = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+{preparation}
+runpy.run_path({MANAGE[1]!r}, run_name="__main__")
+"""
+    return [sys.executable, "-c", f"import sys; sys.path[0] = {str(ROOT)!r}{script}"]
 
 
 class Site:
@@ -65,9 +79,17 @@ class Site:
             return response.read()
 
     def api(self, method, route, body=None):
-        self.token = self.token or self.run("token", "test", "--role", "admin")
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
+        return self._ask(method, route, data, "application/json")
+
+    def upload(self, content):
+        part = f'Content-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n{content}'
+        data = f"--edge\r\n{part}\r\n--edge--\r\n".encode()
+        return self._ask("POST", "/imports", data, "multipart/form-data; boundary=edge")
+
+    def _ask(self, method, route, data, kind):
+        self.token = self.token or self.run("token", "test", "--role", "admin")
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
         request = urllib.request.Request(f"{self.url}/api/v1{route}", data, headers, method=method)
         with DIRECT.open(request, timeout=120) as response:
             return json.load(response)

@@ -8,9 +8,9 @@ from tags.lists.listing import listed
 from tags.lists.tallies import Seen
 
 
-def ids_in(path: Path, id_column: str = "", name: str = "") -> tuple[list[str], list[str]]:
+def ids_in(path: Path, options: Options, name: str = "") -> tuple[list[str], list[str]]:
     """Read as a list for a tag would be. Also returns the reader's notes."""
-    with listed([path], Options(id_column=id_column), lambda share: None, name) as listing:
+    with listed([path], options, lambda share: None, name) as listing:
         check_size(listing.count(Seen.AT_ALL))
         lines = "".join(listing.lines(Seen.AT_ALL))
         return lines.split("\n")[:-1], listing.notes

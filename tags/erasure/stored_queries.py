@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from django.db.models import F, QuerySet
 
@@ -36,8 +35,8 @@ def forget(positions: Mapping[str, int]) -> None:
     _rewrite(Segment.with_deleted.all(), queries.named_in, queries.mend_segment)
     _rewrite(Definition.objects.all(), queries.named_in, queries.mend_definition)
     _rewrite(Draw.objects.all(), queries.named_in, queries.mend_record)
-    _rewrite(Export.objects.all(), queries.named_in, queries.mend_export)
-    asked = Change.objects.filter(details__has_key="query")
+    _rewrite(Export.objects.all(), queries.named_in, queries.mend_record)
+    asked = Change.objects.filter(details__has_any_keys=["query", "segments"])
     _rewrite(asked, queries.named_in_details, queries.mend_change, "details")
 
 
@@ -74,41 +73,42 @@ class _Queries:
         return bool(self._named(text))
 
     def named_in_details(self, details: dict[str, Any]) -> bool:
-        return any(self.named_in(each["query"]) for each in (details, details.get("was")) if each)
+        return self._mended(details) != details
 
     def mend_record(self, row: Draw | Export) -> dict[str, Any]:
         return {"query": self._unnamed(row.query)}
 
-    def mend_export(self, export: Export) -> dict[str, Any]:
-        query, title = self._unnamed(export.query), export.title
-        for _attribute, value in self._named(export.query):
-            title = re.sub(rf"(?i)(?<![^\W_]){re.escape(value)}(?![^\W_])", UNNAMED, title)
-        address = urlsplit(export.retake_url)
-        asked = [(name, self._unnamed(text)) for name, text in parse_qsl(address.query)]
-        return {
-            "query": query,
-            "title": title,
-            "form": {name: list(map(self._unnamed, texts)) for name, texts in export.form.items()},
-            "retake_url": address._replace(query=urlencode(asked)).geturl(),
-        }
-
     def mend_change(self, change: Change) -> dict[str, Any]:
-        for each in filter(None, (change.details, change.details.get("was"))):
-            each["query"] = self._unnamed(each["query"])
-        return {"details": change.details}
+        return {"details": self._mended(change.details)}
 
-    def mend_definition(self, row: Definition | Segment) -> dict[str, Any]:
-        if not self.named_in(row.query):
-            return {"query": row.query}
-        return {"query": to_text(tree.replaced(parse(row.query), self._without_unused))}
+    def mend_definition(self, definition: Definition) -> dict[str, Any]:
+        return {"query": self._equivalent(definition.query)}
 
     def mend_segment(self, segment: Segment) -> dict[str, Any]:
-        query = self.mend_definition(segment)["query"]
+        query = self._equivalent(segment.query)
         if query == segment.query:
             return {"query": query}
         used = {name_key(condition.name) for condition in tree.named(parse(query))}
         segment.targets.remove(*segment.targets.exclude(key__in=used))
         return {"query": query, "revision": F("revision") + 1}
+
+    def _mended(self, details: dict[str, Any]) -> dict[str, Any]:
+        mended = dict(details)
+        if "query" in details:
+            mended["query"] = self._unnamed(details["query"])
+        if details.get("was"):  # A segment before it was saved.
+            mended["was"] = self._mended(details["was"])
+        if "segments" in details:  # Before and after a conversion, for its undo to put back.
+            rows = details["segments"]
+            mended["segments"] = [[pk, *map(self._equivalent, texts)] for pk, *texts in rows]
+        if "conditions" in details:
+            mended["conditions"] = [list(map(self._unnamed, two)) for two in details["conditions"]]
+        return mended
+
+    def _equivalent(self, text: str) -> str:
+        if not self._named(text):
+            return text
+        return to_text(tree.replaced(parse(text), self._without_unused))
 
     def _unnamed(self, text: str) -> str:
         if not (named := self._named(text)):
@@ -142,13 +142,9 @@ class _Queries:
         words = (re.sub(r"\\(.)", r"\1", quoted) or bare for quoted, bare in _VALUE.findall(text))
         if not any(name_key(word) in self._positions for word in words):
             return set()
-        try:
-            conditions = tree.conditions(parse(text))
-        except Refusal:  # A form's field, or a part of an address, that is no query.
-            return set()
         return {
             (condition.name, value)
-            for condition in conditions
+            for condition in tree.conditions(parse(text))
             if isinstance(condition, tree.HasValue)
             for value in condition.values
             if self._is_id(condition.name, value)

@@ -13,10 +13,12 @@ from django.utils.translation import gettext as _
 from config import scratch
 from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
-from config.errors import TooLarge
+from config.errors import Refusal, TooLarge
 from config.web import form_page, posted, typed
 from tags import pasted
 from tags.erasure import erasing, finishing, listed
+from tags.imports.options import Options
+from tags.imports.problems import Problem
 from tags.models import Receipt, random_key
 from tags.models.erasures import Erasure
 from tags.store.ids import clean_id
@@ -74,4 +76,10 @@ def _confirmed(request: HttpRequest) -> str:
 def _read(file: UploadedFile, id_column: str) -> tuple[list[str], list[str]]:
     with scratch.folder() as folder:
         path = folder / FileSystemStorage(folder).save("ids", file)
-        return listed.ids_in(path, id_column, file.name or "")
+        try:
+            return listed.ids_in(path, Options(id_column=id_column), file.name or "")
+        except Refusal as refusal:
+            if not isinstance(problem := refusal.__context__, Problem):
+                raise
+            advice = _("Name its ID column here, or save the IDs as a list, one a line.")
+            raise Refusal(f"{problem.cause} {advice}") from None  # In place of a command's flag.

@@ -1,17 +1,7 @@
 """The main jobs behind PgBouncer in transaction mode, where no session outlasts a transaction."""
 
-import urllib.request
-
 from tests import programs
-from tests.site import DIRECT, Site
-
-
-def upload(site, content):
-    body = f'--b\r\nContent-Disposition: form-data; name="file"; filename="a.csv"\r\n\r\n{content}'
-    kind = "multipart/form-data; boundary=b"
-    headers = {"Authorization": f"Bearer {site.token}", "Content-Type": kind}
-    url, data = f"{site.url}/api/v1/imports", f"{body}\r\n--b--\r\n".encode()
-    DIRECT.open(urllib.request.Request(url, data, headers), timeout=60).close()
+from tests.site import Site
 
 
 def test_imports_boards_erasure_backup_and_verify(tmp_path):
@@ -23,7 +13,7 @@ def test_imports_boards_erasure_backup_and_verify(tmp_path):
     ):
         gifts = [{"type": "gift", "id": u, "user": u, "amount": 5} for u in ("1", "2", "ann")]
         site.api("POST", "/rooms/r/events", {"events": gifts})
-        upload(site, "id,plan\n1,old\nann,old\n")
+        site.upload("id,plan\n1,old\nann,old\n")
         site.run("import", "users.csv")
         for _ in range(8):  # psycopg would prepare a statement after five runs.
             assert site.api("POST", "/count", {"query": "plan = new"})["count"] == 3

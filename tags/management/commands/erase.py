@@ -9,6 +9,9 @@ from config.commands import BitsiftCommand
 from config.errors import quoted
 from tags.erasure import erasing, finishing, listed, residue
 from tags.exports import files
+from tags.imports.options import Options
+from tags.lists import listing
+from tags.management.flags import add_layout_flags
 from tags.store.ids import clean_id
 
 
@@ -19,10 +22,12 @@ class Command(BitsiftCommand):
         parser.add_argument("ids", nargs="*", metavar="ID")
         parser.add_argument("--file", type=Path, help="IDs in whatever import --tag reads")
         parser.add_argument("--id-column", default="", metavar="NAME", help="in that file")
+        add_layout_flags(parser)
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
     def handle(self, *, ids: list[str], file: Path | None, dry_run: bool, **options: Any) -> None:
-        from_file, notes = listed.ids_in(file, options["id_column"]) if file else ([], [])
+        layout = Options(**{name: options[name] for name in listing.OPTIONS})
+        from_file, notes = listed.ids_in(file, layout) if file else ([], [])
         wanted = [*map(clean_id, ids), *from_file]
         for note in notes:
             self.note(note)

@@ -255,3 +255,13 @@ def test_a_confirmation_that_is_sent_twice_gets_the_same_answer(admin):
         )
         assert "Users erased: 1." in answer.text
     assert Change.objects.filter(action="erased").count() == 1
+
+
+def test_an_unclear_file_is_asked_about_in_each_places_own_terms(admin, tmp_path):
+    tag("vip", 1, 2, "a")
+    content = b"a,b\n1,2\n"
+    page = admin.post("/users/erase/", {"file": SimpleUploadedFile("gone.csv", content)})
+    assert "Name its ID column here" in page.text and "--id-column" not in page.text
+    (tmp_path / "gone.csv").write_bytes(content)
+    bitsift("erase", "--file", tmp_path / "gone.csv", "--header", "no", "--id-column", "column 1")
+    assert who("ALL") == ["2"]

@@ -2,31 +2,20 @@
 
 import http.client
 import signal
-import sys
 from contextlib import ExitStack
 
 import pytest
 import redis
 
 from tests import programs
-from tests.site import MANAGE, Site
+from tests.site import Site, dying_command
 from tests.tags.erasure.test_data_folder import found_in
 
 GONE = ["7", "2000000", "gone@example.com"]  # Each in a transaction of its own.
-DYING = """
-import os, runpy, signal, sys
-import django
-os.environ["DJANGO_SETTINGS_MODULE"] = "config.settings"
-django.setup()
+IN_THE_SECOND_TRANSACTION = """
 from tags.erasure import erased
-calls = []
-def die_in_the_second_transaction(**_):
-    calls.append(1)
-    if len(calls) == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
-erased.connect(die_in_the_second_transaction)
-sys.argv = sys.argv[1:]
-runpy.run_path(sys.argv[0], run_name="__main__")
+steps = iter([None, die])
+erased.connect(lambda **_: (step := next(steps)) and step(), weak=False)
 """
 
 
@@ -38,10 +27,9 @@ def sound_afterwards():
 def sites(folder, **environment):
     """The same installation, with a sound command and with one that dies while it erases."""
     (folder / "users.csv").write_text("id,tags\n1,vip\n" + "".join(f"{u},vip\n" for u in GONE))
-    (folder / "dying.py").write_text(DYING)
     site = Site(folder, **environment)
     site.run("import", "users.csv")
-    return site, Site(folder, [sys.executable, folder / "dying.py", MANAGE[1]], **environment)
+    return site, Site(folder, dying_command(IN_THE_SECOND_TRANSACTION), **environment)
 
 
 def test_the_next_command_finishes_what_a_killed_command_and_worker_began(tmp_path):

@@ -1,8 +1,6 @@
-from urllib.parse import urlencode
-
 import pytest
 
-from tags import segments, snapshots, tagging, undoing
+from tags import converting, segments, snapshots, tagging, undoing
 from tags.erasure import erasing
 from tags.exports import files
 from tags.exports.formats import FORMATS
@@ -28,7 +26,6 @@ def test_no_stored_query_keeps_the_id(user):
     spelled = user.upper().replace("\\", "\\\\").replace('"', '\\"')
     query = f'login IN ("{spelled}", one)'
     export(query)
-    Export.objects.update(form={"q": [query]}, retake_url=f"/r/?{urlencode({'q': query, 'v': 1})}")
     snapshots.take(ADMIN, "s", parse(query))
     tagging.tag_audience(ADMIN, "t", parse(query))
     segment = segments.save(ADMIN, "both", query)
@@ -40,7 +37,6 @@ def test_no_stored_query_keeps_the_id(user):
     erasing.erase(ADMIN, [user])
     assert telling not in everything()
     assert Export.objects.get().query == 'login IN ("…", one)'
-    assert Export.objects.get().retake_url.endswith("&v=1")
     undoing.undo(ADMIN, saving)
     assert Segment.objects.get().query == "login = one"
 
@@ -76,3 +72,15 @@ def test_a_number_that_merely_equals_the_id_stays():
     erasing.erase(ADMIN, ["42"])
     assert Export.objects.get().query == 'age = 42 OR uid >= 42 OR uid = "…"'
     assert Segment.objects.get().query == "age = 42 OR uid >= 42 OR NOT ALL"
+
+
+def test_a_conversion_keeps_no_id_and_can_still_be_undone():
+    give("987654", login="x")
+    give("987654", login="987654")
+    give("1", login="1")
+    segments.save(ADMIN, "s", "login IN (987654, 1)")
+    _new, change = converting.convert(ADMIN, Attribute.objects.get(), converting.Wish("number"))
+    erasing.erase(ADMIN, ["987654"])
+    assert "987654" not in everything()
+    undoing.undo(ADMIN, change)
+    assert who('segment("s")') == ["1"]

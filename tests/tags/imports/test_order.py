@@ -1,5 +1,8 @@
 """Imports take effect in the order they were asked for."""
 
+import signal
+import subprocess
+from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
@@ -13,6 +16,8 @@ from config.jobs import locks, running
 from config.jobs.models import Job
 from tags.imports import importing, turns
 from tests.helpers import bitsift, run_jobs, who
+from tests.programs import wait_for
+from tests.site import Site, dying_command
 from tests.tags.imports.test_api import send
 
 
@@ -145,3 +150,19 @@ def test_imports_queued_before_an_upgrade_are_lined_up(api):
     MigrationExecutor(connection).migrate([("jobs", "0002_worker")])
     call_command("migrate", "jobs", verbosity=0)
     assert [job.lane for job in Job.objects.all()] == [turns.LANE] * 2
+
+
+def test_real_workers_keep_the_order_after_one_is_killed(tmp_path):
+    killing = "from tags.imports import importing; importing.apply = die"
+    with Site(tmp_path).serving("--workers", "0") as site:
+        keys = [site.upload(f"id,plan\n1,{plan}\n")["id"] for plan in ("old", "newer", "newest")]
+        dying = Site(tmp_path, dying_command(killing))
+        assert dying.attempt("worker").returncode == -signal.SIGKILL
+        with ExitStack() as workers:
+            for _ in range(2):
+                worker = subprocess.Popen([*site.command, "worker"], env=site.environment)
+                workers.enter_context(worker)
+                workers.callback(worker.kill)
+            for key in keys:
+                wait_for(lambda key=key: site.api("GET", f"/imports/{key}")["state"] == "done")
+        assert site.api("GET", "/users/1")["attributes"] == {"plan": "newest"}
