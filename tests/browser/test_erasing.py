@@ -8,6 +8,7 @@ def test_erasing_says_what_goes_and_a_double_click_erases_once(admin_page, site)
         page.goto("/import/")
         file = {"name": name, "mimeType": "text/csv", "buffer": f"id,age\n{user},42\n".encode()}
         page.locator("input[type=file]").set_input_files(file)
+        page.get_by_role("button", name="Upload and preview").click()
         page.wait_for_url("**/import/*/")
     kept = page.url
 
