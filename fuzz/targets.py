@@ -94,6 +94,8 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     ),
     "roaring": partial(preview, "users", _as("roaring", _LIST[::2]) + _as("roaring64", _LIST[::2])),
     "redis-bitmap": partial(preview, "users", _as("redis-bitmap", _LIST)),
-    "workbook": partial(preview, "users.xlsx", [*_TABLE, Options(hidden_rows="skip")], pack=zipped),
+    "workbook": partial(
+        preview, "users.xlsx", [*_TABLE, replace(_TABLE[1], hidden_rows="skip")], pack=zipped
+    ),
     "backup": backup,
 }

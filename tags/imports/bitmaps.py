@@ -45,6 +45,7 @@ def read(
     if options.known_only:
         known = audiences.members(Everyone())
         if rejects:
+            rejects.begin_bitmap(options)
             large.list_strangers(lists, known, rejects)
         lists = {tag: users & known for tag, users in lists.items()}
         report.rejected = report.rows - sum(map(len, lists.values()))
@@ -69,7 +70,6 @@ class _LargeIds:
         return positions
 
     def list_strangers(self, lists: dict[str, Bitmap], known: Bitmap, rejects: Rejects) -> None:
-        rejects.begin(["user_id", "tag"])
         reason = _("There is no such user.")
         for tag, users in lists.items():
             for number, bits in sorted((users - known).chunks.items()):

@@ -50,6 +50,8 @@ def unwrapped(table: Table, report: Report) -> Table:
     if "semicolons" in record:
         report.separator = ";"
     added = headers.added_columns(table.names)
+    if f"columns:{table.names[0]}" in record and table.names.count(table.names[0]) == 1:
+        added = 0  # They have been deleted, and these are the original's own.
     named = [at for at, name in enumerate(table.names) if name or not records or at < records[0]]
     kept = [at for at in named if at >= added and at not in records]
     if not kept:

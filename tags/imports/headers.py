@@ -25,6 +25,7 @@ TITLE_ROWS = 20
 RECORD = "bitsift:id_column="  # Begins the last name in the header of a file of rejected rows.
 
 _VALUE = re.compile(r".*@.*|\W*\d[\W\d]*")  # Seldom a column's name.
+_REASON = re.compile(r"(?s)(?=.*(“|ID|user|用户)).*[.。\]]")
 _YEAR = re.compile(r"(19|20)\d\d")
 _ID_LIKE = re.compile(r"\S*[\d@]\S*|\+[\d ()-]+")
 _ID_MARKS = (r"[\d@]", r"^\S+$", r"^[ -~]+$", r"^[\W\d]+$", "@", r"^[\da-fA-F-]{16,}$")
@@ -65,11 +66,10 @@ def is_reason_name(name: str) -> bool:
 
 
 def heads_rejects(names: Sequence[str], rows: Sequence[Row]) -> bool:
-    """Whether these are rejected rows that have no record: each reason is then a sentence."""
+    """Whether these are rejected rows that lack their record. A reason quotes a cell, or an ID."""
     reasons = _column(rows, 1)
-    ours = reasons and all(" " in r or not r.isascii() for r in reasons)
-    ended = all(reason.endswith((".", "。", "]")) for reason in reasons)
-    return len(names) > 2 and bool(ours) and ended and added_columns(names) == 2
+    ours = all(_REASON.fullmatch(reason) for reason in reasons)
+    return len(names) > 2 and bool(reasons) and ours and added_columns(names) == 2
 
 
 def _translations(message: str) -> set[str]:

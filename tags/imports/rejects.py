@@ -38,13 +38,16 @@ class Rejects:
         self._file, self._path = file, path
         self._decimal_commas: list[int] = []  # The columns that are read so.
 
-    def begin(self, names: list[str], separator: str = ",") -> None:
+    def _begin(self, names: list[str], separator: str) -> None:
         """Start the file, or start it again."""
         self._file.seek(0)
         self._file.truncate()
         # Quoted throughout, since some spreadsheets split at a semicolon and run what follows.
         self._writer = csv.writer(self._file, delimiter=separator, quoting=csv.QUOTE_ALL)
         self.row(_("line"), _("reason"), names)
+
+    def begin_bitmap(self, options: Options) -> None:
+        self._begin(["user_id", "tag", _record({"id_column": "user_id", **_chosen(options)})], ",")
 
     def begin_table(self, table: Table, report: Report, columns: Sequence[Column]) -> None:
         """Call once it is settled how each column is read."""
@@ -67,7 +70,7 @@ class Rejects:
         record = _record(choices | _guessed(table, report, columns) | choices)
         if len(record) > _SPREADSHEET_CELL:  # The import leaves tags and attributes of those kinds.
             record = _record(choices)
-        self.begin([*(column.name for column in report.columns), record], separator)
+        self._begin([*(column.name for column in report.columns), record], separator)
 
     def add(self, batch: Batch, reasons: Mapping[int, str]) -> None:
         rows = sorted(reasons)

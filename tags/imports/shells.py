@@ -26,8 +26,13 @@ _FOOTER = "|".join(
 _RULES = re.compile(f"^{_RULE}$", re.MULTILINE)
 _FENCES = re.compile(f"^{_FENCE}[,;\t ]*$", re.MULTILINE)
 _FOOTERS = re.compile(f"^(?:{_FOOTER})[,;\t ]*$", re.MULTILINE)
-_ANY = re.compile(f"^(?:{_RULE}|{_FOOTER}|Bye)[,;\t ]*$", re.MULTILINE)
+_DUCKDB = (
+    r"\|(?: +(?:u?int\d+|varchar|double|float|boolean|date|timestamp[a-z ]*?|uuid|decimal\S+) +\|)+"
+    r"|\| +\d+ rows +\d+ columns +\|"
+)
+_ANY = re.compile(f"^(?:{_RULE}|{_FOOTER}|{_DUCKDB}|Bye)[,;\t ]*$", re.MULTILINE)
 _ROW = re.compile(r"^(?=[^\s,;|]*?[0-9@])[!-+\-./0-9@-{]++(?:[,;\t|]\S|[,;\t|]?$)", re.MULTILINE)
+_PROSE = re.compile(r"^#|^[^,;\t|]* .* |[:.!：。！]\**$|\.\w+\W*$")
 _BOXED = str.maketrans(dict.fromkeys("│┃║┆", "|"))
 _TAIL = 400
 
@@ -40,8 +45,8 @@ class Surroundings:
         self._ruled = rule is not None
         self._boxed = rule is not None and not rule[0].isascii()
         self._piped = bool(rule and rule[0].startswith("|")) and not fence
-        opens = fence and head[fence.end() :].strip() and not _ROW.search(head, 0, fence.start())
-        self._fences: int | None = 0 if opens else None  # How many have been passed.
+        # How many fences have been passed. Rows may have been copied without the opening one.
+        self._fences = None if fence is None else 0 if _opens(fence) else 1
 
     def blanked(self, lines: str, first: int) -> str:
         if self._fences is not None:
@@ -74,6 +79,13 @@ class Surroundings:
             first += part.count("\n")
             kept.append(part if self._fences == 1 else "\n" * part.count("\n"))
         return "".join(kept)
+
+
+def _opens(fence: re.Match[str]) -> bool:
+    above, below = fence.string[: fence.start()].strip(), fence.string[fence.end() :].strip()
+    introduced = not above or fence[0].strip(" `~,;\t") or _PROSE.search(above.split("\n")[-1])
+    introduced = introduced or _FENCES.search(below)
+    return bool(below and introduced) and not _ROW.search(above)
 
 
 def _unquoted(pattern: re.Pattern[str], head: str) -> re.Match[str] | None:

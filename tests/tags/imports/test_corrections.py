@@ -145,3 +145,16 @@ def test_rejected_rows_without_their_record_ask(load, refused):
     text = '"line","reason","id","spend"\n"3","The ID is blank.","2","1.200"\n'
     assert "--decimal" in refused(text)
     assert list(load(text, "--decimal", "comma")["columns"]) == ["id", "spend"]
+
+
+def test_a_files_own_line_and_reason_are_attributes(load, rejected):
+    rows = cells(rejected("line,reason,id\n4,Moved away.,1\n5,Left us.,\n"))
+    rows[1][4] = "2"
+    load(saved(row[2:] for row in rows))
+    assert (who('reason = "Moved away."'), who("line = 5")) == (["1"], ["2"])
+
+
+def test_a_bitmaps_strangers_remember_that_they_were_to_be_removed(refused, rejected):
+    tag("t", 1)
+    flags = ["--tag", "t", "--mode", "remove", "--known-only"]
+    assert "--mode remove" in refused(rejected('{"0": 6}', *flags, name="a.json"))

@@ -65,12 +65,17 @@ def test_a_web_page_or_xml_is_refused_as_that(refused, name, content):
         f"```\r\n{ROWS}```",
         f"~~~\n{ROWS}~~~\n\n",
         f"{ROWS}```\n",
+        f"{ROWS}```\nAnything else?\n",
+        f"Result\n```\n{ROWS}```\n",
+        "┌───────┬─────────┐\n│  id   │  city   │\n│ int64 │ varchar │\n├───────┼─────────┤\n"
+        "│     1 │ Rome    │\n│     2 │ Oslo    │\n└───────┴─────────┘\n",
         f"Sure, here are the 2 users, by ID:\n\n```csv\n{ROWS}```\n\nAnything else?\nThanks\n",
         "| id | city |\n|---|---|\n| 1 | Rome |\n| 2 | Oslo |\n\nAnything else?\n",
         "id | city\n:-- | --:\n1 | Rome\n2 | Oslo\n",
         "| id | city |\n|:-:|:-:|\n| 1 | Rome |\n| 2 | Oslo |\n",
         "```\n| id | city |\n| -- | ---- |\n| 1 | Rome |\n| 2 | Oslo |\n```\n",
-        "┌────┬──────┐\n│ id │ city │\n├────┼──────┤\n│ 1  │ Rome │\n│ 2  │ Oslo │\n└────┴──────┘\n",
+        "┌────┬──────┐\n│ id │ city │\n├────┼──────┤\n"
+        "│ 1  │ Rome │\n│ 2  │ Oslo │\n└────┴──────┘\n",
         f"{ROWS}(2 rows)\nTime: 0.412 ms\nshop=# \n",
         f"{ROWS}\n(2 rows affected)\n\nCompletion time: 2024-03-01T10:00:00\n",
         f"{ROWS}(2 Zeilen)\n",
