@@ -22,6 +22,7 @@ from tags.imports.rows import LOOSE_CELLS, MAX_CELL, Batch, Row, Table
 
 SEPARATORS = ",;\t|"
 _ANY_CELL = re.compile(rf'(?:"[^"]*"|[^{SEPARATORS}\n])+')
+_ID_LIKE = re.compile(r"(?=.*[\d@])\S+")
 _DECLARED = re.compile(r'"?sep=([\t -~])"?[,;\t ]*\n?', re.IGNORECASE)
 
 
@@ -136,7 +137,7 @@ class _Reader:
                     if first + reader.line_num > line + 1 or cells[-1].endswith("\n"):
                         raise
                 if first + reader.line_num > line + 1:
-                    self._note_line_break(line)
+                    self._check_line_break(line, cells)
                 yield Row(line, cells)
                 line = first + reader.line_num
         except csv.Error:
@@ -166,8 +167,15 @@ class _Reader:
             return None
         return [column.combine_chunks() for column in table.columns]
 
-    def _note_line_break(self, line: int) -> None:
+    def _check_line_break(self, line: int, cells: list[str]) -> None:
         # Two stray quotes make valid CSV, in which the rows between them are one cell.
+        rows = [row.split(self.separator) for row in self.separator.join(cells).split("\n")]
+        if len(cells) > 1 and all(
+            len(row) == len(cells) and _ID_LIKE.fullmatch(row[0]) and not row[1].startswith(" ")
+            for row in rows
+        ):
+            cause = _("On line %s: Quotes join several whole rows into one cell. Remove them.")
+            raise Refusal(cause % line)
         if not self.noted:
             self.noted = True
             self.report.note(

@@ -94,7 +94,7 @@ class _Shown:
         if not options.hidden_rows:
             cause = _(
                 "Rows that are hidden or filtered out in the sheet %(sheet)s: %(count)s, the first"
-                " on line %(line)s."
+                " on line %(line)s. They could be left out or imported."
             )
             raise Problem(cause % details, Remedy.HIDDEN_ROWS)
         report.note(_("Hidden rows left out of the sheet %(sheet)s: %(count)s.") % details)

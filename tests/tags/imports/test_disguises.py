@@ -106,3 +106,8 @@ def test_a_list_in_markdown(load, tmp_path, name, content):
 @pytest.mark.parametrize("more", ["3,Lyon\n", "```\n3,Lyon\n```\n"])
 def test_rows_after_the_fence_are_not_dropped(refused, blocks, more):
     assert "line 6" in refused(f"```\n{ROWS}```\n{more}")
+
+
+def test_two_stray_quotes_do_not_swallow_rows(load, refused, blocks):
+    assert "line 2" in refused('id,city\n1,"Rome\n2,Oslo\n3,Lyon"\n4,Nice\n')
+    assert load('id,street\n1,"Flat 2\n14, High Street"\n')["rows"] == 1
