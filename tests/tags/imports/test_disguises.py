@@ -5,6 +5,7 @@ import gzip
 import pytest
 
 from tags.erasure.listed import ids_in
+from tags.imports.options import Options
 from tests.helpers import who
 
 PAGE = "<html>\n<body>\n<table>\n<tr><td>1001</td></tr>\n</table>\n</body>\n</html>\n"
@@ -100,7 +101,7 @@ def test_what_surrounds_the_rows_is_nobody(load, blocks, content):
 )
 def test_a_list_in_markdown(load, tmp_path, name, content):
     load(content, "--tag", "t", name=name)
-    assert who("ALL") == ids_in(tmp_path / name)[0] == ["1", "2"]
+    assert who("ALL") == ids_in(tmp_path / name, Options())[0] == ["1", "2"]
 
 
 @pytest.mark.parametrize("more", ["3,Lyon\n", "```\n3,Lyon\n```\n"])

@@ -45,7 +45,10 @@ def test_a_merged_cell_fills_its_rows(load):
 
 def test_hidden_rows_ask(load, refused, tmp_path):
     book = formatted([["id", "city"], [1, "Rome"], [2], [3, "Oslo"]], merged=["B2:B3"], hidden=[2])
-    assert "1, the first on line 2. They could be left out or imported. Use --hidden-rows" in refused(book)
+    assert (
+        "1, the first on line 2. They could be left out or imported. Use --hidden-rows"
+        in refused(book)
+    )
     load(book, "--hidden-rows", "skip")
     assert (who("ALL"), who("city = Rome")) == (["2", "3"], ["2"])
     listed = bitsift("ids", tmp_path / "users.csv", "--hidden-rows", "skip")
