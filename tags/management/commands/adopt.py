@@ -16,6 +16,7 @@ class Command(BitsiftCommand):
         add("pattern", help="like tag:{tag}, sign:{yyyymmdd} or login:{user}:{yyyy}")
         add("--redis", required=True, metavar="URL", help="the application's Redis")
         add("--event", metavar="NAME", help="default: the pattern's own words")
+        add("--allow-erased", action="store_true", help="bring erased users back")
         add("--dry-run", action="store_true", help="report, and change nothing")
         add("--json", action="store_true", help="print the report as JSON")
 
@@ -24,6 +25,12 @@ class Command(BitsiftCommand):
     ) -> None:
         with nullcontext() if dry_run else turns.import_at_shell(self.note):
             done = adopting.adopt(
-                Actor.at_shell(), redis, pattern, event, dry_run=dry_run, progress=self.progress()
+                Actor.at_shell(),
+                redis,
+                pattern,
+                event,
+                dry_run=dry_run,
+                allow_erased=rest["allow_erased"],
+                progress=self.progress(),
             )
         self.stdout.write(summaries.as_json(done) if json else "\n".join(summaries.as_lines(done)))

@@ -202,3 +202,16 @@ def test_an_account_limited_to_its_keys_reads_every_node_or_none(cluster_url):
         assert count("ALL") == 0
         allow("+cluster|slots", "+command")
         assert adopt(url, "tag:{tag}")["taken"] == 10
+
+
+@pytest.mark.parametrize(
+    ("pattern", "user"), [("tag:{tag}", "1"), ("login:{user}:{yyyy}", "ann")], ids=["bit", "text"]
+)
+def test_an_erased_user_returns_only_when_asked_for(url, theirs, pattern, user):
+    for key in ("tag:vip", "login:ann:2024", "login:bo:2024"):
+        set_bits(theirs, key, 1, 2)
+    adopt(url, pattern)
+    bitsift("erase", user)
+    assert adopt(url, pattern, "--dry-run")["erased"] == adopt(url, pattern)["erased"] == 1
+    assert count("ALL") == 1 and not Identifier.objects.filter(text=user).exists()
+    assert adopt(url, pattern, "--allow-erased")["erased"] == 0 and user in who("ALL")
