@@ -1,6 +1,7 @@
 """One user's page."""
 
 import hashlib
+import json
 from typing import Any, NamedTuple
 
 from django import forms
@@ -77,7 +78,7 @@ def _shown(request: HttpRequest, user_id: str) -> dict[str, Any]:
     return {
         "profile": profile,
         "rows": [Row(each, value, _choices(each)) for each, value in profile.attributes],
-        "kinds": dict(measures.values_list("key", "holds")),
+        "kinds": json.dumps(dict(measures.values_list("key", "holds"))),
         "suppressed_by": users.suppressed_by(user_id),
         "segments": users.segments_of(user_id),
         **({} if is_htmx(request) else calendars(request, user_id)),

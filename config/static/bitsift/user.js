@@ -167,7 +167,7 @@
   // The value's field becomes the picker for the kind of attribute that is named beside it.
   function offerPicker() {
     const { attribute, value } = document.getElementById("attribute").form.elements;
-    const kinds = JSON.parse(document.getElementById("kinds").textContent);
+    const kinds = JSON.parse(document.getElementById("kinds").dataset.kinds);
     const kind = kinds[attribute.value.trim().normalize("NFKC").toLowerCase()];
     value.type = kind === "date" && /^(\d{4}-\d\d-\d\d)?$/.test(value.value) ? "date" : "text";
     value.inputMode = kind === "number" ? "decimal" : "text";
