@@ -66,12 +66,14 @@ def test_a_log_with_a_bad_row(admin_page, site):
 def hold_previews(page):
     """From now on a changed control's request gets no answer. Returns those requests."""
     held = []
-    page.route(
-        "**/import/*/",
-        lambda route: (
-            held.append(route) if "hx-request" in route.request.headers else route.fallback()
-        ),
-    )
+
+    def hold(route):
+        if route.request.method == "POST" and "hx-request" in route.request.headers:
+            held.append(route)
+        else:
+            route.fallback()
+
+    page.route("**/import/*/", hold)
     return held
 
 

@@ -150,6 +150,7 @@ def test_a_failed_import_keeps_the_file_for_another_try(admin):
 
 def test_the_files_text_stays_text(admin, previewed):
     visit = Visit(admin, 'id,<b>"x</b>,note\n1,<script>,a\0b\n', "<i>.csv")
+    visit.choose(encoding="utf-8")
     page = visit.choose(column="note=skip")
     assert "&lt;script&gt;" in page
     assert not any(markup in page for markup in ("<b>", "<i>", "<script>"))
