@@ -141,6 +141,20 @@ form.addEventListener("htmx:beforeSwap", ({ detail }) => {
   } else restoreFocus = rememberFocus();
 });
 
+// htmx's own swap takes half a minute for 1,000 conditions: it searches the old ones for each new id.
+form.addEventListener("htmx:oobBeforeSwap", ({ target, detail }) => {
+  if (!target.closest("#conditions")) return;
+  detail.shouldSwap = false;
+  if (detail.fragment instanceof Element) return target.replaceChildren(...detail.fragment.childNodes);
+  const fresh = detail.fragment.firstChild;
+  for (const spread of fresh.querySelectorAll(".spread")) {
+    const loaded = document.getElementById(spread.id);
+    if (loaded?.childElementCount) spread.replaceWith(loaded);
+  }
+  target.replaceWith(fresh);
+  htmx.process(fresh);
+});
+
 function drawn() {
   const answer = document.getElementById("answer").dataset;
   if ("text" in answer && text.value !== answer.text) text.value = answer.text;
