@@ -15,7 +15,7 @@ from config.database import reading
 from config.errors import Conflict, Refusal, listing, quoted
 from tags import audiences, recorded, segments, targets
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Change, Export, Holds, Kind, Segment, Tag, Target, Trace
+from tags.models import Change, Holds, Kind, Segment, Tag, Target, Trace
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -66,7 +66,7 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
         for record, query in past:
             if _asked(rewording, [query]) <= same.keys():
                 recorded.reword(record, _swapped(query, same), old, new)
-        _follow_columns(old, new)
+        recorded.follow_columns(old, new)
         change = Change.objects.latest("pk")  # Nobody else writes while the lock is held.
         change.details |= {
             "target": old.pk,
@@ -115,7 +115,7 @@ def revert(actor: Actor, change: Change) -> None:
     for record, query in past:
         if _asked(rewording, [_swapped(query, known)]) <= same.keys():
             recorded.reword(record, _swapped(query, {**same, **originals}), new, old)
-    _follow_columns(new, old)
+    recorded.follow_columns(new, old)
     for segment in new.segments.all():
         _rewrite(actor, segment, parse(rewritten[segment.pk, segment.query]))
     segments.check_users_of(old)
@@ -207,13 +207,6 @@ def _swapped(query: Query, instead: Mapping[Query, Query]) -> Query:
     if isinstance(query, tree.Group | tree.AtLeast):
         return replace(query, queries=tuple(_swapped(part, instead) for part in query.queries))
     return query
-
-
-def _follow_columns(old: Target, new: Target) -> None:
-    for export in Export.objects.filter(form__column__icontains=f'"{old.pk}"'):
-        fields = export.form["column"]
-        export.form["column"] = [str(new.pk) if each == str(old.pk) else each for each in fields]
-        export.save(update_fields=["form"])
 
 
 def _refuse_broken(using: dict[Segment, Query], lost: set[Query]) -> None:

@@ -1,13 +1,14 @@
-"""Past queries follow what they name: those of exports, snapshots and earlier definitions."""
+"""Past queries and column choices follow what they name through renames and conversions."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tags.models import Definition, Draw, Export, Segment, Target
+from tags.models import Definition, Draw, Export, Kind, Recipe, Segment, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.tree import Query
+from tags.recoding import kind_of
 from tags.store import names
 from tags.store.catalogue import BadQuery, parse
 
@@ -50,6 +51,29 @@ def follow_rename(thing: Target | Segment, new_name: str) -> None:
             record.query = to_text(renamed(query, kind, record.subjects[own], new_name))
             record.subjects[own] = new_name
             record.save(update_fields=["query", "subjects"])
+    for recipe in Recipe.objects.all():
+        kept = recipe.choices
+        if kind == Kind.EVENT and name_key(kept.get("event", "")) == thing.key:
+            kept["event"] = new_name
+        elif kind in (Kind.TAG, Kind.ATTRIBUTE):
+            for column, name in kept.get("into", {}).items():
+                if name_key(name) == thing.key:
+                    kept["into"][column] = new_name
+        recipe.save()
+
+
+def follow_columns(old: Target, new: Target) -> None:
+    """After a conversion, the columns of exports and of remembered imports."""
+    for export in Export.objects.filter(form__column__icontains=f'"{old.pk}"'):
+        fields = export.form["column"]
+        export.form["column"] = [str(new.pk) if each == str(old.pk) else each for each in fields]
+        export.save(update_fields=["form"])
+    for recipe in Recipe.objects.filter(choices__has_key="columns"):
+        kinds, into = recipe.choices["columns"], recipe.choices.get("into", {})
+        for column, kind in kinds.items():
+            if kind == kind_of(old) and name_key(into.get(column, column)) == name_key(old.name):
+                kinds[column] = kind_of(new)
+        recipe.save()
 
 
 def reword(record: Record, query: Query, old: Target, new: Target) -> None:

@@ -7,6 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from django.conf import settings
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.text import slugify
@@ -22,7 +23,6 @@ from tags.exports import outcomes, sending
 from tags.exports.columns import Wanted
 from tags.exports.formats import FORMATS, Format
 from tags.exports.frozen import Frozen
-from tags.exports.outcomes import folder
 from tags.exports.sending import PLAIN, Sending
 from tags.exports.taking import Repeated, take
 from tags.models import Export, Segment
@@ -74,7 +74,7 @@ def write_as_job(attempt: Attempt, export: int, frozen: list[Any]) -> None:
 
 
 def path_of(export: Export) -> Path:
-    return folder() / export.key
+    return _folder() / export.key
 
 
 def download_name(export: Export) -> str:
@@ -104,7 +104,7 @@ def opened(export: Export) -> BinaryIO:
 def tidy() -> None:
     outcomes.settle()
     oldest = (timezone.now() - KEEP).timestamp()
-    for path in folder().glob("*"):
+    for path in _folder().glob("*"):
         with suppress(FileNotFoundError):
             if path.stat().st_mtime < oldest:
                 path.unlink()
@@ -124,14 +124,14 @@ def tidy() -> None:
 
 def remove_all() -> None:
     Export.objects.update(listed=False)
-    for path in folder().glob("*"):
+    for path in _folder().glob("*"):
         path.unlink(missing_ok=True)
 
 
 @contextmanager
 def storing(export: Export, users: Iterable[tuple[int, Bits]]) -> Iterator[BinaryIO]:
     """Its file in the data folder, which has these users."""
-    folder().mkdir(exist_ok=True)
+    _folder().mkdir(exist_ok=True)
     if not export.listed:
         sending.remember(export, users)
     with replacing(path_of(export)) as out:
@@ -171,3 +171,7 @@ def _store(export: Export, frozen: Frozen, progress: Progress) -> None:
 
 def _erased() -> Conflict:
     return Conflict(_("A user in this export has been erased since. Take it again."))
+
+
+def _folder() -> Path:
+    return settings.DATA_DIR / "exports"

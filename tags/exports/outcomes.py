@@ -6,21 +6,15 @@ that lock however the process ends, so a killed export is known at once.
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-from django.conf import settings
 from django.db import DatabaseError
 from django.db.models import QuerySet
-from filelock import FileLock, Timeout
 
 from config.errors import Refusal
+from config.jobs import locks
 from config.jobs.models import Job
 from tags.models import Export
 from tags.store.lock import writing
-
-
-def folder() -> Path:
-    return settings.DATA_DIR / "exports"
 
 
 def under_way() -> QuerySet[Export]:
@@ -31,16 +25,13 @@ def under_way() -> QuerySet[Export]:
 def attempt() -> Iterator[Export]:
     """A blank export to fill in. It has failed unless the block delivers it or gives it a job."""
     export = Export(state=Export.State.WRITING)
-    folder().mkdir(exist_ok=True)
     try:
-        with FileLock(_lock_of(export)):
+        with locks.held(_lock_name(export)):
             yield export
     except (Refusal, OSError) as error:
         with suppress(DatabaseError):  # If the disk is full, `settle` finds it later.
             _fail(export, str(error))
         raise
-    finally:
-        _lock_of(export).unlink(missing_ok=True)
 
 
 def settle() -> None:
@@ -48,18 +39,16 @@ def settle() -> None:
     unattended = under_way().exclude(job__state__in=Job.ACTIVE).select_related("job")
     if not unattended.exists():
         return
-    folder().mkdir(exist_ok=True)
     with writing():
         for export in unattended:
-            with suppress(Timeout):
-                with FileLock(_lock_of(export), timeout=0):
-                    _fail(export, export.job.error if export.job else "")
-                _lock_of(export).unlink(missing_ok=True)
+            if not locks.is_held(_lock_name(export)):
+                _fail(export, export.job.error if export.job else "")
+                locks.remove(_lock_name(export))
 
 
 def _fail(export: Export, error: str) -> None:
     under_way().filter(key=export.key).update(state=Export.State.FAILED, error=error)
 
 
-def _lock_of(export: Export) -> Path:
-    return folder() / f".{export.key}.lock"
+def _lock_name(export: Export) -> str:
+    return f"export-{export.key}"

@@ -9,6 +9,7 @@ from tags.models import Export, Segment
 from tags.query import tree
 from tags.query.tree import Query
 from tags.store.catalogue import parse
+from tags.store.unknown_values import parse_checked
 
 
 def find(number: int) -> Export:
@@ -40,4 +41,5 @@ def plan(export: Export) -> tuple[Query, Sending, str]:
         raise NotFound(_("This segment has been deleted."))
     if export.lost:
         raise Conflict(export.lost)
-    return parse(export.query), Sending(), export.title
+    # An erasure may have taken a value out of it, and excluding that would now exclude nobody.
+    return parse_checked(export.query), Sending(), export.title

@@ -7,10 +7,12 @@ import pytest
 from django.apps import apps
 from django.db import connection
 
+from config.errors import Conflict
 from tags import converting, segments, snapshots, targets, undoing
+from tags.erasure import erasing
 from tags.models import Change, Definition, Draw, Export
 from tags.store.catalogue import parse
-from tests.helpers import ADMIN, bitsift, give, tag
+from tests.helpers import ADMIN, bitsift, give, tag, who
 from tests.tags.exports.pages import Dialog, again
 
 
@@ -153,6 +155,36 @@ def test_a_mask_keeps_its_bits_and_a_deleted_column_is_named(admin):
     assert "deleted or converted meanwhile" in stale.post().text
     assert "“old” has been deleted" in Dialog(admin, f"again={export.pk}").page.text
     assert again(admin, export) == ["user_id,ranks", "1,2", "2,3", "3,1"]
+
+
+def test_what_an_import_remembers(tmp_path):
+    path = tmp_path / "users.csv"
+    path.write_text("id,lv\n1,5\n")
+    bitsift("import", path, "--into", "lv=level", "--column", "lv=choice")
+    rename("level", "rank", "attribute")
+    convert("rank", "number")
+    path.write_text("id,lv\n1,9\n")
+    bitsift("import", path, "--as-before")
+    assert who("rank > 8") == ["1"]
+
+
+def test_an_exclusion_that_an_erasure_blanked_is_not_taken_again(admin):
+    give("ann@example.com", referrer="nobody")
+    give(1, referrer="ann@example.com")
+    export = record('referrer != "ann@example.com"')[0]
+    erasing.erase(ADMIN, ["ann@example.com"])
+    assert admin.post(f"/exports/new/?again={export.pk}").status_code == 400
+
+
+def test_a_definition_of_a_deleted_tag_is_not_restored(admin):
+    definition = record("vip")[2]
+    saved = last_change()
+    delete("vip")
+    tag("vip", 3)
+    page = admin.get(definition.segment.get_absolute_url()).text
+    assert "“vip” has been deleted" in page and "Restore" not in page
+    with pytest.raises(Conflict, match="has been deleted"):
+        undoing.undo(ADMIN, saved)
 
 
 def test_what_was_stored_without_its_subjects(admin):
