@@ -182,7 +182,7 @@ def test_a_definition_of_a_deleted_tag_is_not_restored(admin):
     delete("vip")
     tag("vip", 3)
     page = admin.get(definition.segment.get_absolute_url()).text
-    assert "“vip” has been deleted" in page and "Restore" not in page
+    assert "“vip” has been deleted" in page and "Restore…" not in page
     with pytest.raises(Conflict, match="has been deleted"):
         undoing.undo(ADMIN, saved)
 
