@@ -27,6 +27,8 @@ from tags.store.catalogue import parse
 from tags.views.exports import file_response
 from tags.views.links import export_url
 
+_LISTED = ("at", "actor", "via", "query", "format", "count", "state")
+
 
 class ReadOnly(admin.ModelAdmin):
     def has_add_permission(self, request: HttpRequest) -> bool:
@@ -100,8 +102,8 @@ class SegmentAdmin(ReadOnly):
 
 @admin.register(Export)
 class ExportAdmin(ReadOnly):
-    list_display = ["at", "actor", "via", "query", "format", "count", "state"]
-    fields = [*list_display, "suppressed", "title", "columns"]
+    list_display = _LISTED
+    fields = (*_LISTED, "suppressed", "title", "columns")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Export]:
         outcomes.settle()

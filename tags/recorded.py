@@ -22,11 +22,12 @@ def subject(thing: Target | Segment) -> str:
 
 def subjects_of(query: Query) -> dict[str, str]:
     """What its names stand for now. Call in the transaction that reads its users."""
-    found = {}
+    found: dict[str, str] = {}
     for kind in dict.fromkeys(condition.refers_to for condition in tree.named(query)):
         spelled = {name_key(c.name): c.name for c in tree.named(query) if c.refers_to == kind}
         if kind == "segment":
-            known = dict(Segment.objects.filter(key__in=spelled).values_list("key", "pk"))
+            segments = Segment.objects.filter(key__in=spelled)
+            known = {name_key(segment.name): segment.pk for segment in segments}
         else:
             known = names.find_targets(kind, spelled)
         found |= {f"{kind} {known[key]}": spelled[key] for key in spelled if key in known}

@@ -48,9 +48,8 @@ def new_export(request: HttpRequest) -> HttpResponse:
     )
     query, how, title = retaking.plan(earlier) if earlier else _asked(request)
     text = how.again.query if how.again else to_text(query)
-    fields, gone = request.POST, list[str]()
-    if request.method != "POST":
-        fields, gone = _first_fields(request, earlier, how)
+    posting = request.method == "POST"
+    fields, gone = (request.POST, []) if posting else _first_fields(request, earlier, how)
     how = replace(
         how,
         since=Since(since if (since := fields.get("since", "")) in list(Since) else ""),
