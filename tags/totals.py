@@ -24,10 +24,10 @@ def built_on(change: Change) -> int | None:
     for attribute, imports in combining.items():
         written = Trace.objects.filter(target=attribute, part=Trace.WRITTEN).order_by("change")
         own = written.filter(change=change).values_list("number", "digest")
-        left = {number: blobs.by_digest([digest])[0] for number, digest in own}
+        left = {number: blobs.by_digest([bytes(digest)])[0] for number, digest in own}
         since = written.filter(change__gt=change.pk, change__lte=max(imports))
         for pk, number, digest in since.values_list("change", "number", "digest") if left else ():
-            if overwritten := left.get(number, NONE) & blobs.by_digest([digest])[0]:
+            if overwritten := left.get(number, NONE) & blobs.by_digest([bytes(digest)])[0]:
                 if pk in imports:
                     return pk
                 left[number] -= overwritten

@@ -76,5 +76,5 @@ class _Lists:
         for key, name, called in earlier.values_list("tag__key", "tag__name", "key"):
             # A cell that has a tag's former name does not omit it.
             spared = NOBODY if called == key else self._given.get(called, NOBODY)
-            found[key] = name, self._users - spared if spared else self._users
+            found[str(key)] = name, self._users - spared if spared else self._users
         return found

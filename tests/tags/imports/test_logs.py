@@ -139,7 +139,7 @@ def test_which_names_are_a_dates(load, kind, names):
 
 
 def test_a_phone_number_is_not_a_logs_date(load, refused):
-    assert "--date-column" in refused("id,phone\n1,2125550123\n", "--event", "e")
+    assert "--date-column" in refused("uid,phone\n1,2125550123\n", "--event", "e")
     load("id,order,paid\n1,1713974400,2024-03-01\n", "--event", "e")
     assert who("did(e, 2024-03-01)") == ["1"]
 
