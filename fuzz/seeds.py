@@ -93,7 +93,7 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "aligned": lambda: _ways(_table("  ", 26).encode(), 0, 1, 3, 6, 7, 11),
     "list": lambda: _ways(b"user_id\n1\nann\n007\n4294967296\n", 0, 1, 2, 3, 4, 128),
     "int64-json": lambda: [b'\0{"a": [5, "-1"], "b": {"0": "5", "70000": 1}}', b"\1[5, 1]"],
-    "json": lambda: _ways(b'[1, "ann", 1.0]', 1, 4) + _ways(b'{"a": [101, 102]}', 5),
+    "json": lambda: _ways(b'[1, "ann", 7]', 1, 4) + _ways(b'{"a": [101, 102]}', 5),
     "roaring": _roaring,
     "redis-bitmap": lambda: _ways(b"\x64\x00\xff\x01", 0, 1, 2),
     "workbook": _workbook,
