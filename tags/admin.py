@@ -70,7 +70,10 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
 
 
 class SendingForm(ActionForm):
-    mark_sent = forms.BooleanField(label=_("Mark them as sent"), required=False)
+    # Django sets the fields of this form side by side with no gap, hence the wide space.
+    mark_sent = forms.BooleanField(
+        label=format_lazy("\u2003{}", _("Mark them as sent")), required=False
+    )
 
 
 @admin.register(Segment)
