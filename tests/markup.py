@@ -43,10 +43,12 @@ def fill(api):
     viewer = {"user": user, "name": NAMES["viewer"], "at": at}
     events = [
         {"type": "enter", **viewer},
+        # The big screen masks the first one's name, which is nearly their ID.
+        {"type": "enter", **viewer, "user": f"{STARTS[0]}1"},
         {"type": "gift", "id": NAMES["gift"], "amount": 5, **viewer},
     ]
     events.append({"type": "enter", "user": "2", "name": "\r\n=cmd()", "at": at})
-    assert api("POST", f"/rooms/{in_path('room')}/events", {"events": events})["accepted"] == 3
+    assert api("POST", f"/rooms/{in_path('room')}/events", {"events": events})["accepted"] == 4
 
 
 def dates_csv():
