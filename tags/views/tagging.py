@@ -10,8 +10,9 @@ from config.accounts.access import actor_of, requires
 from config.accounts.roles import Right
 from config.web import form_page, posted, typed
 from tags import audiences, pasted, tagging, targets
-from tags.models import Kind
+from tags.models import Kind, Tag
 from tags.query import tree
+from tags.query.names import name_key
 from tags.store import ids
 from tags.store.changes import Outcome
 from tags.views.subjects import page_query
@@ -24,7 +25,7 @@ def tag_audience(request: HttpRequest) -> HttpResponse:
     tag, remove = context["tag"], context["remove"]
 
     def act() -> str | None:
-        if "confirm" in request.POST:
+        if _confirmed(request, tag):
             outcome = tagging.tag_audience(actor_of(request), tag, query, remove=remove)
             return _done(request, outcome)
         if "back" not in request.POST:
@@ -45,7 +46,7 @@ def paste(request: HttpRequest) -> HttpResponse:
             return None
         found = pasted.compared(pasted.ids_in(context["ids"]), tag, posted(request, "lookalikes"))
         context["found"] = found
-        if "confirm" in request.POST and not found.undecided:
+        if _confirmed(request, tag) and not found.undecided:
             add, take = ([], found.ids) if remove else (found.ids, [])
             outcome = tagging.edit_members(actor_of(request), tag, add, take, keep_erased=True)
             return _done(request, outcome)
@@ -56,6 +57,13 @@ def paste(request: HttpRequest) -> HttpResponse:
         return None
 
     return form_page(request, "tags/tagging.html", context, act)
+
+
+def _confirmed(request: HttpRequest, tag: str) -> bool:
+    """Not if the tag has been renamed or deleted since: the form then says that it is new."""
+    if posted(request, "confirm") == "existing":
+        return Tag.objects.filter(key=name_key(tag)).exists()
+    return "confirm" in request.POST
 
 
 def _fields(request: HttpRequest) -> dict[str, Any]:

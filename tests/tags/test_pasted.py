@@ -1,7 +1,7 @@
 import pytest
 
 from config.errors import Refusal
-from tags import suppression
+from tags import suppression, targets
 from tags.models import Tag
 from tags.pasted import ids_in
 from tests.helpers import ADMIN, bitsift, count, tag, who
@@ -55,3 +55,12 @@ def test_a_pasted_opt_out_asks_about_lookalikes_and_reaches_the_erased(admin):
     assert who("optout") == who("ALL") == ["8", "9", "007"]
     tag("old", "gone")
     assert count("optout") == 4
+
+
+def test_a_tag_that_was_renamed_meanwhile_is_not_made_again_unasked(admin):
+    tag("vip", 1)
+    form = {"tag": "vip", "ids": "2", "mode": "add"}
+    assert 'name="confirm" value="existing"' in admin.post("/tags/paste/", form).text
+    targets.describe(ADMIN, Tag.objects.get(), "gold", "", "")
+    assert "the new tag" in admin.post("/tags/paste/", form | {"confirm": "existing"}).text
+    assert (Tag.objects.get().name, count("ALL")) == ("gold", 1)
