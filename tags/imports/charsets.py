@@ -1,81 +1,79 @@
-"""Which encoding a text file has."""
+"""Which encoding a text file has. chardetng says, unless the file is Unicode."""
 
 import codecs
+import json
 import re
 from pathlib import Path
 
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from tags.imports.problems import Problem, Remedy
+from tags.models import Installation
 
 _BLOCK = 1 << 20
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ASCII = bytes(range(128))
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 # The detector uses the Web's names, which stand for these larger sets.
-_WINDOWS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950", "windows-874": "cp874"}
-_ASIAN = ("Shift_JIS", "EUC-JP", "EUC-KR", "Big5")
-_COMMON_HANZI = re.compile(rb"(?:[\x00-\x7f]|[\xb0-\xd7][\xa1-\xfe])*+")
-_POLISH = re.compile(r"[A-Za-z]{2}[aeiouy]ñ(?:sk|c|[,;\s])")  # Gdańsk, read as Windows-1252.
-# What Western words never have, read as Windows-1252: Wroc³aw, Pøíbram, Ìîñêâà.
-_NOT_WESTERN = re.compile(
-    "[£¥¯³¹º¼¾Ÿ\ufffd][a-z]|[a-z][£¥¯¹¼¾¿Ÿ\ufffdðýþ]|[a-z]{2}³|[ÐÝÞ]|Œ[^u]|œ[^iu]"
-    "|õ[^e]|ø[íá]|[ìù][a-z]|È[a-z]|[aeio]æ|[À-ÿ]{3}"
-)
+_WINDOWS = {
+    "GBK": "gb18030",
+    "Big5": "cp950",
+    "Shift_JIS": "cp932",
+    "EUC-KR": "cp949",
+    "windows-874": "cp874",
+}
+# A word or two outside ASCII are too few for the detector, so it gets a country as a hint.
+_FEW_LETTERS = 12
+_ANSWERS = re.compile(b"(?:%s)++" % "|".join("是否男女高中低").encode("gbk"))
+_WESTERN = "£€àâãäçèéêëîïôöùûüß".encode("cp1252")
+_COUNTRIES = {
+    "Asia/Shanghai": b"cn",
+    "Asia/Urumqi": b"cn",
+    "Asia/Taipei": b"tw",
+    "Asia/Hong_Kong": b"hk",
+    "Asia/Tokyo": b"jp",
+    "Asia/Seoul": b"kr",
+    "Europe/Moscow": b"ru",
+    "Europe/Warsaw": b"pl",
+}
 
 
 def encoding_of(path: Path) -> str:
     with path.open("rb") as file:
-        block = file.read(_BLOCK)
-        if marked := next((name for mark, name in _MARKS.items() if block.startswith(mark)), ""):
+        data = file.read(_BLOCK)
+        if (marked := json.detect_encoding(data)) != "utf-8":  # It knows the byte-order marks.
             return marked
-        if 100 * len(_CONTROL.findall(block[:10_000])) > len(block[:10_000]):
-            return _unmarked_utf16(block)
-        while block and block.isascii():
-            block = file.read(_BLOCK)
-        block += file.read(_BLOCK) + file.readline(_BLOCK)
-    try:
-        codecs.utf_8_decode(block, "strict", len(block) < 2 * _BLOCK)
-    except UnicodeDecodeError:
-        if _COMMON_HANZI.fullmatch(block) or not _mostly_utf8(block):
-            return _legacy(block)
-    return "utf-8"  # A byte that is not gets an error on its line, rather than a wrong letter.
-
-
-def _mostly_utf8(data: bytes) -> bool:
-    """As when a few rows from another program have been added to a UTF-8 file."""
-    text = data.decode("utf-8", "surrogateescape")
-    good, bad = re.findall("[^\x00-\x7f\udc80-\udcff]", text), re.findall("[\udc80-\udcff]", text)
-    return len(good) >= len(bad) and len(set(good)) >= len(set(bad))
-
-
-def _legacy(data: bytes) -> str:
+        if 100 * len(_CONTROL.findall(data[:10_000])) > len(data[:10_000]):
+            raise _not_text()
+        while data and data.isascii():
+            data = file.read(_BLOCK)
+        data += file.read(_BLOCK) + file.readline(_BLOCK)
+    letters = data.translate(None, _ASCII)
+    as_utf8 = data.decode("utf-8", "ignore").encode().translate(None, _ASCII)
+    # In a file that is mostly UTF-8, a byte that is not gets an error on its line.
+    if 3 * len(as_utf8) >= 2 * len(letters) and not _ANSWERS.fullmatch(letters):
+        return "utf-8"
     try:
         from chardetng_py import detect
     except ImportError:  # It is installed only where it needs no compiler.
         raise Problem(_("The text is not UTF-8."), Remedy.ENCODING) from None
-    # Unprompted, it takes £5 or Liège for Central European, and 是 and 否 for Western.
-    text = data.decode("cp1252", "replace")
-    hint = b"pl" if _POLISH.search(text) else None if _NOT_WESTERN.search(text) else b"fr"
-    found = detect(data, tld=hint)
-    if _COMMON_HANZI.fullmatch(data):
-        characters = {letter for letter in set(data.decode("gb18030")) if not letter.isascii()}
-        if found not in _ASIAN or len(characters) <= 2:
-            return "gb18030"
+    found = detect(data, tld=_hint(letters))
     return _WINDOWS.get(found) or codecs.lookup(found).name
 
 
-def _unmarked_utf16(data: bytes) -> str:
-    for name in ("utf-16-le", "utf-16-be"):
-        text = data[:10_000].decode(name, "replace")
-        if 2 * len(re.findall("[\t-~]", text)) > len(text) and not _CONTROL.search(text.encode()):
-            return name
+def _hint(letters: bytes) -> bytes | None:
+    if _ANSWERS.fullmatch(letters):
+        return b"cn"
+    if not letters.translate(None, _WESTERN):
+        return b"fr"
+    if len(set(letters)) > _FEW_LETTERS:
+        return None
+    return b"cn" if get_language() == "zh-hans" else _COUNTRIES.get(Installation.get().zone.key)
+
+
+def _not_text() -> Problem:
     cause = _(
         "This is not a text file or a workbook, or it holds control characters. Unpack it, save"
         " it as CSV or XLSX, or name its format if it is Roaring or a Redis string."
     )
-    raise Problem(cause, Remedy.TEXT_AFTER_ALL)
+    return Problem(cause, Remedy.TEXT_AFTER_ALL)
