@@ -14,7 +14,6 @@ class TagsConfig(AppConfig):
         from config.commands import starting
         from config.jobs.running import ended
         from config.jobs.worker import tidying, watching
-        from tags.models import erasures  # noqa: F401 (which registers its model)
         from tags.store.upkeep import emptying
 
         post_migrate.connect(_install, sender=self)
@@ -50,7 +49,7 @@ def _remove_exports(**kwargs: Any) -> None:
 
 
 def _resume_erasures(**kwargs: Any) -> None:
-    from tags.models.erasures import Erasure
+    from tags.models import Erasure
 
     if Erasure.objects.exists():  # Or every command would load the file readers.
         from tags.erasure import finishing

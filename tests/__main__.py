@@ -8,7 +8,14 @@ from tests import programs
 
 
 def pytest(*arguments, **environment):
-    command = [sys.executable, "-m", "pytest", "--numprocesses=auto", "--dist=worksteal", *arguments]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--numprocesses=auto",
+        "--dist=worksteal",
+        *arguments,
+    ]
     return subprocess.run(command, env=os.environ | environment).returncode
 
 

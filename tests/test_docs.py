@@ -38,6 +38,11 @@ NOT_COUNTED = {
     "(a OR d) AND b AND NOT e AND": "the same, and it goes on in words",
     "country != Frnace": "is there to show an error",
     "vip = yes": "holds only once the tag has been converted",
+    "vip = yes AND paid": "the same",
+    "gold AND paid": "holds only once the tag has been renamed",
+    'email = "ann@example.com"': "names a user who is then erased",
+    'email != "ann@example.com"': "the same",
+    "email IS SET": "the same",
 }
 LIKE_A_QUERY = re.compile(
     rf"\b(AND|OR|XOR|NOT|IN|IS|BETWEEN) |\b({'|'.join(_FUNCTIONS)})\(|^\w+ ([<>!]?=|[<>]) "
@@ -230,7 +235,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in texts}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=name_of)
 def test_links(page):
     broken = []
     for link in inline(page, "link_open", "image"):

@@ -1,6 +1,7 @@
 """The schema. docs/architecture.md explains how the tables fit together."""
 
 from tags.models.catalogue import Attribute, Choice, Draw, Event, Holds, Kind, Snapshot, Tag, Target
+from tags.models.erasures import Erasure
 from tags.models.exports import Export
 from tags.models.installation import FIRST_DICTIONARY_POSITION, Installation, random_key
 from tags.models.recipes import Recipe
@@ -18,6 +19,7 @@ __all__ = [
     "Chunk",
     "Definition",
     "Draw",
+    "Erasure",
     "Event",
     "Export",
     "Hold",

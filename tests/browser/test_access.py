@@ -161,7 +161,8 @@ class Tour:
         """One that stays as it is. A real one would be over before it was seen."""
         return self.sql(
             "INSERT INTO jobs_job (function, state, error, arguments, attempts, progress, result,"
-            " created_at, beat_at) VALUES (?, ?, ?, ?, 1, 0.4, '{}', datetime(), '2999-01-01')",
+            " created_at, beat_at, lane)"
+            " VALUES (?, ?, ?, ?, 1, 0.4, '{}', datetime(), '2999-01-01', '')",
             *(function, state, error, '{"number": 1}'),
         )
 

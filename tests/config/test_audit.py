@@ -166,7 +166,9 @@ def test_taking_a_user_out_of_a_suppressing_tag(opted_out, api_as, tmp_path, way
     {
         "by hand": lambda: tagging.edit_members(ADMIN, "OUT", remove=[ANN, "stranger"]),
         "on the user": lambda: users.edit(ADMIN, [users.Edit(ANN, remove_tags=["out"])]),
-        "import": lambda: bitsift("import", path, "--tag", "out", "--mode", "replace"),
+        "import": lambda: bitsift(
+            "import", path, "--tag", "out", "--mode", "replace", "--lift-suppression"
+        ),
         "undo": lambda: undoing.undo(ADMIN, added),
         "app": lambda: app.ok("POST", "/tags/out/members", {"remove": [ANN]}),
     }[way]()
