@@ -30,9 +30,13 @@ def exact_users(texts: Collection[str]) -> set[str]:
 
 
 class Lookalikes:
-    """Collects those of one file or paste."""
+    """Collects those of one file or paste.
 
-    def __init__(self) -> None:
+    Where they are known to be the `same` users, it also finds erased IDs, and does not count those.
+    """
+
+    def __init__(self, *, same: bool = False) -> None:
+        self._same = same
         self.count = 0
         self.example = ("", "")  # A new ID, and the user's that it is like.
         self._suppressed_too = False
@@ -61,13 +65,14 @@ class Lookalikes:
             for (text, _position), theirs in zip(pairs, ids.ids_at(positions), strict=True):
                 if theirs not in found[text]:
                     found[text].append(theirs)
+            like_erased = _like_erased(set(new) - found.keys()) if self._same else {}
         if found:
             first = next(iter(found))
             self.example = self.example if self.count else (first, found[first][0])
             self._seen.update(map(hash, found))
             self.count = len(self._seen)
             self._suppressed_too |= bool(self.suppressed.holds(positions).any())
-        return found
+        return found | like_erased
 
     def matter(self, new_ids: int, *, suppressing: bool) -> bool:
         """Whether to ask: a wrong guess would miss most of the users, or an opt-out."""
@@ -88,6 +93,12 @@ def the_one(text: str, alike: list[str]) -> str:
         details = {"id": quoted(text), "users": listing(map(quoted, sorted(alike)))}
         raise Refusal(_("The ID %(id)s could be any of %(users)s. Write it in full.") % details)
     return alike[0]
+
+
+def _like_erased(texts: set[str]) -> dict[str, list[str]]:
+    pairs = tombstones.lookalikes(texts)
+    erased = erased_among({text for pair in pairs for text in pair})
+    return {text: [other] for text, other in pairs if other in erased and text not in erased}
 
 
 def erased_among(texts: Collection[str]) -> set[str]:

@@ -53,7 +53,7 @@ class Compared(NamedTuple):
 
 def compared(pasted: list[str], tag: str, answer: str) -> Compared:
     """How IDs that are meant for a tag stand to the users that there are."""
-    found = Lookalikes()
+    found = Lookalikes(same=answer == "same")
     alike = found.find(pasted)
     if answer == "same":
         meant = (the_one(text, alike[text]) if text in alike else text for text in pasted)

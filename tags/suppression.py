@@ -13,7 +13,7 @@ from tags import targets
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Target
 from tags.query.program import ALL_USERS, Source
-from tags.store import changes, chunks, ids, twins
+from tags.store import changes, chunks, ids, tombstones, twins
 from tags.store.catalogue import SqlCatalogue
 from tags.store.lock import writing
 from tags.store.writer import Writer
@@ -43,6 +43,8 @@ def mark(actor: Actor, tag: Target, suppress: bool) -> Target:
         if tag.suppress != suppress:
             tag.suppress = suppress
             tag.save(update_fields=["suppress"])
+            if suppress:
+                tombstones.suppress_noted(tag.pk)
             if suppress and twins.suppressing_tags():
                 sources = (Source(tag.pk), Source(twins.SUPPRESSED, tag.pk))
                 Writer().write([twins.following(tag.pk, or_(*map(chunks.bitmap, sources)))])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 from django.db import transaction
@@ -21,6 +22,7 @@ from tags.query.program import ALL_USERS, Source
 from tags.store import blobs, changes, chunks, ids
 from tags.store.lock import writing
 from tags.store.merging import Write
+from tags.store.spellings import match_key, plain
 from tags.store.writer import Writer
 
 MAX_IDS = 1_000_000
@@ -67,14 +69,15 @@ def carry_out(actor: Actor, plan: Plan) -> Plan:
     actor.require(Right.ADMIN)
     with writing():
         # An unknown ID gets a position too, since a running import may be about to bring it.
-        positions = ids.assign(plan.ids)
+        erased = [*plan.ids, *_as_files_read(plan.ids)]
+        positions = ids.assign(erased)
         users = Bitmap.of(positions)
         change = changes.record(actor, "erased", plan.users, unfinished=True).pk
         Erasure.objects.create(
             change=change,
             actor=asdict(actor),
             users=plan.users,
-            positions=dict(zip(plan.ids, positions.tolist(), strict=True)),
+            positions=dict(zip(erased, positions.tolist(), strict=True)),
             hash_tags=list(map(str, users.chunks)),
         )
         Writer().write([Write.adding(Source(BEING_ERASED), users)])
@@ -82,6 +85,14 @@ def carry_out(actor: Actor, plan: Plan) -> Plan:
             Upload.objects.filter(pk__in=[each.pk for each in batch]).update(holds_erased=True)
     transaction.on_commit(partial(finishing.finish, change))
     return plan._replace(change=change)
+
+
+def _as_files_read(user_ids: list[str]) -> list[str]:
+    """Once `1001.0` is gone, a file's `1001.0` is `1001`. That goes too, unless it is a user."""
+    others = sorted({bare for text in user_ids if (bare := plain(text)) != match_key(text)})
+    found = ids.found(others)
+    taken = (found - _never_users(found)).holds(ids.find(others))
+    return list(compress(others, ~taken))
 
 
 def _never_users(found: Bitmap) -> Bitmap:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from django.db.models import F, QuerySet
@@ -16,17 +16,18 @@ from tags.erasure import residue
 from tags.erasure.mentions import SHORT_NUMBER
 from tags.models import Change, Definition, Draw, Export, Segment
 from tags.models.erasures import BEING_ERASED
-from tags.query import tree
+from tags.query import parser, tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.program import Source
 from tags.store import chunks
-from tags.store.catalogue import parse
 from tags.store.lock import writing
 
 UNNAMED = "…"  # Stands where a record named an erased user.
 _VALUE = re.compile(r'"((?:\\.|[^"\\])*)"|([^\s(),"]+)')
 _ROWS_AT_ONCE = 5000
+# A query is recorded spelled out, which may take it past the limit.
+_parse = partial(parser.parse, any_length=True)
 
 
 def forget(positions: Mapping[str, int]) -> None:
@@ -88,7 +89,7 @@ class _Queries:
         query = self._equivalent(segment.query)
         if query == segment.query:
             return {"query": query}
-        used = {name_key(condition.name) for condition in tree.named(parse(query))}
+        used = {name_key(condition.name) for condition in tree.named(_parse(query))}
         segment.targets.remove(*segment.targets.exclude(key__in=used))
         return {"query": query, "revision": F("revision") + 1}
 
@@ -108,7 +109,7 @@ class _Queries:
     def _equivalent(self, text: str) -> str:
         if not self._named(text):
             return text
-        return to_text(tree.replaced(parse(text), self._without_unused))
+        return to_text(tree.replaced(_parse(text), self._without_unused))
 
     def _unnamed(self, text: str) -> str:
         if not (named := self._named(text)):
@@ -120,7 +121,7 @@ class _Queries:
             values = (UNNAMED if (condition.name, v) in named else v for v in condition.values)
             return replace(condition, values=tuple(values))
 
-        return to_text(tree.replaced(parse(text), unname))
+        return to_text(tree.replaced(_parse(text), unname))
 
     def _without_unused(self, condition: tree.Condition) -> tree.Query:
         """An ID that is another user's value stays, as that value does."""
@@ -144,7 +145,7 @@ class _Queries:
             return set()
         return {
             (condition.name, value)
-            for condition in tree.conditions(parse(text))
+            for condition in tree.conditions(_parse(text))
             if isinstance(condition, tree.HasValue)
             for value in condition.values
             if self._is_id(condition.name, value)

@@ -64,11 +64,16 @@ def for_programs(report: Report) -> Summary:
 
 def without_cells(summary: Summary, withheld: str) -> Summary:
     """Its counts, and nothing that was quoted from the file."""
-    blank: Summary = {"sample": [], "why": "", "advice": ""}
-    kept = summary | {name: withheld for name in ("error", "error_with_flags") if name in summary}
-    kept["columns"] = [column | blank for column in summary["columns"]]
+    kept = without_samples(summary)
+    kept |= {name: withheld for name in ("error", "error_with_flags") if name in summary}
     kept["for_programs"] = summary["for_programs"] | {"notes": []}
-    return kept | {"first_rows": [], "notes": [], "rejections": []}
+    return kept | {"notes": [], "rejections": []}
+
+
+def without_samples(summary: Summary) -> Summary:
+    """Without the cells that only a preview shows."""
+    blank: Summary = {"sample": [], "why": "", "advice": ""}
+    return summary | {"columns": [each | blank for each in summary["columns"]], "first_rows": []}
 
 
 def on_page(refusal: Refusal) -> str:

@@ -151,6 +151,8 @@ def import_as_job(
 
     def finish(report: Report) -> None:
         attempt.finish(summaries.as_result(summaries.summarise(report)))
+        if report.outcome.erased:
+            _forget_samples(key)
 
     try:
         with _rejects(upload, chosen, previewed=False) as sink:
@@ -188,6 +190,14 @@ def _preview(upload: Upload, options: Options, progress: Progress) -> Summary:
     except Refusal as refusal:
         return summaries.summarise(report, refusal)
     return summaries.summarise(report)
+
+
+def _forget_samples(key: str) -> None:
+    """The file goes, and so must the rows that its jobs quote, which may be an erased user's."""
+    for job in Job.objects.filter(arguments__key=key, result__has_key="summary"):
+        summary = summaries.without_samples(summaries.from_result(job.result))
+        job.result = summaries.as_result(summary)
+        job.save(update_fields=["result"])
 
 
 def _import_job(upload: Upload, actor: Actor) -> Job:

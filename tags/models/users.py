@@ -36,6 +36,11 @@ class Tombstone(models.Model):
     change = models.BigIntegerField()
     returned_in = models.BigIntegerField(null=True, db_index=True)
     tags = models.ManyToManyField(Target, related_name="+")
+    # New tags that a file gave it. They count if an admin soon makes them suppressing.
+    new_tags = models.ManyToManyField(Target, related_name="+")
+    # For an ID with capitals or leading zeros: the digest without them, and `spellings.shape`.
+    folded = models.BinaryField(null=True, db_index=True)
+    shape = models.CharField(max_length=255, null=True)  # noqa: DJ001
 
 
 class TombstoneKey(models.Model):

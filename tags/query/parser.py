@@ -32,8 +32,8 @@ _FUNCTIONS = {
 
 
 @lru_cache(maxsize=256)
-def parse(text: str) -> Query:
-    if len(text) > MAX_LENGTH:
+def parse(text: str, *, any_length: bool = False) -> Query:
+    if len(text) > MAX_LENGTH and not any_length:
         raise QueryError(
             _("A query may have %(limit)s characters. Save parts of it as segments."),
             MAX_LENGTH + 1,

@@ -122,6 +122,7 @@ def apply(
             if erased != expected or draft.last_steps:
                 remaining = draft.without(erased)
             writes, effects = _resolve(remaining, create=True)
+            safeguards.note_new_tags(draft, erased)
             writes, kept = safeguards.keeping_suppression(draft, writes)
             merged = writer.merge(writes)
             outcome = replace(tally(merged, effects), kept_suppressed=len(kept), erased=len(erased))

@@ -3,6 +3,8 @@
 from functools import reduce
 from operator import or_
 
+from django.utils import timezone
+
 from config.accounts.roles import Via
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Change, Kind, Tag
@@ -31,6 +33,17 @@ def meet_erased(draft: Draft, touched: Bitmap, doubtful: Bitmap) -> tuple[Bitmap
     returning = {at: digest for at, digest in digests.items() if at not in staying}
     _suppress_again(returning)
     return erased, returning
+
+
+def note_new_tags(draft: Draft, erased: Bitmap) -> None:
+    """Call once the draft's tags exist."""
+    if not (digests := tombstones.among(erased)):
+        return
+    new = Tag.objects.filter(created_at__gt=timezone.now() - tombstones.NEW_TAG_LIFE)
+    for tag, key in new.filter(suppress=False).values_list("pk", "key"):
+        if assignment := draft.assignments.get((Kind.TAG, key or "")):
+            given = erased & assignment.parts.get(0, NOBODY)
+            tombstones.note_new_tag(tag, (digests[at] for at in given.positions().tolist()))
 
 
 def return_for_good(users: Bitmap) -> None:

@@ -47,3 +47,16 @@ def folded(text: str) -> str:
     if _GROUPED.fullmatch(text):
         text = re.sub("[^0-9]", "", text)
     return text.lower().lstrip("0")
+
+
+def shape(text: str) -> str:
+    """What folding takes from an ID: its leading zeros, then `a` or `A` for each letter's case."""
+    rest = text.lstrip("0")
+    cases = "".join("A" if each == each.upper() else "a" for each in rest)
+    return text.removesuffix(rest) + cases.rstrip("A")
+
+
+def unfolded(text: str, shape: str) -> str:
+    cases = shape.lstrip("0")
+    letters = zip(text, cases.ljust(len(text), "A"), strict=False)
+    return shape.removesuffix(cases) + "".join(c if a == "a" else c.upper() for c, a in letters)

@@ -11,7 +11,7 @@ from config.accounts.roles import Via
 from config.database import execute, execute_in
 from config.jobs.models import Job
 from tags.models import Change, Hold, Installation, Segment, Target, Trace
-from tags.store import blobs, fence, holds, orphans, twins
+from tags.store import blobs, fence, holds, orphans, tombstones, twins
 from tags.store.lock import writing
 from tags.store.writer import Writer
 
@@ -29,6 +29,7 @@ def tidy() -> None:
     with writing():
         Writer().write(fence.lowering(min([now - HOLD_LIFE, *began])))
     orphans.tidy(now - HOLD_LIFE)
+    tombstones.forget_new_tags()
 
     oldest = now - timedelta(days=settings.BITSIFT_HISTORY_DAYS)
     for target in Target.objects.filter(deleted_at__lt=oldest).values_list("pk", flat=True):
@@ -57,8 +58,8 @@ def empty() -> None:
     with writing():
         emptying.send(sender=None)
         # The dictionary stays: an import or export may be using it, and no position is reused.
-        tombstones = ("tombstone_tags", "tombstone")
-        for table in ("trace", "chunk", "change", "receipt", *tombstones, "usertotal"):
+        erased = ("tombstone_tags", "tombstone_new_tags", "tombstone")
+        for table in ("trace", "chunk", "change", "receipt", *erased, "usertotal"):
             execute(f"DELETE FROM tags_{table}")
         blobs.sweep(digest for (digest,) in execute("SELECT digest FROM tags_blob"))
         Segment.with_deleted.all().delete()
