@@ -23,9 +23,12 @@ _WHICH = (
     r"|secondary|main|alt|other|billing|shipping|delivery|contact|customer|client|cliente|kunde"
     r"|day|evening|personal|private?|fixe|fijo|casa"
 )
-_NAME = re.compile(
-    rf"(.* )?({_POSTAL}|{_PHONE})\d*( ({_WHICH}))*|cap|cp"
-    r"|.*(邮编|郵編|邮政编码|郵遞區號|区号|郵便番号|우편 ?번호|(电话|電話|手机|手機|座机|传真|携帯)"
+_POSTAL_NAME = re.compile(
+    rf"(.* )?({_POSTAL})\d*( ({_WHICH}))*|cap|cp"
+    r"|.*(邮编|郵編|邮政编码|郵遞區號|区号|郵便番号|우편 ?번호) ?\d*"
+)
+_PHONE_NAME = re.compile(
+    rf"(.* )?({_PHONE})\d*( ({_WHICH}))*|.*((电话|電話|手机|手機|座机|传真|携帯)"
     r"(号码?|號碼?|番号)?|联系方式|(전화|휴대폰|핸드폰)( ?번호)?|연락처) ?\d*"
 )
 _MEASURE = re.compile(
@@ -36,5 +39,13 @@ _MEASURE = re.compile(
 
 def is_code_name(name: str) -> bool:
     """True of `zip`, `billingPostcode` and `phone_home`, but not of `phone_calls`."""
+    return is_postal_name(name) or _is_like(name, _PHONE_NAME)
+
+
+def is_postal_name(name: str) -> bool:
+    return _is_like(name, _POSTAL_NAME)
+
+
+def _is_like(name: str, pattern: re.Pattern[str]) -> bool:
     words = name_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", name))
-    return bool(_NAME.fullmatch(words)) and not _MEASURE.search(words)
+    return bool(pattern.fullmatch(words)) and not _MEASURE.search(words)

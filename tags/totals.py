@@ -9,8 +9,26 @@ from tags.store import blobs
 
 def note_combined(change: int, attribute: int) -> None:
     """Call in the change's transaction."""
+    _note(change, "combined", attribute)
+
+
+def note_summed(change: int, attribute: int, digest: str) -> None:
+    """Call in the change's transaction. The digest is of the rows that it summed."""
+    _note(change, "summed", [attribute, digest])
+
+
+def summed_by(attribute: int, digest: str, after: int) -> int | None:
+    """A change since `after` that summed the same rows into this attribute, and is not undone."""
+    imports = Change.objects.filter(pk__gt=after, action="imported", details__has_key="summed")
+    for pk, details in imports.order_by("-pk").values_list("pk", "details"):
+        if [attribute, digest] in details["summed"] and "undone" not in details:
+            return pk
+    return None
+
+
+def _note(change: int, key: str, value: object) -> None:
     made = Change.objects.get(pk=change)
-    made.details.setdefault("combined", []).append(attribute)
+    made.details.setdefault(key, []).append(value)
     made.save(update_fields=["details"])
 
 

@@ -17,12 +17,19 @@ from tags.store.spellings import trimmed
 _WORDS = (
     "(?:grand |sub-?)?totals?|sum|average|totale|totaal|totalt|total g[eé]n[eé]ral|total geral"
     "|(?:gesamt|zwischen)?summe|gesamt(?:ergebnis)?|razem|suma|итого?|общий итог|всего|합계|총계"
-    "|[合总總小共] ?[计計]|总和|汇总|平均值?"
+    "|[合总總小共] ?[计計](?:金[额額]|人数)?|总和|汇总|平均值?|总(?:数|人数|笔数|金额|交易单数)|Σ"
+    "|totals? (?:result|amount|count|all|users|customers|members|records|rows)|grandtotal"
+    "|overall(?: total)?|summe gesamt|insgesamt|subtotaal|sous-total|toplam|celkem|yhteensä"
 )
 # A count may follow: "Total: 3", "Total (3 users)" or "合计3人".
-_COUNT = r"(?: *[:：(（] *| +)[0-9][0-9,.]*(?: ?[a-z人条个]+)?[)）]?|[0-9]+[人条个]"
-TOTAL = rf"(?i:^(?:(?:{_WORDS})(?: ?[:：]|{_COUNT})?|共 ?[0-9]+ ?[人条个行](?:记录)?)$)"
+_COUNT = r"(?: *[:：(（] *| +)[0-9][0-9,.]*(?: ?[a-z人条个笔]+)?[)）]?|[0-9]+[人条个笔]"
+TOTAL = (
+    rf"(?i:^(?:\*\*)?(?:(?:{_WORDS})(?: ?[:：]| ?\([^()]*\)|{_COUNT})?"
+    r"|共 ?[0-9]+ ?[人条个行笔](?:记录)?)(?:\*\*)?$)"
+)
 _LABEL = re.compile(TOTAL)
+_REMARK = re.compile(r"[^\W\d].*(?: |[:：])")  # Such as "Generated on 1 March".
+_MOST_CLOSING = 20  # Rows.
 
 
 class ClosingRows:
@@ -36,7 +43,7 @@ class ClosingRows:
         for batch in batches:
             if held and held[0].sheet != batch.sheet:
                 self._note(held)
-            end = self._end(batch)
+            end = self._end(batch, after_totals=bool(held))
             if end:
                 yield from (*([last] if last else ()), *held)
                 held.clear()
@@ -59,14 +66,27 @@ class ClosingRows:
             )
             yield Fault(len(batch) - 1, reason % quoted(label))
 
-    def _end(self, batch: Batch) -> int:
-        """How many rows come before the closing ones and the empty ones among those."""
-        if not len(batch) or (self._cells(batch, -1) and not self._is_total(batch, -1)):
-            return len(batch)
-        for row in np.flatnonzero(_filled(batch))[::-1].tolist():
-            if not self._is_total(batch, row):
-                return row + 1
-        return 0
+    def _end(self, batch: Batch, *, after_totals: bool) -> int:
+        """How many rows come before the closing ones: totals, and any remarks below those."""
+        end, last = len(batch), len(batch) - 1
+        if not end or self._is_data(batch, last):
+            return end
+        closing = True  # No remark has been passed since the last row of totals.
+        for below, row in enumerate(np.flatnonzero(_filled(batch))[::-1].tolist()):
+            if below == _MOST_CLOSING or self._is_data(batch, row):
+                return row + 1 if closing else end
+            if self._is_total(batch, row):
+                end, closing = row, True
+            elif closing:
+                end, closing = row + 1, False
+        return 0 if closing or after_totals else end
+
+    def _is_data(self, batch: Batch, row: int) -> bool:
+        """Whether it names a user, as neither totals nor a remark alone on its line do."""
+        if self._is_total(batch, row) or not (cell := batch.text(self._id_column, row)):
+            return False
+        alone = len(batch.columns) > 1 and len(self._cells(batch, row)) == 1
+        return not (alone and _REMARK.match(cell)) or bool(exact_users([cell]))
 
     def _is_total(self, batch: Batch, row: int) -> bool:
         cell = trimmed(batch.text(self._id_column, row))
@@ -95,8 +115,12 @@ class ClosingRows:
     def _note(self, held: list[Batch]) -> None:
         for batch in held:
             for row in np.flatnonzero(_filled(batch)).tolist():
-                label = next((c for _at, c in self._cells(batch, row) if _LABEL.match(c)), "")
-                note = _("The row %(label)s, on %(place)s, is left out: it holds totals.")
+                cells = [cell for _at, cell in self._cells(batch, row)]
+                if label := next(filter(_LABEL.match, cells), ""):
+                    note = _("The row %(label)s, on %(place)s, is left out: it holds totals.")
+                else:
+                    label = next(iter(cells), "")
+                    note = _("The row %(label)s, on %(place)s, is left out: it follows the totals.")
                 self._report.note(note % {"label": quoted(label), "place": batch.place(row)})
         held.clear()
 

@@ -6,6 +6,7 @@ They show only once every row has been read, so a file that has some is read aga
 from collections.abc import Callable
 from copy import deepcopy
 
+from tags.imports.incomplete import Incomplete
 from tags.imports.kinds.base import Column, Setting
 from tags.store.drafts import Draft
 
@@ -13,10 +14,12 @@ from tags.store.drafts import Draft
 def setting_aside(setting: Setting, read: Callable[[Setting], Draft]) -> Draft:
     if not setting.options.skip_bad_rows:
         return read(setting)
-    unread, found = deepcopy(vars(setting.report)), list[Column]()
-    draft = read(setting._replace(conflicts=found))
-    if not found:
-        return draft
-    del draft
-    vars(setting.report).update(unread)
-    return read(setting._replace(set_aside=found))
+    unread, incomplete = deepcopy(vars(setting.report)), Incomplete()
+    while True:
+        found = list[Column]()
+        draft = read(setting._replace(conflicts=found, incomplete=incomplete))
+        if not (incomplete.grew() or found):
+            return draft
+        del draft
+        vars(setting.report).update(deepcopy(unread))
+        setting = setting._replace(set_aside=[*setting.set_aside, *found])

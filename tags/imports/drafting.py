@@ -1,22 +1,25 @@
 """What a file means: a table of users, a log, a list for one tag or day, or tags as words."""
 
-from collections.abc import Mapping
-from functools import reduce
+from collections.abc import Iterable, Mapping
+from functools import partial, reduce
 from operator import or_
 from pathlib import Path
 
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal
+from config.errors import Refusal, quoted
 from config.jobs.running import Progress
+from tags import audiences
 from tags.bitmaps.bitmap import Bitmap
 from tags.imports import bitmaps, conflicts, corrections, logs, memory, planning, requests, sources
 from tags.imports.grouping import MAX_NAMES
 from tags.imports.identity import Locate, Provisional, without_provisional
-from tags.imports.kinds.base import Setting
+from tags.imports.kinds.base import Column, Setting
 from tags.imports.kinds.skip import SkippedColumn
+from tags.imports.kinds.tags import TagsColumn
+from tags.imports.kinds.totals import SumColumn
 from tags.imports.newcomers import Newcomers
-from tags.imports.options import Mode, Options
+from tags.imports.options import Mode, Options, TagLists
 from tags.imports.problems import Problem, Remedy
 from tags.imports.rejects import Rejects
 from tags.imports.report import Report
@@ -24,6 +27,9 @@ from tags.imports.rows import Table
 from tags.imports.scanning import Scan
 from tags.imports.spill import spilling
 from tags.models import Kind
+from tags.query.names import name_key
+from tags.query.tree import HasTag
+from tags.store import names
 from tags.store.drafts import Draft
 
 _READING = 0.9  # Its part of the progress bar.
@@ -90,10 +96,15 @@ def _from_table(table: Table, setting: Setting, locate: Locate, rejects: Rejects
                 column.kind, column.why = SkippedColumn.kind, _("a list needs only the IDs")
         users = scan.run([], locate)
         draft = _listing({options.tag or "": users}, options)
+        if options.mode == Mode.REPLACE and scan.spared:
+            draft.last_steps.append(partial(_keep, draft, options.tag or "", scan.spared - users))
     else:
         log = logs.open_log(table, setting) if options.is_log else None
         columns = planning.plan(table, setting, scan.survey, log)
-        users, draft = scan.run(columns, locate), Draft()
+        _refuse_merged_sums(table, columns)
+        lists_tags = any(isinstance(column, TagsColumn) for column in columns)
+        incomplete = setting.incomplete if lists_tags and options.tags == TagLists.REPLACE else None
+        users, draft = scan.run(columns, locate, incomplete), Draft()
         draft.name_users(users)
         for reader in columns:
             reader.write(draft)
@@ -103,6 +114,22 @@ def _from_table(table: Table, setting: Setting, locate: Locate, rejects: Rejects
         raise Refusal(_("Every row is rejected, so the tag would be emptied. Check the file."))
     draft.name_users(scan.spared)
     return draft
+
+
+def _keep(draft: Draft, tag: str, spared: Bitmap) -> None:
+    """A user whose row is rejected is not absent from the list, so their tag stays as it is."""
+    if names.find_targets(Kind.TAG, [name_key(tag)]):
+        draft.tag(tag, add=audiences.members(HasTag(tag), spared))
+
+
+def _refuse_merged_sums(table: Table, columns: Iterable[Column]) -> None:
+    for column in columns:
+        if isinstance(column, SumColumn) and column.index in table.merged:
+            cause = _(
+                "The column %s has merged cells, which a sum would count once for each of their"
+                " rows. Unmerge them, and leave each amount in the rows that it counts for."
+            )
+            raise Refusal(cause % quoted(column.name))
 
 
 def _listing(lists: Mapping[str, Bitmap], options: Options) -> Draft:

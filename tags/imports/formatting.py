@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from array import array
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -23,6 +24,7 @@ _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|.', re.DOTALL)
 _REFERENCE = re.compile(r"([A-Z]{1,3})([0-9]+)")
 
 Attributes = dict[str, str]
+Span = tuple[tuple[int, int], tuple[int, int]]  # The first and last cell of some merged ones.
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Formatting:
 
     end: tuple[int, int]
     hidden: set[int] = field(default_factory=set)
+    merged: list[Span] = field(default_factory=list)  # Only where Calamine does not say.
     _codes: dict[str, int] = field(default_factory=lambda: {"": 0})
     _columns: dict[int, "array[int]"] = field(default_factory=dict)
 
@@ -62,10 +65,19 @@ def read(path: Path, sheet: str, end: tuple[int, int]) -> Formatting:
     with path.open("rb") as file:
         zipped = file.read(2) == b"PK"
     try:
-        (_read_xlsx if zipped else _read_xls)(path, sheet, formatting)
+        (_read_zipped if zipped else _read_xls)(path, sheet, formatting)
     except (expat.ExpatError, zipfile.BadZipFile, zlib.error, LookupError, ValueError) as error:
         raise unreadable(error) from None
     return formatting
+
+
+def refuse_xlsb(path: Path) -> None:
+    """Damage is for the workbook's reader to report."""
+    with suppress(zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
+        with zipfile.ZipFile(path) as archive:
+            binary = "xl/workbook.bin" in _Package(archive).parts
+        if binary:
+            raise Refusal(_("Hidden rows cannot be seen in an XLSB workbook. Save it as XLSX."))
 
 
 def unreadable(error: BaseException) -> Refusal:
@@ -122,34 +134,73 @@ def _read_xls(path: Path, name: str, formatting: Formatting) -> None:
                 formatting.mark(row, column, codes[cell.xf_index])
 
 
-def _read_xlsx(path: Path, name: str, formatting: Formatting) -> None:
+def _read_zipped(path: Path, name: str, formatting: Formatting) -> None:
     with zipfile.ZipFile(path) as archive:
         book = _Package(archive)
-        if "xl/workbook.xml" not in book.parts:  # ODS or XLSB.
-            return
-        part, codes = book.sheet_part(name), book.padding_styles()
-        if not (codes or book.holds(part, _TELLING)):  # Searching is far quicker than parsing.
-            return
-        row = column = -1
+        (_read_xlsx if "xl/workbook.xml" in book.parts else _read_ods)(book, name, formatting)
 
-        def start(tag: str, attributes: Attributes) -> None:
-            nonlocal row, column
-            if tag == "c":
-                found = _REFERENCE.match(attributes.get("r", ""))
-                column = _column(found[1]) if found else column + 1
-                if (
-                    code := ERROR
-                    if attributes.get("t") == "e"
-                    else codes.get(attributes.get("s", "0"))
-                ):
-                    formatting.mark(row, column, code)
-            elif tag == "row":
-                row, column = int(attributes.get("r", row + 2)) - 1, -1
-                hidden = attributes.get("hidden") in ("1", "true") or attributes.get("ht") == "0"
-                if hidden and row <= formatting.end[0]:
-                    formatting.hidden.add(row)
 
-        book.parse(part, start)
+def _read_ods(book: "_Package", name: str, formatting: Formatting) -> None:
+    codes: dict[str, str] = {}  # Those that pad, by the name of a number style or a cell style.
+    defaults: list[str] = []  # Each column's cell style.
+    number_style, inside, rows, column = "", False, range(0), 0
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal number_style, inside, rows, column
+        found = {key.rpartition(":")[2]: value for key, value in attributes.items()}
+        across = min(int(found.get("number-columns-repeated", 1)), formatting.end[1] + 1)
+        if tag.endswith("-style"):
+            number_style = found["name"] if tag == "number-style" else ""
+        elif tag == "number" and number_style and found.get("decimal-places", "0") == "0":
+            if (digits := min(int(found.get("min-integer-digits", 1)), 255)) > 1:
+                codes[number_style] = "0" * digits
+        elif tag == "style" and found.get("data-style-name") in codes:
+            codes[found["name"]] = codes[found["data-style-name"]]
+        elif tag == "table":
+            inside = found.get("name") == name
+        elif inside and tag == "table-column" and len(defaults) <= formatting.end[1]:
+            defaults.extend([found.get("default-cell-style-name", "")] * across)
+        elif inside and tag == "table-row":
+            stop = rows.stop + int(found.get("number-rows-repeated", 1))
+            rows, column = range(rows.stop, min(stop, formatting.end[0] + 1)), 0
+            if found.get("visibility", "visible") != "visible":
+                formatting.hidden.update(rows)
+        elif inside and tag in ("table-cell", "covered-table-cell"):
+            if (down := int(found.get("number-rows-spanned", 1))) > 1:
+                formatting.merged.append(((rows.start, column), (rows.start + down - 1, column)))
+            filled = range(column, column + across) if "value-type" in found else ()
+            for at in filled:
+                style = found.get("style-name") or "".join(defaults[at : at + 1])
+                failed = attributes.get("calcext:value-type") == "error"
+                for row in rows if (code := ERROR if failed else codes.get(style, "")) else ():
+                    formatting.mark(row, at, code)
+            column += across
+
+    for part in ("styles.xml", "content.xml"):
+        if part in book.parts:
+            book.parse(part, start)
+
+
+def _read_xlsx(book: "_Package", name: str, formatting: Formatting) -> None:
+    part, codes = book.sheet_part(name), book.padding_styles()
+    if not (codes or book.holds(part, _TELLING)):  # Searching is far quicker than parsing.
+        return
+    row = column = -1
+
+    def start(tag: str, attributes: Attributes) -> None:
+        nonlocal row, column
+        if tag == "c":
+            found = _REFERENCE.match(attributes.get("r", ""))
+            column = _column(found[1]) if found else column + 1
+            if code := ERROR if attributes.get("t") == "e" else codes.get(attributes.get("s", "0")):
+                formatting.mark(row, column, code)
+        elif tag == "row":
+            row, column = int(attributes.get("r", row + 2)) - 1, -1
+            hidden = attributes.get("hidden") in ("1", "true") or attributes.get("ht") == "0"
+            if hidden and row <= formatting.end[0]:
+                formatting.hidden.add(row)
+
+    book.parse(part, start)
 
 
 @lru_cache(maxsize=20_000)
@@ -158,7 +209,7 @@ def _column(letters: str) -> int:
 
 
 class _Package:
-    """An XLSX file's parts, each read as a stream."""
+    """An XLSX or ODS file's parts, each read as a stream."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive

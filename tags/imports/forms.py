@@ -235,9 +235,18 @@ def _meaning_selects(options: Options, summary: Summary) -> list[Select]:
             *alike,
             *(select for select in values + spellings if select.value not in usual),
         ]
-    values += _asked("totals", _("This file's totals"), options, Totals.choices, summary)
+    values += _totals_selects(options, summary)
     values += _asked("tags", _("A column of tags"), options, TagLists.choices, summary)
     return [ids, *alike, *values, *spellings]
+
+
+def _totals_selects(options: Options, summary: Summary) -> list[Select]:
+    """Adding again is offered only once adding has been refused, and is then left unchosen."""
+    repeated = options.totals == Totals.ADD and summary.get("error_option") == "totals"
+    hidden = Totals.ADD if repeated or options.totals == Totals.ADD_AGAIN else Totals.ADD_AGAIN
+    choices = [choice for choice in Totals.choices if choice[0] != hidden]
+    shown = replace(options, totals="") if repeated else options
+    return _asked("totals", _("This file's totals"), shown, choices, summary)
 
 
 def _layout_selects(options: Options, summary: Summary) -> list[Select]:

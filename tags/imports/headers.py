@@ -11,13 +11,14 @@ from django.utils.translation import gettext as _
 
 from config.errors import Refusal, quoted
 from tags.imports import labels
-from tags.imports.identity import is_user
+from tags.imports.identity import NO_ID, is_user
 from tags.imports.labels import Rank
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.imports.rows import BREAK, GUARD, MAX_CELL, Row, cell_too_long, place
 from tags.query.names import name_key
+from tags.store.spellings import trimmed
 
 HEAD_ROWS = 100
 MAX_COLUMNS = 5_000
@@ -81,7 +82,7 @@ def _translations(message: str) -> set[str]:
 
 
 def column_name(cell: str, *, guarded: bool) -> str:
-    name = BREAK.sub(" ", cell.strip())
+    name = BREAK.sub(" ", trimmed(cell))
     return re.sub(GUARD, r"\1", name) if guarded else name
 
 
@@ -190,7 +191,7 @@ def _header_row(head: Sequence[Row], options: Options) -> int | None:
     if options.header == Header.YES:
         return head.index(rows[0])
     first, *rest = (row.filled[0] for row in rows)
-    if _stands_out(first, rest) and not is_user(first):
+    if _stands_out(first, rest) and not (is_user(first) or re.match(NO_ID, first)):
         cause = _("The first line, %s, could be a header or a user's ID.") % quoted(first)
         raise Problem(cause, Remedy.HEADER)
     return None

@@ -3,6 +3,7 @@
 A cell that is exactly some user's ID is always that user, or an export would not read back.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -15,21 +16,20 @@ from django.utils.translation import gettext as _
 from config.errors import quoted
 from tags.imports.closing_rows import TOTAL
 from tags.imports.faults import Fault, rows_holding
-from tags.imports.identity import Ids
-from tags.imports.rows import GUARD, Batch, Mask, Table, mask
+from tags.imports.identity import NO_ID, Ids
+from tags.imports.rows import GUARD, Batch, Mask, Table, mask, without_formulas
+from tags.imports.spellings.ways import matching
 from tags.lookalikes import exact_users
-from tags.store.spellings import BLANKS, DECIMAL, FORMULA, QUOTED, WHOLE
+from tags.store.spellings import BLANKS, DECIMAL, QUOTED, WHOLE
 
-_NOBODY = (
-    r"^(?:(?i:\(?null\)?|undefined|#?n/a|#ref!|#value!|#div/0!|#name\?|#null!|#num!)"
-    r"|\\N|nan|NaN|NAN|None|<NA>)$"
-)
 # The second is a float with more digits than one can hold.
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^(9\d{15}|[1-9]\d{16,})\.0$"
 # Any of these may be an ID, but not among whole numbers.
 _STRAY = rf"{TOTAL}|^NA$|^\d{{1,3}}(,\d{{3}})+$|[,;]$|^\d+[,; ]+\pL|^[-=+]{{3}}|^#\s|^```"
+_CODED = "[0-9@]"
+_MAYBE_A_NAME = re.compile("(?!sub|grand)[a-z]+", re.IGNORECASE)
 _DOUBTFUL = rf"{_STRAY}|^\d+\.0+$|^['`]\d+$"
-_MAYBE_WRAPPED = rf"{FORMULA}|{QUOTED}|{DECIMAL}"
+_MAYBE_WRAPPED = f'^="|{QUOTED}|{DECIMAL}'
 
 
 class IdCells:
@@ -43,7 +43,7 @@ class IdCells:
         if pc.all(pc.ascii_is_decimal(written)).as_py():
             return batch
         cells = pc.utf8_trim(written, BLANKS)
-        if not self._table.exact and _like(cells, _MAYBE_WRAPPED).any():
+        if not self._table.exact and matching(cells, _MAYBE_WRAPPED).any():
             cells = pc.utf8_trim(self._unwrapped(cells, guarded=batch.guarded), BLANKS)
         spaceless = pc.utf8_trim_whitespace(written)
         if not len(changed := spaceless.filter(pc.not_equal(cells, spaceless)).unique()):
@@ -65,11 +65,11 @@ class IdCells:
         if self._table.exact or not ids.need_dictionary:
             return
         reasons = {}
-        suspect = _like(ids.texts, f"{_NOBODY}|{_ROUNDED}|{_STRAY}")
+        suspect = matching(ids.texts, f"{NO_ID}|{_ROUNDED}|{_STRAY}")
         suspect |= mask(pc.equal(ids.texts, self._header)) & bool(self._header)
         texts = self._strangers(ids, suspect)
         cells = pa.array(texts.values(), pa.string())
-        kinds = zip(_like(cells, _NOBODY), _like(cells, _ROUNDED), strict=True)
+        kinds = zip(matching(cells, NO_ID), matching(cells, _ROUNDED), strict=True)
         for (code, text), (nobody, rounded) in zip(texts.items(), kinds, strict=True):
             if text == self._header:
                 reasons[code] = _("The header %s comes again. Remove this row.")
@@ -80,6 +80,10 @@ class IdCells:
                     "A spreadsheet has rounded the ID %s. Format the column as text, and fill it in"
                     " again from the source."
                 )
+            elif re.match(TOTAL, text) and (
+                not _MAYBE_A_NAME.fullmatch(text) or self._all_are(_CODED)
+            ):
+                reasons[code] = _("%s labels a row of totals, and is no ID. Remove this row.")
             elif self._numeric:
                 reasons[code] = _("The other IDs are whole numbers, and %s is not. Correct it.")
         worded = {code: reason % quoted(texts[code]) for code, reason in reasons.items()}
@@ -90,18 +94,20 @@ class IdCells:
         """The first row whose ID is taken as written, in a column that does not settle it."""
         if self._table.exact:
             return None
-        for code, text in self._strangers(ids, _like(ids.texts, _DOUBTFUL)).items():
+        for code, text in self._strangers(ids, matching(ids.texts, _DOUBTFUL)).items():
             return int(ids.rows[np.argmax(ids.codes == code)]), text
         return None
 
     def _unwrapped(self, cells: pa.Array, *, guarded: bool) -> pa.Array:
-        cells = _without_formulas(cells)
-        if _like(cells, QUOTED).any() and self._all_are(QUOTED):
+        cells = without_formulas(cells)
+        if matching(cells, QUOTED).any() and self._all_are(QUOTED):
             bare = pc.replace_substring_regex(cells, QUOTED, r"\1")
-            return pc.if_else(_like(cells, GUARD) & guarded, cells, bare)  # `Cells` takes that off.
-        if _like(cells, DECIMAL).any() and self._numeric:
+            return pc.if_else(
+                matching(cells, GUARD) & guarded, cells, bare
+            )  # `Cells` takes that off.
+        if matching(cells, DECIMAL).any() and self._numeric:
             bare = pc.replace_substring_regex(cells, DECIMAL, r"\1")
-            return pc.if_else(_like(cells, _ROUNDED), cells, bare)
+            return pc.if_else(matching(cells, _ROUNDED), cells, bare)
         return cells
 
     @cached_property
@@ -111,27 +117,19 @@ class IdCells:
     def _all_are(self, pattern: str) -> bool:
         """Whether the whole column is written so, but for the cells that are no IDs."""
         if pattern not in self._uniform:
-            allowed = f"{pattern}|^$|{_NOBODY}|{_STRAY}"
+            allowed = f"{pattern}|^$|{NO_ID}|{_STRAY}"
             self._uniform[pattern] = all(
-                (_like(cells, allowed) | mask(pc.equal(cells, self._header))).all()
+                (matching(cells, allowed) | mask(pc.equal(cells, self._header))).all()
                 for cells in self._whole_column()
             )
         return self._uniform[pattern]
 
     def _whole_column(self) -> Iterator[pa.Array]:
         for batch in self._table.batches():
-            yield _without_formulas(pc.utf8_trim(batch.columns[self._column], BLANKS))
+            yield without_formulas(pc.utf8_trim(batch.columns[self._column], BLANKS))
 
     def _strangers(self, ids: Ids, wanted: Mask) -> dict[int, str]:
         codes = np.flatnonzero(wanted)
         texts = ids.texts.take(codes).to_pylist()
         users = exact_users(texts)
         return {c: text for c, text in zip(codes.tolist(), texts, strict=True) if text not in users}
-
-
-def _without_formulas(cells: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(cells, f'{FORMULA}|^=""$', r"\1")
-
-
-def _like(cells: pa.Array, pattern: str) -> Mask:
-    return mask(pc.match_substring_regex(cells, pattern))

@@ -21,6 +21,11 @@ from tags.store import ids
 Locate = Callable[[Sequence[str]], Integers]
 
 FIRST_PROVISIONAL = 2**39  # Far above any position that the dictionary will reach.
+# What databases, spreadsheets and programs write where an ID is missing.
+NO_ID = (
+    r"^(?:(?i:\(?null\)?|undefined|#?n/a|#ref!|#value!|#div/0!|#name\?|#null!|#num!)"
+    r"|\\N|nan|NaN|NAN|None|<NA>|\[object Object\])$"
+)
 _LEAST = np.array([0, 0, *(10**n for n in range(1, 10))])  # With no leading zero, by length.
 _UNFIT = rf"^$|[\x00-\x1f\x7f-\x{{9f}}]|^.{{{ids.MAX_LENGTH + 1}}}"
 

@@ -1,5 +1,6 @@
 """Text files of one ID a line, with no quoting: what TXT export writes."""
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,6 +17,7 @@ from tags.imports.options import Format, Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
 from tags.imports.rows import Batch, Row, Table
+from tags.store.spellings import FORMULA
 
 
 def is_list(path: Path, options: Options, report: Report) -> bool:
@@ -23,6 +25,7 @@ def is_list(path: Path, options: Options, report: Report) -> bool:
     lines = [row.filled[0] for row in _head(path, report) if row.filled]
     if not lines or is_user(lines[0]):
         return True
+    lines = [re.sub(FORMULA, r"\1", line) if line.count('"') == 2 else line for line in lines]
     if lines[0].lower().startswith("sep=") or any("\t" in line for line in lines):
         return False
     if (at := delimited.header_line(lines, options)) is not None:

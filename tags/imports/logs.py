@@ -19,7 +19,7 @@ from tags.imports.kinds.base import Owners, Setting
 from tags.imports.kinds.date import DateColumn
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import ColumnReport, Report
-from tags.imports.rows import Batch, Table
+from tags.imports.rows import Batch, Table, unwrapped
 from tags.imports.spellings.moments import Moments, is_date_name
 from tags.imports.spellings.ways import UNFIT, without_nulls
 from tags.imports.spill import Ledger
@@ -132,7 +132,7 @@ def _date_column(table: Table, report: Report) -> int:
 
 def _mostly_dates(table: Table, column: int) -> bool:
     cells = [row.cells[column].strip() for row in table.sample if column < len(row.cells)]
-    moments = Moments(pa.array(cells, pa.string()), Installation.get().zone)
+    moments = Moments(unwrapped(pa.array(cells, pa.string())), Installation.get().zone)
     telling = ~moments.like_numbers() | is_date_name(table.names[column])
     most = max(int(((days != UNFIT) & telling).sum()) for days in moments.days.values())
     return 2 * most > (~moments.blank).sum()

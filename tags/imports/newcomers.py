@@ -102,7 +102,9 @@ class Newcomers:
         new_ids = len(listed - self._users) + self._strangers
         keys = Tag.objects.filter(suppress=True).values_list("key", flat=True)
         suppressing = any((Kind.TAG, key) in draft.assignments for key in keys)
-        if not report.options.lookalikes and found.matter(new_ids, suppressing=suppressing):
+        # With `retire_absent`, the user whom a lookalike means would be retired.
+        matter = report.options.retire_absent or found.matter(new_ids, suppressing=suppressing)
+        if matter and not report.options.lookalikes:
             raise Problem(str(found), Remedy.LOOKALIKES)
         taken = _("They count as those users.") if self._same else _("They count as new users.")
         report.note(f"{found} {taken}")

@@ -58,6 +58,7 @@ class Lookalikes(TextChoices):
 class Totals(TextChoices):
     ADD = "add", _("Are combined with what users have")
     REPLACE = "replace", _("Replace what users have")
+    ADD_AGAIN = "add-again", _("Are added, although these rows have been added before")
 
 
 class TagLists(TextChoices):

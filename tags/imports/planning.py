@@ -22,7 +22,7 @@ from tags.imports.kinds.tag import TagColumn
 from tags.imports.options import Header, Options
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import ColumnReport, Report
-from tags.imports.rows import Batch, Table
+from tags.imports.rows import Batch, Table, unwrapped
 from tags.imports.spellings.ways import without_nulls
 from tags.query.names import name_key
 from tags.store import names
@@ -36,7 +36,7 @@ def describe(table: Table, report: Report) -> None:
         report.note(note % report.encoding)
     for index, name in enumerate(table.names):
         cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
-        texts = without_nulls(pa.array(cells, pa.string())).to_pylist()
+        texts = without_nulls(unwrapped(pa.array(cells, pa.string()))).to_pylist()
         values = list(dict.fromkeys(filter(None, texts)))[:_SAMPLE_VALUES]
         report.columns.append(ColumnReport(name or _by_number(index), sample=values))
     for row in [row for row in table.sample if row.filled][:_SAMPLE_ROWS]:

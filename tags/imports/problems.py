@@ -101,6 +101,11 @@ class Remedy(Enum):
         _("Use --totals add to combine the two, or --totals replace to keep only this file's."),
         _("Say what happens under “This file's totals”."),
     )
+    TOTALS_AGAIN = (
+        "totals",
+        _("To count them a second time, use --totals add-again."),
+        _("To count them a second time, say so under “This file's totals”."),
+    )
     TAG_LISTS = (
         "tags",
         _("Use --tags add to leave it, or --tags replace to take it away."),

@@ -1,7 +1,7 @@
 """A table of text cells, whichever kind of file it came from."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from config.errors import TooLarge
 from tags.bitmaps.bits import Integers
+from tags.store.spellings import BLANKS, FORMULA
 
 Mask = NDArray[np.bool_]
 # The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
@@ -41,16 +42,35 @@ class Row(NamedTuple):
 class Cells:
     """A column as its distinct values, trimmed, and for each row the number of its value."""
 
-    def __init__(self, column: pa.Array, *, guarded: bool = False) -> None:
+    def __init__(self, column: pa.Array, *, guarded: bool = False, unwrap: bool = False) -> None:
         encoded = column.dictionary_encode()
         self.codes: NDArray[np.int32] = encoded.indices.to_numpy()
         self.distinct = pc.utf8_trim_whitespace(encoded.dictionary)
+        if unwrap:
+            self.distinct = unwrapped(self.distinct)
         if guarded and pc.any(pc.starts_with(self.distinct, "'")).as_py():
             self.distinct = pc.replace_substring_regex(self.distinct, GUARD, r"\1")
 
     @cached_property
     def values(self) -> list[str]:
         return [value.strip() for value in self.distinct.to_pylist()]
+
+
+def unwrapped(cells: pa.Array) -> pa.Array:
+    """Without invisible ends, and what keeps a spreadsheet from converting them: ="5", or `5."""
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pc.utf8_trim(cells, BLANKS)
+    if pc.any(pc.starts_with(cells, '="')).as_py():
+        cells = without_formulas(cells)
+    if pc.any(pc.starts_with(cells, "`")).as_py() and (
+        pc.all(pc.match_substring_regex(cells, "^(`[^`]*)?$")).as_py()
+    ):
+        cells = pc.utf8_slice_codeunits(cells, 1)
+    return cells
+
+
+def without_formulas(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, f'{FORMULA}|^=""$', r"\1")
 
 
 @dataclass
@@ -102,7 +122,7 @@ class Batch:
 
     def cells(self, column: int) -> Cells:
         if column not in self._cells:
-            self._cells[column] = Cells(self.columns[column], guarded=self.guarded)
+            self._cells[column] = Cells(self.columns[column], guarded=self.guarded, unwrap=True)
         return self._cells[column]
 
     def number_cells(self, column: int) -> Cells:
@@ -110,9 +130,8 @@ class Batch:
         if column not in self.fractions or not self.fractions[column].any():
             return self.cells(column)
         marked = pc.binary_join_element_wise(self.columns[column], "E+0", "")
-        return Cells(
-            pc.if_else(self.fractions[column], marked, self.columns[column]), guarded=self.guarded
-        )
+        cells = pc.if_else(self.fractions[column], marked, self.columns[column])
+        return Cells(cells, guarded=self.guarded, unwrap=True)
 
     def text(self, column: int, row: int) -> str:
         return self.columns[column][row].as_py().strip()
@@ -154,6 +173,7 @@ class Table:
     batches: Callable[[], Iterator[Batch]]  # Each call reads the file again.
     exact: bool = False  # Its IDs are to be taken as written, however odd.
     record: dict[str, str] | None = None  # Of rejected rows: how their original was read.
+    merged: Collection[int] = ()  # The columns in which some cell fills several rows.
 
 
 def mask(flags: pa.Array) -> Mask:

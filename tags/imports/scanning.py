@@ -14,8 +14,10 @@ from tags.imports.closing_rows import ClosingRows
 from tags.imports.faults import Fault
 from tags.imports.id_cells import IdCells
 from tags.imports.identity import Ids, Locate
+from tags.imports.incomplete import Incomplete
 from tags.imports.kinds.base import Column, Owners
 from tags.imports.newcomers import Newcomers
+from tags.imports.options import Mode
 from tags.imports.rejects import Rejects
 from tags.imports.report import Report
 from tags.imports.rows import Batch, Table, mask
@@ -55,7 +57,9 @@ class Scan:
             if len(batch):
                 yield batch
 
-    def run(self, columns: Sequence[Column], locate: Locate) -> Bitmap:
+    def run(
+        self, columns: Sequence[Column], locate: Locate, incomplete: Incomplete | None = None
+    ) -> Bitmap:
         """Give every accepted row to the columns, and return the users."""
         users, waiting = Bitmap(), self._waiting
 
@@ -66,7 +70,7 @@ class Scan:
 
         if self._rejects:
             self._rejects.begin_table(self.table, self.report, columns)
-        for batch, ids in self._accepted(columns):
+        for batch, ids in self._accepted(columns, incomplete):
             if waiting is not None and (waiting or ids.need_dictionary):
                 waiting.add(batch, ids)
             else:
@@ -80,7 +84,9 @@ class Scan:
     def _ending(self, share: float) -> None:
         self._progress(self._done + (1 - self._done) * share)
 
-    def _accepted(self, columns: Sequence[Column]) -> Iterator[tuple[Batch, Ids]]:
+    def _accepted(
+        self, columns: Sequence[Column], incomplete: Incomplete | None
+    ) -> Iterator[tuple[Batch, Ids]]:
         """Each batch comes with the columns' `check` just done."""
         for batch in self._batches(until=0.6):
             ids = Ids(batch, self.id_column)
@@ -92,7 +98,11 @@ class Scan:
             if self._newcomers and (meant := self._newcomers.compare(ids)) is not None:
                 batch = self._id_cells.respelled(batch, meant)
                 ids = Ids(batch, self.id_column)
-            if rejected := self._judge(batch, ids, columns):
+            rejected = self._judge(batch, ids, columns)
+            if incomplete:
+                incomplete.note(ids, rejected)
+                rejected = incomplete.reasons(ids) | rejected
+            if rejected:
                 self._reject(batch, rejected)
                 if not len(batch := batch.without(list(rejected))):
                     continue
@@ -120,7 +130,8 @@ class Scan:
             rejected |= faults.reasons(checks)
         else:
             faults.refuse_any(batch, checks, self.report)
-        if self._newcomers and rejected and self.options.retire_absent:
+        whole = self.options.retire_absent or self.options.mode == Mode.REPLACE
+        if self._newcomers and rejected and whole:
             self.spared |= self._newcomers.users_at(ids, list(rejected))
         return rejected
 

@@ -31,10 +31,12 @@ from tags.imports.rows import Table
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _GZIP = b"\x1f\x8b\x08"
 _MARKUP = re.compile(
-    r"\s*(<(\?xml|!doctype|!--|(html|head|body|meta|table|style)[\s>])|<\w[^<>@]*>\s*<\w|mime-version:)",
+    r"\s*(<(\?xml|!doctype|!--|(html|head|body|meta|table|style|div|span|p|tr|h\d)[\s>])"
+    r"|<\w[^<>@]*>(\s*<\w|[^<>]*</\w)|mime-version:)",
     re.IGNORECASE,
 )
 _JSON_ARRAY = re.compile(r'\s*\[\s*(-?\d+|"[^"\n]*")\s*(,|\]\s*$)')
+_JSON_OBJECTS = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _OPENERS = {
     Format.ALIGNED: aligned.open_aligned,
     Format.CSV: delimited.open_csv,
@@ -103,6 +105,8 @@ def identify(path: Path, name: str, options: Options, report: Report) -> None:
         report.format = options.format
     elif suffix == ".json" or (_JSON_ARRAY.match(head) and not is_user(first_line)):
         report.format = id_arrays.format_of(path, report)
+    elif _JSON_OBJECTS.match(head) and not is_user(first_line):
+        raise Refusal(_("The file %s holds JSON objects. Save a table as CSV.") % quoted(name))
     elif aligned.is_aligned(path, options, report):
         report.format = Format.ALIGNED
     elif suffix == ".txt" and lists.is_list(path, options, report):

@@ -32,6 +32,7 @@ _SIXTEEN_DIGITS, _EXACT = 1e15, 2.0**53  # Up to the second, a float holds every
 
 
 def open_workbook(path: Path, options: Options, report: Report) -> Table:
+    formatting.refuse_xlsb(path)
     expansion.check_workbook(path)
     with _refusing(), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
@@ -45,7 +46,6 @@ def open_workbook(path: Path, options: Options, report: Report) -> Table:
 
     def read() -> Iterator[Batch]:
         done: list[str] = []
-        empty: list[int] = []
         later = len(report.sheets) - report.sheets.index(first.name)
         for sheet in _continued(book, first, report.sheets, head[start - 1] if headed else None):
             rows = (_Shown(path, sheet) if done else shown).data(
@@ -53,20 +53,14 @@ def open_workbook(path: Path, options: Options, report: Report) -> Table:
             )
             expected = later if _height(first) >= SHEET_ROWS else 1
             for some in batches(rows, LOOSE_CELLS // len(names)):
-                empty += [row.line for row in some if not any(row.cells)]
                 share = (len(done) + some[-1].line / _height(sheet)) / expected
                 yield Batch.of(some, len(names), share, sheet=quoted(sheet.name) if done else "")
             done.append(sheet.name)
-        if empty:  # Calamine gives an error cell as an empty one.
-            note = _(
-                "Rows left out that are empty or hold only errors such as #N/A: %(count)s, the"
-                " first on line %(line)s."
-            )
-            report.note(note % {"count": f"{len(empty):,}", "line": empty[0]})
         if unread := [name for name in report.sheets if name not in done]:
             report.note(_("Sheets not read: %s.") % _listed(unread))
 
-    return Table(names, headed, sample, read)
+    merged = {at for line, merges in shown.merges.items() if line > start for at, _last in merges}
+    return Table(names, headed, sample, read, merged=merged)
 
 
 class _Shown:
@@ -105,19 +99,25 @@ class _Shown:
         hidden = self._formatting.hidden
         return [row.line for row in self.rows() if row.line - 1 in hidden and row.filled]
 
-    def _merged(self, start: int) -> Iterator[Row]:
-        """A merged cell's value is in its first row, and goes to the others."""
+    @cached_property
+    def merges(self) -> dict[int, list[tuple[int, int]]]:
+        """By first line, the column and last line of each cell that fills several rows."""
         beginning: dict[int, list[tuple[int, int]]] = {}
-        for (top, column), (bottom, _right) in self._sheet.merged_cell_ranges or ():
+        spans = self._sheet.merged_cell_ranges or self._formatting.merged
+        for (top, column), (bottom, _right) in spans:
             if bottom > top and 0 <= column - self._left < self._sheet.width:
                 beginning.setdefault(top + 1, []).append((column - self._left, bottom + 1))
+        return beginning
+
+    def _merged(self, start: int) -> Iterator[Row]:
+        """A merged cell's value is in its first row, and goes to the others."""
         running: dict[int, tuple[str, int]] = {}
         for row in islice(self.rows(), start, None):
             if running:
                 running = {at: merge for at, merge in running.items() if merge[1] >= row.line}
                 for at, (text, _last) in running.items():
                     row.cells[at] = text
-            for at, last in beginning.get(row.line, ()):
+            for at, last in self.merges.get(row.line, ()):
                 running[at] = row.cells[at], last
             yield row
 

@@ -23,6 +23,8 @@ from tags.store.drafts import Draft
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
+    from tags.imports.incomplete import Incomplete
+
 
 class Setting(NamedTuple):
     """What the columns of one import share."""
@@ -34,6 +36,7 @@ class Setting(NamedTuple):
     # With a list, a user's differing rows do not stop the import: their checks are put in it.
     conflicts: list["Column"] | None = None
     set_aside: Sequence["Column"] = ()  # Such checks, from an earlier reading of the file.
+    incomplete: "Incomplete | None" = None
 
 
 @dataclass

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from django.utils.translation import gettext_lazy
 
 from tags.bitmaps.bits import Integers
+from tags.codes import is_postal_name
 from tags.imports.faults import Fault, rows_holding
 from tags.imports.grouping import BLANK, MAX_NAMES, Names, grouped, pairs
 from tags.imports.kinds.base import Setting
@@ -20,7 +21,7 @@ from tags.store.names import MAX_LENGTH
 
 MAX_GUESSED = 1000
 # A code as pandas writes it, and as it is written to keep a spreadsheet from dropping its zeros.
-_DRESSED = r"""^(?:(\d+)\.0|="([^"]*)"|['`](\d[\d -]*))$"""
+_DRESSED = r"^(?:(\d+)\.0|['`](\d[\d -]*))$"
 
 
 class ChoiceColumn(SingleValued):
@@ -36,8 +37,11 @@ class ChoiceColumn(SingleValued):
 
     @property
     def most(self) -> int:
-        """How many different values a guessed choice may have."""
-        return MAX_NAMES if self.holds_codes else MAX_GUESSED
+        """How many different values a guessed choice may have.
+
+        Not more for phone numbers: every account can read a choice's values.
+        """
+        return MAX_NAMES if is_postal_name(self.into) else MAX_GUESSED
 
     @property
     def suits(self) -> bool:
@@ -53,7 +57,7 @@ class ChoiceColumn(SingleValued):
 
     def _texts(self, batch: Batch) -> pa.Array:
         texts = without_nulls(batch.cells(self.index).distinct)
-        return pc.replace_substring_regex(texts, _DRESSED, r"\1\2\3") if self.holds_codes else texts
+        return pc.replace_substring_regex(texts, _DRESSED, r"\1\2") if self.holds_codes else texts
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells, texts = batch.cells(self.index), self._texts(batch).to_pylist()

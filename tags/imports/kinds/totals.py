@@ -1,8 +1,12 @@
 """Number attributes made from all of a user's rows."""
 
+import hashlib
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.db.models import Max
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -13,11 +17,12 @@ from tags.bitmaps import planes
 from tags.bitmaps.bitmap import positions_of
 from tags.bitmaps.bits import NONE, Bits, Integers
 from tags.bitmaps.planes import UNIT
+from tags.imports.kinds.base import Owners, Setting
 from tags.imports.kinds.number import NumberColumn
 from tags.imports.options import Totals
 from tags.imports.problems import Problem, Remedy
 from tags.imports.spellings.numbers import LIMIT
-from tags.models import Attribute
+from tags.models import Attribute, Change
 from tags.query.names import name_key
 from tags.store import blobs, chunks
 from tags.store.blobs import Ref
@@ -42,7 +47,7 @@ class Total(NumberColumn):
         # Now, and again under the lock for only the chunks that others have written meanwhile.
         self._meet(draft)
         draft.last_steps.append(partial(self._meet, draft))
-        if self.options.totals == Totals.ADD:
+        if self.options.totals:
             draft.afterwards.append(self._note)
 
     def _attribute(self) -> int:
@@ -88,6 +93,37 @@ def _rows(parts: dict[int, Bits], offsets: Integers) -> Integers:
 class SumColumn(Total):
     kind = "sum"
     label = gettext_lazy("Sum of a user's rows")
+
+    def __init__(self, name: str, index: int, setting: Setting) -> None:
+        super().__init__(name, index, setting)
+        self._rows = hashlib.sha256(name_key(name).encode())  # Of the cells, however saved.
+        self._compared = 0  # The last change that is known not to have summed the same rows.
+
+    def take(self, owners: Owners) -> None:
+        super().take(owners)
+        rows = pc.binary_join_element_wise(*owners.batch.columns, "", "\x1f")
+        whole = pa.ListArray.from_arrays([0, len(rows)], rows)
+        self._rows.update(pc.binary_join(whole, "")[0].as_buffer())
+
+    def write(self, draft: Draft) -> None:
+        super().write(draft)
+        if self.options.totals == Totals.ADD and self._own.get(0):
+            self._refuse_repeat()
+            draft.last_steps.append(self._refuse_repeat)
+        draft.afterwards.append(self._note_rows)
+
+    def _refuse_repeat(self) -> None:
+        """A retry must not count twice."""
+        with reading():
+            earlier = totals.summed_by(self._attribute(), self._rows.hexdigest(), self._compared)
+            self._compared = Change.objects.aggregate(last=Max("pk", default=0))["last"]
+        if earlier:
+            cause = _("Change %(change)s has already added these very rows to %(name)s.")
+            details = {"change": earlier, "name": quoted(self.into)}
+            raise Problem(cause % details, Remedy.TOTALS_AGAIN)
+
+    def _note_rows(self, change: int) -> None:
+        totals.note_summed(change, self._attribute(), self._rows.hexdigest())
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:
         # Nine digits at a time, so that no partial sum overflows.

@@ -9,6 +9,7 @@ from django.core.management import CommandError
 from config.errors import Conflict
 from tags import targets, undoing
 from tags.imports import importing
+from tags.imports.options import Options
 from tags.models import Kind
 from tags.store import upkeep
 from tests.helpers import ADMIN, bitsift, give, run_jobs, tag, who
@@ -101,8 +102,8 @@ def test_a_month_is_undone_only_after_those_added_to_it(load):
 
 def test_the_page_asks_about_totals_each_time(admin):
     give(1, n=1)
-    for _month in range(2):
-        visit = Visit(admin, "id,n\n1,5\n")
+    for amount in (4, 6):
+        visit = Visit(admin, f"id,n\n1,{amount}\n")
         assert 'name="start"' not in visit.choose(column="n=sum")
         assert [s.value for s in visit.page.context["meaning"] if s.name == "totals"] == [""]
         visit.choose(totals="add")
@@ -186,3 +187,72 @@ def test_a_columns_tags_survive_a_backup(load, tmp_path):
     bitsift("restore", tmp_path / "b.bak")
     load("id,tags\n1,b\n", *REPLACE)
     assert who("a") == []
+
+
+@pytest.mark.parametrize("first", [SUM, ADD, (*SUM, "--totals", "replace")])
+def test_the_same_rows_are_added_again_only_when_asked(load, refused, blocks, first):
+    log, flags = "id,day,n\n1,2024-03-01,5\nann,2024-03-01,2\n", ("--event", "buy")
+    change = load(log, *flags, *first)["change"]
+    saved_again = log.replace(",", ";").replace("\n", "\r\n")
+    for more in ((), ("--dry-run",)):
+        message = refused(saved_again, *flags, *ADD, *more, name="copy.csv")
+        assert f"Change {change} " in message and "--totals add-again" in message
+    load(log, *flags, *ADD, "--into", "n=other")
+    load(log.replace("03-01", "04-01"), *flags, *ADD)
+    load(log, *flags, *SUM, "--totals", "add-again")
+    assert held() == ["15", "6"]
+
+
+def test_undone_rows_may_be_added_again(load):
+    give(1, n=1)
+    undoing.undo(ADMIN, load("id,n\n1,5\n", *ADD)["change"])
+    load("id,n\n1,5\n", *ADD)
+    assert held() == ["6"]
+
+
+def test_the_same_rows_at_once_are_added_once(load, meanwhile, monkeypatch, tmp_path):
+    def other():
+        monkeypatch.undo()
+        options = Options(columns={"n": "sum"}, totals="add")
+        importing.apply(tmp_path / "users.csv", "users.csv", options, ADMIN, lambda share: None)
+
+    meanwhile(other)
+    with pytest.raises(CommandError, match="add-again"):
+        load("id,n\n1,5\n", *ADD)
+    assert held() == ["5"]
+
+
+def test_the_page_asks_before_adding_the_same_rows(load, admin):
+    load("id,n\n1,5\n", *SUM)
+    visit = Visit(admin, "id,n\n1,5\n")
+    assert "add-again" not in visit.choose(column="n=sum")
+    assert 'name="start"' not in visit.choose(totals="add")
+    assert [s.value for s in visit.page.context["meaning"] if s.name == "totals"] == [""]
+    visit.choose(totals="add-again")
+    visit.press_import()
+    run_jobs()
+    assert held() == ["10"]
+
+
+def test_a_users_rows_replace_their_tags_together_or_not_at_all(load, blocks, tmp_path):
+    load("id,tags\nann@x.org,a;b;old\n2,old\n3,a;b\n")
+    content = "id,tags,n\nann@x.org,a,\n2,a,\nANN@x.org,b,x\n3,a,1\n3,a,2\n3,b,\n"
+    path, flags = tmp_path / "rejected.csv", (*REPLACE, "--column", "n=number", "--skip-bad-rows")
+    dry, report = load(content, *flags, "--dry-run"), load(content, *flags, "--rejected", path)
+    assert dry == report | {"change": None}
+    assert (report["rejected"], who("old"), who("a AND b")) == (
+        5,
+        ["ann@x.org"],
+        ["3", "ann@x.org"],
+    )
+    load(path.read_text().replace('"x"', '"1"').replace('"a","2"', '"a","1"'))
+    assert (who("old"), who("a AND b")) == ([], ["3", "ann@x.org"])
+
+
+def test_a_rejected_row_keeps_its_user_in_a_replaced_tag(load):
+    tag("t", 1, 2, 3)
+    tag("other", 4)
+    content, flags = "id,x\n1,a\n2,a,b\n4,a,b\n", ("--mode", "replace", "--skip-bad-rows")
+    load(content, "--tag", "t", *flags)
+    load(content, "--tag", "new", *flags)
+    assert (who("t"), who("new")) == (["1", "2"], ["1"])
