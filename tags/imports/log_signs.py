@@ -8,7 +8,9 @@ from config.errors import quoted
 from tags.imports import labels
 from tags.imports.options import Repeats
 from tags.imports.problems import Problem, Remedy
-from tags.imports.report import Report
+from tags.imports.report import ColumnReport, Report
+from tags.imports.rows import Table
+from tags.lookalikes import exact_users
 from tags.query.names import name_key
 
 _EVENTS = ("event", "eventname", "eventtype", "事件", "事件名称")
@@ -21,6 +23,7 @@ _WHO = re.compile(
     r"|(user|customer|client|member|player|buyer|payer|visitor|subscriber|account)(id|name)?"
     r"|login|用户名?|会员|客户|买家|账号"
 )
+_CONTACT = re.compile(r"@|^\+?[\d ()-]{7,}$")
 
 
 def names_events(name: str) -> bool:
@@ -41,6 +44,32 @@ def ask_if_events(report: Report, guessed: list[str]) -> None:
     if events and report.options.repeats != Repeats.LAST and (when := _when(report)):
         cause = _("This looks like a log: %(what)s names events, and %(when)s says when.")
         raise Problem(cause % {"what": quoted(events), "when": quoted(when)}, Remedy.LOG)
+
+
+def ask_if_orders(table: Table, report: Report) -> None:
+    """Where a bare `id` may number the rows, and another column say whose they are."""
+    options = report.options
+    if options.id_column or options.repeats == Repeats.LAST or not (when := _when(report)):
+        return
+    id_column = [column.kind for column in report.columns].index(ColumnReport.ID)
+    own = _sample(table, id_column)
+    if not is_bare_id(table.names[id_column]) or _are_users(own):
+        return
+    for at, name in enumerate(table.names):
+        values = [v for v in _sample(table, at) if _CONTACT.search(v)] if names_users(name) else []
+        repeats = len(values) - len(set(values)) - (len(own) - len(set(own)))
+        if 2 * len(values) > len(own) and (5 * repeats > len(values) or _are_users(values)):
+            cause = _("This looks like a log: %(who)s says who, and %(when)s says when.")
+            raise Problem(cause % {"who": quoted(name), "when": quoted(when)}, Remedy.LOG)
+
+
+def _sample(table: Table, column: int) -> list[str]:
+    cells = (row.cells[column].strip() for row in table.sample if column < len(row.cells))
+    return list(filter(None, cells))
+
+
+def _are_users(texts: list[str]) -> bool:
+    return 2 * len(exact_users(texts)) > len(set(texts))
 
 
 def ask_if_repeating(report: Report, users: int, conflict: str) -> None:

@@ -30,7 +30,7 @@ class Newcomers:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._same = report.options.lookalikes == Lookalikes.SAME
-        self._lookalikes = lookalikes.Lookalikes()
+        self._lookalikes = lookalikes.Lookalikes(same=self._same)
         self._ambiguous: dict[str, str] = {}  # Why, by ID.
         self._strangers = 0  # The rows that were left out as unknown.
 
@@ -40,7 +40,7 @@ class Newcomers:
 
     @cached_property
     def _any_unfolded(self) -> bool:
-        return dictionary.any_unfolded()
+        return self._same or dictionary.any_unfolded()  # An erased ID is not in the dictionary.
 
     def unknown(self, ids: Ids) -> Mask:
         """For each row, whether its ID is no user's. An erased one is left out as such, later."""
@@ -59,7 +59,7 @@ class Newcomers:
 
     def compare(self, ids: Ids) -> pa.Array | None:
         """Find the lookalikes. Returns the rows' IDs anew, if some are to be taken for others."""
-        if not self._lookalikes.known:
+        if not (self._same or self._lookalikes.known):
             return None
         texts = ids.valid_texts()
         if self._any_unfolded:

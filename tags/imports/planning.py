@@ -124,6 +124,7 @@ def plan(
     report.decimal_marks = sorted({leaders[0] for leaders in votes if len(leaders) == 1})
     _refuse_twins([reader.into for reader in columns if reader.target])
     log_signs.ask_if_events(report, [reader.name for reader in columns if reader.guessed])
+    log_signs.ask_if_orders(table, report)
     existing.compare(columns, known, report)
     for reader in (columns := [*filter(None, [log]), *columns]):
         if reader.target and reader is not log:

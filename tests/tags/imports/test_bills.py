@@ -97,3 +97,16 @@ def test_many_phone_numbers_are_kept_only_when_asked(load):
     load(content, "--column", "phone=choice")
     load(content.replace("1000,", "last,"))
     assert who('phone = "030001000"') == ["1000", "last"]
+
+
+def test_orders_with_an_id_of_their_own_are_offered_as_a_log(load, refused):
+    def orders(*buyers):
+        rows = (f"{9000 + n},{buyer}@x.org,2024-03-01\n" for n, buyer in enumerate(buyers))
+        return "id,email,date\n" + "".join(rows)
+
+    assert "--event" in refused(orders(*"abab"))
+    assert load(orders(*"abc"), "--dry-run")["new_users"] == 3
+    tag("buyer", "a@x.org", "b@x.org")
+    assert "--event" in refused(orders(*"abc"))
+    load(orders(*"abc"), "--id-column", "id")
+    assert load(orders(*"abc"))["new_users"] == 0

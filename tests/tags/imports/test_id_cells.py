@@ -169,3 +169,19 @@ def test_a_bitmap_asks_too(load, refused):
     assert "--lookalikes" in refused(content, "--tag", "t", name=name)
     load(content, "--tag", "t", "--lookalikes", "same", name=name)
     assert who("t") == who("ALL") == ["9", "007"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "written"), [("00123", "123"), ("123", "00123"), ("BOB", "bob")]
+)
+def test_a_file_of_lookalikes_leaves_the_erased_out(load, stored, written):
+    tag("optout")
+    suppression.mark(ADMIN, Tag.objects.get(), True)
+    tag("all", stored)
+    bitsift("erase", stored)
+    table, same = f"id,city\n{written},Paris\n", ("--lookalikes", "same")
+    assert load(table, *same)["erased"] == 1
+    load(f"id\n{written}\n", "--tag", "optout", *same)
+    assert who("ALL") == []
+    load(table, *same, "--allow-erased")
+    assert who("ALL") == who("optout") == [stored]
