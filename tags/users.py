@@ -16,6 +16,7 @@ from tags import audiences, values
 from tags.bitmaps import planes
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
+from tags.lookalikes import erased_among
 from tags.models import Attribute, Choice, Holds, Segment, Tag
 from tags.query import tree
 from tags.query.names import name_key
@@ -100,6 +101,10 @@ def edit(actor: Actor, edits: Sequence[Edit], new_holds: str = "") -> Outcome:
     """
     spelled = ids.as_stored([one.id for one in edits])
     edits = [replace(one, id=user_id) for one, user_id in zip(edits, spelled, strict=True)]
+    # Such an edit brings no erased user back, so it must not store their ID.
+    named = {one.id for one in edits if not one.only_removes}
+    erased = erased_among({one.id for one in edits} - named)
+    edits = [one for one in edits if one.id not in erased]
     tags: dict[str, dict[str, bool]] = defaultdict(dict)
     attributes: dict[str, dict[str, Value]] = defaultdict(dict)
     tag_name, attribute_name = _Spellings(), _Spellings()

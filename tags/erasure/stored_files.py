@@ -62,14 +62,18 @@ def finish() -> None:
             continue
         if upload.preview:
             running.cancel(upload.preview)
-        for job in Job.objects.filter(arguments__key=upload.key):
+        jobs = Job.objects.filter(arguments__key=upload.key)
+        for job in jobs:
             _forget_cells(job)
         for path in uploads.files_of(upload):
             path.unlink(missing_ok=True)
         if upload.job and upload.job.state == Job.State.DONE:
             Upload.objects.filter(pk=upload.pk).update(holds_erased=False)  # Its counts stay.
         else:
-            upload.delete()
+            with transaction.atomic():
+                upload.delete()
+                jobs.delete()  # What they took for a header may have been an ID.
+                residue.note()
 
 
 def _release_ended_exports() -> None:

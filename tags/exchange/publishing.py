@@ -10,7 +10,7 @@ from config.accounts import audit
 from config.accounts.roles import Actor, Right
 from config.errors import Refusal, quoted
 from tags.exchange import servers
-from tags.exports import taking
+from tags.exports import outcomes, sending, taking
 from tags.exports.formats import FORMATS
 from tags.models import Export, Installation
 from tags.query.tree import Query
@@ -24,9 +24,10 @@ def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
     actor.require(Right.EXPORT)
     if not key or NOT_TEXT.search(key):
         raise Refusal(_("The key is empty or holds a control character. Choose another."))
-    with servers.connected(url) as server:
+    with outcomes.attempt() as export, servers.connected(url) as server:
         _check_key(server.client, key)
-        export, frozen = taking.take(actor, query, _FORMAT, title=f"{key} ({server.address})"[:255])
+        title = f"{key} ({server.address})"[:255]
+        frozen = taking.take(export, actor, query, _FORMAT, title=title)
         string = io.BytesIO()
         try:
             _FORMAT.write(string, frozen, lambda share: None)
@@ -37,6 +38,7 @@ def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
         except ResponseError:  # After any other failure the audience may have arrived.
             export.delete()
             raise
+        sending.delivered(export)
     audit.record(actor, "published", export=export.pk, server=server.address, users=export.count)
     return export
 

@@ -47,7 +47,7 @@ def start(
     """The audience is fixed now, even if its file is written later."""
     with outcomes.attempt() as export:
         try:
-            frozen = take(actor, query, format, columns, title, how, export)[1]
+            frozen = take(export, actor, query, format, columns, title, how)
         except Repeated as repeated:
             return repeated.export
         files = export.count // how.rows_per_file if how.rows_per_file else 0

@@ -38,15 +38,15 @@ class Repeated(Exception):
 
 
 def take(
+    export: Export,
     actor: Actor,
     query: Query,
     format: Format,
     columns: Sequence[Wanted] = (),
     title: str = "",
     how: Sending = PLAIN,
-    export: Export | None = None,
-) -> tuple[Export, Frozen]:
-    """Fills in `export`, one of `outcomes.attempt`. Without it, it is recorded as delivered."""
+) -> Frozen:
+    """Fills in and saves `export`, one of `outcomes.attempt`."""
     actor.require(Right.EXPORT)
     if columns and not format.has_columns:
         raise Refusal(_("The %s format holds IDs only. For columns use csv or xlsx.") % format.name)
@@ -54,7 +54,6 @@ def take(
         raise Refusal(_("An export may have %s columns. Choose fewer.") % MAX_COLUMNS)
     if how.rows_per_file is not None and (format.is_bitmap or not 0 < how.rows_per_file < 10**12):
         raise Refusal(_("Only csv, xlsx and txt can be split, into files of 1 row or more."))
-    export = export or Export()
     export.format, export.title, export.rows_per_file = format.name, title, how.rows_per_file
     export.columns = [column.name for column in columns]
     export.form = {"column": [*map(field_of, columns)]}
@@ -80,7 +79,7 @@ def take(
             if not connection.in_atomic_block:  # Or else the rollback does it.
                 frozen.release()
             raise
-    return export, frozen
+    return frozen
 
 
 def _unless_repeated(export: Export, query: Query, how: Sending) -> Sending:

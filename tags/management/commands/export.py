@@ -62,7 +62,7 @@ class Command(BitsiftCommand):
         title = how.again.title if how.again else str(how.segment or "")
         with outcomes.attempt() as export, ExitStack() as on_failure:
             with _destination(output) as out:
-                frozen = taking.take(Actor.at_shell(), query, chosen, wanted, title, how, export)[1]
+                frozen = taking.take(export, Actor.at_shell(), query, chosen, wanted, title, how)
                 try:
                     progress = self.progress() if output else lambda share: None
                     files.write(out, export, frozen, progress)
@@ -70,10 +70,8 @@ class Command(BitsiftCommand):
                 finally:
                     frozen.release()
                 files.refuse_if_erased(export)
-            if (
-                output and output.is_file() and export.marks
-            ):  # Whoever found it would send its users twice.
-                on_failure.callback(output.unlink)
+            if output and output.is_file() and export.marks:
+                on_failure.callback(output.unlink)  # Whoever found it would send its users twice.
             sending.delivered(export)
             on_failure.pop_all()
         if output:

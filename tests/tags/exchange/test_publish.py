@@ -1,4 +1,5 @@
 import pytest
+import redis
 from django.core.management import CommandError
 
 from config.accounts.roles import Actor
@@ -31,6 +32,7 @@ def test_it_is_recorded_as_an_export_without_the_password(account):
     bitsift("publish", "t", "push", "--redis", account("~push", "+type", "+set"))
     export = Export.objects.get()
     assert (export.query, export.format, export.count) == ("t", "redis-bitmap", 2)
+    assert export.state == Export.State.DONE
     assert export.title.startswith("push (127.0.0.1:")
     assert "s3cret" not in str(Export.objects.values().get())
     assert not Hold.objects.exists()
@@ -63,3 +65,14 @@ def test_it_takes_the_right_to_export(url, theirs):
     with pytest.raises(Forbidden):
         publish(Actor("o", "operator", "page"), parse("ALL"), url, "push")
     assert not theirs.exists("push")
+
+
+def test_a_lost_connection_is_not_listed_as_delivered(url, theirs, monkeypatch):
+    def lost(*arguments):
+        raise redis.ConnectionError("Connection closed by server.")
+
+    tag("t", 1)
+    monkeypatch.setattr(redis.Redis, "set", lost)
+    with pytest.raises(CommandError):
+        bitsift("publish", "t", "push", "--redis", url)
+    assert Export.objects.get().state == Export.State.FAILED

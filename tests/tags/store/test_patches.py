@@ -3,8 +3,7 @@
 import pytest
 
 from tags import tagging
-from tags.exports import taking
-from tags.exports.formats import FORMATS
+from tags.exports.frozen import Frozen
 from tags.models import Blob, Chunk, Tag
 from tags.store import blobs, upkeep
 from tags.store.catalogue import parse
@@ -56,7 +55,7 @@ def test_json_stays_whole_for_other_programs(settings):
 
 def test_a_pinned_patch_keeps_its_base():
     tag("vip", 1)
-    _, frozen = taking.take(ADMIN, parse("vip"), FORMATS["txt"])
+    frozen = Frozen.take(parse("vip"), [])
     upkeep.empty()
     blobs.forget_cached()
     assert [len(bits) for _, bits in frozen.audience()] == [len(EVENS) + 1]
