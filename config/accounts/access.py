@@ -9,6 +9,7 @@ from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.http import MAX_URL_LENGTH
 
 from config.accounts.models import Account
@@ -40,7 +41,9 @@ def to_sign_in(request: HttpRequest) -> HttpResponse:
         back = shown._replace(scheme="", netloc="").geturl()
     if len(back) > MAX_URL_LENGTH:  # Django returns to no longer address, but Back still does.
         back = "/"
-    return go_to(request, redirect_to_login(back).url)
+    url = redirect_to_login(back).url
+    unsaved = request.method == "POST" and request.path != reverse("sign-out")
+    return go_to(request, f"{url}&unsaved=yes" if unsaved and not is_htmx(request) else url)
 
 
 def actor_of(request: HttpRequest) -> Actor:

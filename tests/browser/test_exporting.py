@@ -32,6 +32,8 @@ def test_entrants_survive_enter_a_double_click_and_a_lost_answer(admin_page, sit
     search.fill("ci")
     search.press("Enter")
     expect(dialog.get_by_label("vip")).to_have_count(0)
+    for label in ("Entered since", "For spreadsheets", "city", "Split into"):
+        dialog.get_by_label(label).press("Enter")
     assert posts == []
 
     held = []
@@ -58,3 +60,30 @@ def test_entrants_survive_enter_a_double_click_and_a_lost_answer(admin_page, sit
     assert download(page, export) == ["ann"]
     expect(page).to_have_url(re.compile("/exports/3/"))
     assert site.run("export", "segment(Pro)", "--only", "entered") == "user_id"
+
+
+def test_a_look_uses_up_nobody_and_two_tabs_share_no_entrant(admin_page, site):
+    site.api("POST", "/tags/vip/members", {"add": [1]})
+    site.api("PUT", "/segments/Pro", {"query": "vip"})
+    site.run("export", "segment(Pro)")
+    site.api("POST", "/tags/vip/members", {"add": [2]})
+    tabs = {who: admin_page.context.new_page() for who in ("look", "slow", "quick")}
+    for who, tab in tabs.items():
+        tab.goto("/segments/1/")
+        tab.get_by_role("button", name="Export", exact=True).click()
+        tab.get_by_label("Everyone" if who == "look" else "Entered since").check()
+    look, slow, quick = tabs.values()
+
+    def export(tab):
+        return tab.get_by_role("dialog").get_by_role("button", name="Export")
+
+    assert download(look, export(look)) == ["user_id", "1", "2"]
+    held = []
+    slow.route(NEW_EXPORT, lambda route: held.append(route))
+    with slow.expect_request(NEW_EXPORT):
+        export(slow).click()
+    assert download(quick, export(quick)) == ["user_id", "2"]
+    held.pop().continue_()
+    expect(slow.locator(".figure")).to_have_text("0")
+    slow.get_by_role("link", name="Open the last export that was sent").click()
+    expect(slow).to_have_url(quick.url)

@@ -17,8 +17,38 @@ document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   const refusal = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
   say(refusal ? xhr.responseText : toast.dataset.failed, 8);
 });
-document.addEventListener("htmx:beforeOnLoad", () => {
-  if (toast.textContent === toast.dataset.offline) toast.hidden = true;
+document.addEventListener("htmx:beforeOnLoad", (event) => {
+  const { xhr, requestConfig } = event.detail;
+  if (toast.textContent === toast.dataset.offline || toast.querySelector("a")) toast.hidden = true;
+  const typedIn = requestConfig.verb !== "get" || requestConfig.elt.matches("form[method=post] :is(input, div)");
+  if (typedIn && signedOut(xhr.getResponseHeader("HX-Redirect"))) event.preventDefault();
+});
+
+// Going to the sign-in page would lose what has been typed, so it is offered in another tab.
+function signedOut(redirect) {
+  const offer = document.getElementById("signed-out").content.cloneNode(true);
+  if (!redirect?.startsWith(offer.querySelector("a").getAttribute("href"))) return false;
+  say("");
+  toast.append(offer);
+  return true;
+}
+
+// Signing in changes the CSRF token, and a page that was open before must send the new one.
+function renewToken(form) {
+  const token = document.cookie.match(/(?:^|; )bitsift_csrf=(\w+)/)?.[1];
+  if (token && form?.elements.csrfmiddlewaretoken) form.elements.csrfmiddlewaretoken.value = token;
+  return token;
+}
+document.addEventListener("submit", ({ target }) => renewToken(target), true);
+document.addEventListener("htmx:confirm", ({ target }) => renewToken(target.closest("form")));
+document.addEventListener("htmx:configRequest", ({ detail: { headers } }) => {
+  headers["X-CSRFToken"] = renewToken() ?? headers["X-CSRFToken"];
+});
+
+// data-no-enter marks the button of a form that Enter in a field must not submit.
+document.addEventListener("keydown", (event) => {
+  const field = event.key === "Enter" && !event.isComposing && event.target.closest("input");
+  if (field?.form?.querySelector("[data-no-enter]")) event.preventDefault();
 });
 
 // data-copy="selector" copies the text of each match, one a line.

@@ -66,14 +66,14 @@
   // Returns whether the edit was made.
   function show(edit, { response, text }) {
     edit.pending?.removeAttribute("data-pending");
-    if (response.headers.has("HX-Redirect")) {
-      queue.length = 0;
-      location.assign(response.headers.get("HX-Redirect"));
+    if (signedOut(response.headers.get("HX-Redirect"))) {
+      giveBack(edit);
       return false;
     }
+    toast.hidden = true;
     if (!response.ok) {
       const plain = response.headers.get("Content-Type")?.startsWith("text/plain");
-      const textContent = plain ? text : document.getElementById("toast").dataset.failed;
+      const textContent = plain ? text : toast.dataset.failed;
       const error = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent });
       error.dataset.refusal = "error";
       edit.card.append(error);
@@ -108,6 +108,7 @@
 
   // Puts what was typed back for mending, unless something else has been typed since.
   function giveBack({ form, body }) {
+    if (form.matches(".value-edit")) form.dataset.typed = "";
     if (!form.matches("[data-adds]") || fieldsOf(form).some((field) => field.value)) return;
     for (const field of fieldsOf(form)) field.value = body.get(field.name);
     offerPicker();
@@ -159,8 +160,8 @@
     if (question.hasAttribute("data-pending")) return;
     const edit = origins.get(question);
     question.remove();
-    giveBack(edit);
     if (edit.form.matches(".value-edit:not([data-typed])")) edit.form.reset();
+    else giveBack(edit);
     (fieldsOf(edit.form)[0] ?? edit.card.querySelector("h2")).focus();
   });
 
@@ -175,7 +176,10 @@
 
   page.addEventListener("input", ({ target }) => {
     if (target.form) target.form.dataset.typed = "";
+    if (!queue.length) saving.textContent = "";
     if (target.id === "attribute") offerPicker();
   });
-  addEventListener("beforeunload", (event) => queue.length && event.preventDefault());
+  addEventListener("beforeunload", (event) => {
+    if (queue.length || page.querySelector(".value-edit[data-typed]")) event.preventDefault();
+  });
 })();
