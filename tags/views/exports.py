@@ -159,6 +159,7 @@ def export_page(request: HttpRequest, pk: int) -> HttpResponse:
     export = get_object_or_404(Export.objects.select_related("job"), pk=pk)
     path = files.path_of(export)
     context: dict[str, Any] = {"export": export, "job": export.job, "days": files.KEEP.days}
+    context["columns"], context["gone"] = of_export(export)
     if export.since and export.segment and not export.count:
         context["before"] = sending.last_of(export.segment, before=export)
     if export.state == Export.State.DONE and path.exists() and not export.withdrawn:
