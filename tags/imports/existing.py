@@ -13,7 +13,7 @@ from tags.imports.kinds.base import Column
 from tags.imports.labels import squeezed
 from tags.imports.problems import Problem, Remedy
 from tags.imports.report import Report
-from tags.models import Holds, Kind
+from tags.models import Holds, Kind, Tag
 from tags.query.names import name_key
 from tags.store import names
 from tags.store.ids import NOT_TEXT
@@ -68,14 +68,24 @@ def _offer(columns: Sequence[Column], taken: set[str], report: Report) -> None:
     spellings = {
         squeezed(name): name for key, name in living.values_list("key", "name") if key not in taken
     }
-    candidates = list(spellings)
     for column in columns:
-        wanted = squeezed(column.into)
-        scorer = OSA.normalized_similarity
-        for near, *_score in process.extract(
-            wanted, candidates, scorer=scorer, score_cutoff=_ALIKE
-        ):
-            # Names that differ in a number, as spend_2023 and spend_2024 do, differ on purpose.
-            if near and re.findall(r"\d+", near) == re.findall(r"\d+", wanted):
-                report.columns[column.index].offer = spellings[near]
-                break
+        report.columns[column.index].offer = _nearest(column.into, spellings)
+
+
+def near_tag(name: str) -> str:
+    """The tag that a list's new name may have been meant for, if there is one."""
+    tags = dict(Tag.objects.values_list("key", "name"))
+    if name_key(name) in tags:
+        return ""
+    return _nearest(name, {squeezed(tag): tag for tag in tags.values()})
+
+
+def _nearest(name: str, spellings: dict[str, str]) -> str:
+    wanted, scorer = squeezed(name), OSA.normalized_similarity
+    for near, *_score in process.extract(
+        wanted, list(spellings), scorer=scorer, score_cutoff=_ALIKE
+    ):
+        # Names that differ in a number, as spend_2023 and spend_2024 do, differ on purpose.
+        if near and re.findall(r"\d+", near) == re.findall(r"\d+", wanted):
+            return spellings[near]
+    return ""

@@ -16,7 +16,7 @@ from config.accounts.roles import Actor, Right
 from config.errors import Refusal
 from config.jobs.models import Job
 from config.web import form_page, go_to, posted
-from tags.imports import forms, summaries, uploads
+from tags.imports import existing, forms, summaries, uploads
 from tags.imports.options import ASK, Options
 from tags.imports.undone import undoing_of
 from tags.models import Kind, Upload
@@ -96,7 +96,14 @@ def _stage(upload: Upload, actor: Actor) -> tuple[str, dict[str, Any]]:
     options = replace(Options(**summary["options"]), as_before=False)
     forbidden = bool(summary["unsuppressed"]) and not actor.can(Right.ADMIN)
     controls = forms.controls(options, summary, upload.file_name)
-    return "imports/preview.html", {"summary": summary, "forbidden": forbidden, **controls}
+    as_table = controls["read_as"] == "table" and not options.retire_absent
+    return "imports/preview.html", {
+        "summary": summary,
+        "forbidden": forbidden,
+        "only_ids": as_table and len(summary["columns"]) == 1 and not summary["effects"],
+        "near_tag": options.tag and existing.near_tag(options.tag),
+        **controls,
+    }
 
 
 urlpatterns = [
