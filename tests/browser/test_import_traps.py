@@ -11,7 +11,7 @@ def test_a_list_of_opt_outs_reaches_its_tag(admin_page, site):
     site.api("POST", "/tags/optout/members", {"add": ["cy@example.com"]})
     site.api("PATCH", "/tags/optout", {"suppress": True})
     upload(page, "opt-outs.csv", "email\nAnn@Example.com\n")
-    expect(page.get_by_role("button", name="Import")).to_have_text("Import with no tag")
+    expect(page.get_by_role("button", name="Import")).to_have_text("Import 1 user with no tag")
     page.get_by_role("button", name="Give them a tag").click()
     page.get_by_label("Tag", exact=True).fill("opt")
     expect(page.locator("#tag-names option")).to_have_attribute("value", "optout")
@@ -23,7 +23,7 @@ def test_a_list_of_opt_outs_reaches_its_tag(admin_page, site):
     assert site.run("export", "ALL", "--format", "txt") == "bob@example.com"
 
     upload(page, "everyone.csv", "user_id\n1\n2\n")
-    page.get_by_role("button", name="Import with no tag").click()
+    page.get_by_role("button", name="Import 2 users with no tag").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
     assert site.run("count", "ALL") == "5"
 
