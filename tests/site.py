@@ -31,6 +31,11 @@ runpy.run_path({MANAGE[1]!r}, run_name="__main__")
     return [sys.executable, "-c", f"import sys; sys.path[0] = {str(ROOT)!r}{script}"]
 
 
+def _heed_ctrl_c():
+    """A suite that runs as a background job ignores that signal, and so would its children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Site:
     def __init__(self, folder, command=COMMAND, **environment):
         self.folder, self.command = Path(folder), command
@@ -62,7 +67,9 @@ class Site:
         command = [*self.command, "serve", "--port", str(port), *flags]
         with (
             self.log.open("w") as log,
-            subprocess.Popen(command, cwd=self.folder, env=self.environment, stderr=log) as server,
+            subprocess.Popen(
+                command, cwd=self.folder, env=self.environment, stderr=log, preexec_fn=_heed_ctrl_c
+            ) as server,
         ):
             self.server = server
             try:

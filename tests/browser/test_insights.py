@@ -28,7 +28,7 @@ def test_profile_overlap_and_why(builder):
     builder.get_by_label("Break down by").select_option("city")
     expect(builder.locator("#breakdown")).to_contain_text("Paris")
     builder.get_by_label("Search tags and values").fill("pai")
-    expect(builder.locator("#under")).to_contain_text("Nothing differs")
+    expect(builder.locator("#under")).to_contain_text("None.")
     builder.reload()
     expect(builder.get_by_label("Break down by")).to_have_value("attribute:city")
     builder.locator("#over").get_by_role("link", name="paid").press("Enter")

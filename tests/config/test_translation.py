@@ -24,7 +24,7 @@ from translations import catalogue, sources
 
 CHINESE = {"Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8"}
 PRODUCTS = "Bitsift API ID CSV Excel JSON int Roaring Redis SQLite PostgreSQL Django gzip ZIP"
-CODES = "UTC UTF GBK Shift JIS EUC KR Windows Mac GETBIT ALL"
+CODES = "UTC UTF GBK Shift JIS EUC KR JP KOI Windows Mac GETBIT ALL"
 
 
 @pytest.fixture(scope="module")

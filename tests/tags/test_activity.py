@@ -129,7 +129,7 @@ def test_each_active_user_is_in_one_band_of_streaks(log, of_even, first):
 
 def test_today_is_unfinished_and_a_stray_future_day_is_not_the_latest(api):
     today = days.today()
-    events = [{"user": 1, "at": f"{today + n * DAY}T12:00"} for n in (-2, -1, 0, 400)]
+    events = [{"user": 1, "at": f"{today + n * DAY}T12:00"} for n in (-2, -1, 0, 2)]
     api.ok("POST", "/events/login", {"events": events})
     route = f"/events/login/retention?from={today - 2 * DAY}&to={today}"
     later = api.ok("GET", route)["cohorts"][0]["later"]

@@ -8,6 +8,7 @@ from tags.models import Kind, Tag
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.store import blobs, changes, ids, upkeep
+from tags.store.catalogue import BadQuery
 from tags.store.drafts import Draft
 from tests import strategies
 from tests.helpers import ADMIN, who
@@ -71,8 +72,14 @@ def tag_audience(oracle, name, query, remove):
 
 
 def save_segment(oracle, query):
-    segments.put(ADMIN, "saved", to_text(query))
-    oracle.save_segment("saved", query)
+    try:
+        segments.put(ADMIN, "saved", to_text(query))
+    except BadQuery as refusal:
+        assert "has never had the value" in str(refusal)
+        asked = [each for each in tree.conditions(query) if isinstance(each, tree.HasValue)]
+        assert not all(oracle.who(tree.HasValue(c.name, (v,))) for c in asked for v in c.values)
+    else:
+        oracle.save_segment("saved", query)
 
 
 def _step(function, *arguments):
