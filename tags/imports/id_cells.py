@@ -26,6 +26,7 @@ from tags.store.spellings import BLANKS, DECIMAL, QUOTED, WHOLE
 _ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^(9\d{15}|[1-9]\d{16,})\.0$"
 # Any of these may be an ID, but not among whole numbers.
 _STRAY = rf"{TOTAL}|^NA$|^\d{{1,3}}(,\d{{3}})+$|[,;]$|^\d+[,; ]+\pL|^[-=+]{{3}}|^#\s|^```"
+_SENTENCE = r"\pL\S* +\S+ +\S|\pL(: |：)"
 _CODED = "[0-9@]"
 _MAYBE_A_NAME = re.compile("(?!sub|grand)[a-z]+", re.IGNORECASE)
 _DOUBTFUL = rf"{_STRAY}|^\d+\.0+$|^['`]\d+$"
@@ -90,6 +91,30 @@ class IdCells:
         for fault in rows_holding(ids.codes, worded):
             yield fault._replace(row=int(ids.rows[fault.row]))
 
+    def remarks(self, batch: Batch) -> Iterable[Fault]:
+        reason = _("%s is alone on its line, and reads like a remark. Remove this row.")
+        for row in np.flatnonzero(self._remarks(batch)).tolist():
+            if not exact_users([text := batch.text(self._column, row)]):
+                yield Fault(row, reason % quoted(text))
+
+    def _remarks(self, batch: Batch) -> Mask:
+        """Sentences below a table whose IDs have no spaces, such as "Generated on 1 March"."""
+        cells = batch.columns[self._column]
+        if len(batch.columns) == 1 or pc.all(pc.ascii_is_decimal(cells)).as_py() or self._spaced:
+            return np.zeros(len(batch), np.bool_)
+        found = matching(cells, _SENTENCE)
+        for at, column in enumerate(batch.columns) if found.any() else ():
+            if at != self._column:
+                found &= mask(pc.equal(pc.utf8_trim_whitespace(column), ""))
+        return found
+
+    @cached_property
+    def _spaced(self) -> bool:
+        rows = [row.cells for row in self._table.sample if len(row.filled) > 1]
+        return not rows or any(
+            " " in "".join(r[self._column : self._column + 1]).strip() for r in rows
+        )
+
     def doubtful(self, ids: Ids) -> tuple[int, str] | None:
         """The first row whose ID is taken as written, in a column that does not settle it."""
         if self._table.exact:
@@ -126,7 +151,8 @@ class IdCells:
 
     def _whole_column(self) -> Iterator[pa.Array]:
         for batch in self._table.batches():
-            yield without_formulas(pc.utf8_trim(batch.columns[self._column], BLANKS))
+            cells = batch.columns[self._column].filter(~self._remarks(batch))
+            yield without_formulas(pc.utf8_trim(cells, BLANKS))
 
     def _strangers(self, ids: Ids, wanted: Mask) -> dict[int, str]:
         codes = np.flatnonzero(wanted)

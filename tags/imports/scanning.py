@@ -137,7 +137,12 @@ class Scan:
 
     def _row_checks(self, batch: Batch, ids: Ids) -> list[Iterable[Fault]]:
         ambiguous = self._newcomers.faults(ids) if self._newcomers else ()
-        of_ids = [ids.faults(), self._id_cells.faults(ids), ambiguous]
+        of_ids = [
+            ids.faults(),
+            self._id_cells.faults(ids),
+            self._id_cells.remarks(batch),
+            ambiguous,
+        ]
         return [*of_ids, self._closing.faults(batch), faults.surplus_cells(batch)]
 
     def _reject(self, batch: Batch, reasons: Mapping[int, str]) -> None:

@@ -17,6 +17,7 @@ _FOOTER = "|".join(
         r"(?:\d+ (?i:rows?|(?:row|record)\(s\)) (?:in set|selected|produced|returned|fetched)"
         r"|Empty set|Query OK)(?:[., ].*)?",
         r"\[\d+ rows x \d+ columns\]|only showing top \d+ rows?|COPY \d+|\\\.",
+        r"(?:Name: .*, )?(?:Length: \d+, )?dtype: [\w\[\]]+",
         r"(?:Time|Time taken|Elapsed|Completion time|Total query runtime|Run Time): (?:real )?\d.*",
         r"(?:mysql|sqlite|SQL|MariaDB \[.*\]|\w+=)[>#](?: .*)?",
         r"(?:\[[\w.-]+@[\w.-]+ [^\]\n]+\]|[\w.-]+@[\w.-]+:[~/]\S*)[$#](?: .*)?",

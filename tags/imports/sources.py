@@ -37,6 +37,10 @@ _MARKUP = re.compile(
 )
 _JSON_ARRAY = re.compile(r'\s*\[\s*(-?\d+|"[^"\n]*")\s*(,|\]\s*$)')
 _JSON_OBJECTS = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_SQL = re.compile(
+    r"^(-- (MySQL|MariaDB|PostgreSQL database) dump|INSERT INTO \S+ .*VALUES|COPY .* FROM stdin;)",
+    re.MULTILINE,
+)
 _OPENERS = {
     Format.ALIGNED: aligned.open_aligned,
     Format.CSV: delimited.open_csv,
@@ -107,6 +111,8 @@ def identify(path: Path, name: str, options: Options, report: Report) -> None:
         report.format = id_arrays.format_of(path, report)
     elif _JSON_OBJECTS.match(head) and not is_user(first_line):
         raise Refusal(_("The file %s holds JSON objects. Save a table as CSV.") % quoted(name))
+    elif _SQL.search(head) and not (suffix == ".csv" or is_user(first_line)):
+        raise Refusal(_("The file %s holds SQL statements. Save a table as CSV.") % quoted(name))
     elif aligned.is_aligned(path, options, report):
         report.format = Format.ALIGNED
     elif suffix == ".txt" and lists.is_list(path, options, report):

@@ -1,11 +1,14 @@
 """A column of values: an attribute named after it."""
 
+import re
 from collections.abc import Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from config.errors import quoted
 from tags.bitmaps.bits import Integers
 from tags.codes import is_postal_name
 from tags.imports.faults import Fault, rows_holding
@@ -22,6 +25,7 @@ from tags.store.names import MAX_LENGTH
 MAX_GUESSED = 1000
 # A code as pandas writes it, and as it is written to keep a spreadsheet from dropping its zeros.
 _DRESSED = r"^(?:(\d+)\.0|['`](\d[\d -]*))$"
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+$")
 
 
 class ChoiceColumn(SingleValued):
@@ -62,6 +66,9 @@ class ChoiceColumn(SingleValued):
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells, texts = batch.cells(self.index), self._texts(batch).to_pylist()
         labels, reasons = self.values.labels([BREAK.sub(" ", text.strip()) for text in texts])
+        if self.holds_codes:
+            reason = _("A spreadsheet has rounded %s. Fill it in again from the source.")
+            reasons |= {at: reason % quoted(t) for at, t in enumerate(texts) if _ROUNDED.match(t)}
         self.fields = [labels[cells.codes]]
         self.filled = self.fields[0] != BLANK
         return rows_holding(cells.codes, reasons, self.name)

@@ -71,6 +71,18 @@ def test_totals_among_the_rows_are_bad_rows(load, refused, blocks, rows):
     assert load(f"id,n\n{rows}\n", "--skip-bad-rows")["new_users"] == 2
 
 
+def test_a_remark_below_a_table_is_a_bad_row(load, refused, blocks):
+    content = "id,n\n1.0,1\n2.0,2\n\nGenerated on 1 March\n制表人：张三,\n"
+    assert "line 5" in refused(content)
+    assert load(content, "--skip-bad-rows")["rejected"] == 2
+    load("id,n\nAnn Lee,1\nBob van Dam,\n")
+    assert who("ALL") == ["1", "2", "Ann Lee", "Bob van Dam"]
+
+
+def test_a_rounded_phone_number_is_a_bad_row(refused):
+    assert "line 3" in refused("id,phone\n1,13800138000\n2,1.38001E+10\n")
+
+
 def test_a_lookalike_retires_nobody_unasked(load, refused):
     tag("old", "007")
     assert "--lookalikes" in refused("id\n7\n8\n9\n", "--retire-absent")
@@ -83,11 +95,13 @@ def test_a_lookalike_retires_nobody_unasked(load, refused):
     [
         ('{"id":1}\n{"id":2}\n', "a.jsonl", "CSV"),
         ('[{"id": 1}, {"id": 2}]', "a.txt", "CSV"),
+        ("INSERT INTO `users` VALUES (1,'a'),(2,'b');\n", "a.sql", "CSV"),
+        ("0    1001\n1    1002\n2    1003\nName: user_id, dtype: int64\n", "a.txt", "--format"),
         ("<div>\n1\n</div>\n", "a.xls", "XLSX"),
         ("<title>Users</title>\n1\n", "a.xls", "XLSX"),
     ],
 )
-def test_markup_is_no_list_of_ids(refused, content, name, advice):
+def test_other_text_is_no_list_of_ids(refused, content, name, advice):
     assert advice in refused(content, "--tag", "t", name=name)
 
 
