@@ -241,6 +241,7 @@ def audiences(tour):
 def catalogue(tour):
     page = tour.page
     tour.visit("/tags/")
+    tour.dialogs("New tag")
     tour.follow("vip")
     tour.dialogs("Add or remove users", "Suppress", "Rename or describe", "Convert", "Delete")
     tour.visit("/attributes/")
