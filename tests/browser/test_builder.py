@@ -1,4 +1,3 @@
-import re
 
 import pytest
 from playwright.sync_api import expect
@@ -53,5 +52,6 @@ def test_ids_page_and_a_dialog_exports(builder):
 def test_an_expired_sign_in_leaves_no_fragment(builder):
     builder.context.clear_cookies(name="bitsift_session")
     builder.get_by_label("As text").fill("vip")
-    expect(builder).to_have_url(re.compile("/sign-in/"))
-    expect(builder.locator("#conditions")).to_have_count(0)
+    expect(builder.locator("#toast")).to_contain_text("You are signed out")
+    expect(builder.get_by_label("As text")).to_have_value("vip")
+    expect(builder.get_by_label("Password")).to_have_count(0)
