@@ -36,7 +36,7 @@ def edit_members(
         raise Refusal(_("The ID %s is both added and removed. Choose one.") % quoted(min(both)))
     draft = Draft()
     draft.keeps_erased = keep_erased
-    joining = Bitmap.of(ids.assign(add, keep_erased=keep_erased))
+    joining = ids.assigned(add, keep_erased=keep_erased)
     draft.name_users(joining)
     draft.tag(tag, add=joining, remove=ids.found(remove))
     return changes.apply(draft, actor, "tag_edited", name=tag)

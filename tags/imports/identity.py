@@ -17,6 +17,7 @@ from tags.imports.faults import Fault, rows_holding
 from tags.imports.rows import Batch, Cells, Mask, mask
 from tags.models import FIRST_DICTIONARY_POSITION
 from tags.store import ids
+from tags.store.spellings import match_key
 
 Locate = Callable[[Sequence[str]], Integers]
 
@@ -62,9 +63,9 @@ class Ids:
         for fault in rows_holding(self.codes, reasons):
             yield fault._replace(row=int(self.rows[fault.row]))
 
-    def written(self, rows: Mask) -> pa.Array:
-        """The IDs of some rows, as text."""
-        codes = np.zeros(len(rows), np.int64)
+    def written(self, rows: Mask | slice = slice(None)) -> pa.Array:
+        """The IDs of some rows, or of all, as text."""
+        codes = np.zeros(len(self.own_positions), np.int64)
         codes[self.rows] = self.codes + 1
         others = pa.concat_arrays([pa.nulls(1, pa.string()), self.texts]).take(codes[rows])
         return pc.coalesce(others, pa.array(self.own_positions[rows]).cast(pa.string()))
@@ -128,7 +129,7 @@ class Provisional:
     def __call__(self, texts: Sequence[str]) -> Integers:
         positions = ids.find_or_former(texts)
         missing = positions == ids.UNKNOWN
-        keys = map(ids.match_key, compress(texts, missing.tolist()))
+        keys = map(match_key, compress(texts, missing.tolist()))
         hashes = np.fromiter(map(hash, keys), np.int64)
         new = np.unique(hashes, sorted=True)
         places = np.searchsorted(self._hashes, new)

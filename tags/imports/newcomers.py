@@ -70,7 +70,7 @@ class Newcomers:
             texts = texts.filter(pc.match_substring_regex(texts, _UNFOLDED))
         if not (meant := self._meant(texts.to_pylist())):
             return None
-        written = ids.written(np.ones(len(ids.own_positions), np.bool_))
+        written = ids.written()
         which = pc.index_in(written, pa.array(meant, pa.string()))
         return pc.coalesce(pa.array(meant.values(), pa.string()).take(which), written)
 
@@ -88,7 +88,7 @@ class Newcomers:
 
     def faults(self, ids: Ids) -> Iterable[Fault]:
         if self._ambiguous:
-            written = ids.written(np.ones(len(ids.own_positions), np.bool_))
+            written = ids.written()
             doubtful = mask(pc.is_in(written, pa.array(self._ambiguous, pa.string())))
             for row in np.flatnonzero(doubtful).tolist():
                 yield Fault(row, self._ambiguous[written[row].as_py()])

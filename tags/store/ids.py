@@ -16,8 +16,7 @@ from tags.bitmaps.bits import Integers
 from tags.models import FIRST_DICTIONARY_POSITION
 from tags.store import fence, orphans, tombstones, twins
 from tags.store.lock import writing
-from tags.store.spellings import folded, plain, trimmed
-from tags.store.spellings import match_key as match_key
+from tags.store.spellings import folded, match_key, plain, trimmed
 from tags.store.writer import Writer
 
 MAX_LENGTH = 255
@@ -196,8 +195,8 @@ def found(ids: Sequence[str]) -> Bitmap:
     return Bitmap.of(positions[positions != UNKNOWN])
 
 
-def assigned(ids: Sequence[str]) -> Bitmap:
-    return Bitmap.of(assign(ids))
+def assigned(ids: Sequence[str], *, keep_erased: bool = False) -> Bitmap:
+    return Bitmap.of(assign(ids, keep_erased=keep_erased))
 
 
 def ids_at(positions: Integers) -> list[str]:
