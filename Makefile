@@ -3,8 +3,9 @@ HOST ?= 127.0.0.1
 PORT ?= 8000
 BIN := .venv/bin
 SERVE := $(BIN)/python manage.py serve --host $(HOST) --port $(PORT)
+CATALOGUE := core/locale/zh_Hans/LC_MESSAGES/django.po
 
-.PHONY: run run-redis cluster password test lint messages drills bench fuzz
+.PHONY: run run-redis cluster password test test-quick lint messages drills bench fuzz
 
 run: .venv/installed-requirements
 	@exec $(SERVE)
@@ -21,6 +22,9 @@ password: .venv/installed-requirements
 test: .venv/installed-requirements-dev
 	$(BIN)/python -m tests $(ARGS)
 
+test-quick: .venv/installed-requirements-dev
+	TEST_QUICK=1 $(BIN)/python -m tests $(ARGS)
+
 lint: .venv/installed-requirements-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -28,7 +32,10 @@ lint: .venv/installed-requirements-dev
 	$(BIN)/lint-imports
 
 messages: .venv/installed-requirements-dev
-	@$(BIN)/python -m translations
+	$(BIN)/python manage.py makemessages -l zh_Hans -e py,html --no-wrap --add-location file --no-obsolete -i tests -i build -i data
+	$(BIN)/python manage.py compilemessages -l zh_Hans -i '.*' -i build -i data
+	@msgattrib --untranslated --no-wrap $(CATALOGUE)
+	@msgattrib --only-fuzzy --no-wrap $(CATALOGUE)
 
 drills: .venv/installed-requirements-dev
 	$(BIN)/python -m drills $(ARGS)

@@ -1,4 +1,4 @@
-# Bitsift on PostgreSQL and Redis, behind Caddy. docs/deployment.md says how to write .env.
+# Bitsift on PostgreSQL and Redis, behind Caddy. docs/guides/deployment.md says how to write .env.
 name: bitsift
 
 services:

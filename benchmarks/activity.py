@@ -1,10 +1,11 @@
 """Behaviour and ranges over 10 million users, through the API, against DuckDB in this process."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
@@ -19,27 +20,42 @@ USERS, WEEKS, GRID = 10_000_000, 24, 12
 DAYS, MASK_DAYS = 7 * WEEKS, 56  # Three masks of eight weeks each hold every day.
 MONDAY = date(2024, 1, 1)
 API, LOG, MASK = "Bitsift's API", "DuckDB, (user, day) table", "DuckDB, day masks"
+TAILORED = "DuckDB, masks cut for these 31 days"
+WINDOW, ROUNDS = 30, 25
+STARTS = 7  # Each call's window starts a day before the last one's, and so many come round again.
 
-_RECENT = f"FROM log WHERE day >= {DAYS - 30}"
-_LAST_30 = f"(SELECT m2 >> {MASK_DAYS - 30} AS m FROM masks)"
+
+class Condition(NamedTuple):
+    """In `on_masks` a bit is a day: `days` has the window's, `starts` where a run may start."""
+
+    query: str
+    on_log: str
+    on_masks: str
+    lead: float | None = None  # The goal against the masks.
+
+
+_RECENT = "FROM log WHERE day BETWEEN {first} AND {last}"
 _SEVEN = " & ".join(f"(m >> {shift})" for shift in range(7))
-# Each is the query, then SQL for the log, then SQL for the masks.
+# The fastest of the spellings tried: `count_if` beats WHERE, and signed types beat unsigned ones.
 CONDITIONS = {
-    "30-day did": (
+    "30-day did": Condition(
         "did(login, {})",
         f"SELECT count(DISTINCT id) {_RECENT}",
-        f"SELECT count(*) FROM {_LAST_30} WHERE m != 0",
+        "SELECT count_if(m & {days} != 0) FROM {table}",
     ),
-    "days >= 5": (
+    "days >= 5": Condition(
         "days(login, {}) >= 5",
         f"SELECT count(*) FROM (SELECT id {_RECENT} GROUP BY id HAVING count(*) >= 5)",
-        f"SELECT count(*) FROM {_LAST_30} WHERE bit_count(m) >= 5",
+        "SELECT count_if(bit_count(m & {days}) >= 5) FROM {table}",
+        lead=2,
     ),
-    "streak >= 7": (
+    "streak >= 7": Condition(
         "streak(login, {}) >= 7",
-        f"SELECT count(*) FROM (SELECT bit_or(1 << (day - {DAYS - 30})::INT) AS m {_RECENT}"
+        f"SELECT count(*) FROM (SELECT bit_or(1 << (day - {{first}})::INT) AS m {_RECENT}"
         f" GROUP BY id) WHERE {_SEVEN} != 0",
-        f"SELECT count(*) FROM {_LAST_30} WHERE {_SEVEN} != 0",
+        "SELECT count_if(four & (four >> 3) & {starts} != 0) FROM"
+        " (SELECT two & (two >> 2) AS four FROM (SELECT m & (m >> 1) AS two FROM {table}))",
+        lead=2,
     ),
 }
 
@@ -51,21 +67,48 @@ def run() -> None:
         print(f"  DuckDB {duckdb.__version__}, {_one(duck, 'SELECT count(*) FROM log'):,} rows")
         with site.serving():
             api = harness.Client(site)
-            for name, (query, on_log, on_masks) in CONDITIONS.items():
-                contenders = {
-                    API: partial(api.count, query.format(_window(30))),
-                    LOG: partial(_one, duck, on_log),
-                    MASK: partial(_one, duck, on_masks),
-                }
-                _judge(name, harness.race(contenders, rounds=7))
+            api.count(f"days(login, {_window(DAYS)}) >= 2")  # Now both have their data in memory.
+            for name, condition in CONDITIONS.items():
+                _condition(name, condition, api, duck)
             _retention(api, duck)
             _range(api, duck)
             _growth(api)
 
 
-def _judge(name: str, seconds: dict[str, float]) -> None:
-    print(f"  {name}, times as fast as {MASK}: {seconds[MASK] / seconds[API]:.2f}")
-    harness.goal(f"{name}, times as fast as {LOG}", seconds[LOG] / seconds[API], at_least=5)
+def _condition(name: str, condition: Condition, api: harness.Client, duck: Any) -> None:
+    def through_api(back: int) -> int:
+        return api.count(condition.query.format(_window(WINDOW, back)))
+
+    def on_log(back: int) -> int:
+        last = DAYS - 1 - back
+        return _one(duck, condition.on_log.format(first=last + 1 - WINDOW, last=last))
+
+    def on_masks(table: str, length: int, back: int) -> int:
+        days, starts = ((1 << bits) - 1 << length - WINDOW - back for bits in (WINDOW, WINDOW - 6))
+        return _one(duck, condition.on_masks.format(table=table, days=days, starts=starts))
+
+    def race(peer: str, ask: Callable[[int], int], rounds: int, windows: int) -> float:
+        contenders = {API: _sliding(through_api, windows), peer: _sliding(ask, windows)}
+        seconds = harness.race(contenders, rounds)
+        return seconds[peer] / seconds[API]
+
+    print(f"  -- {name}")
+    on_recent = partial(on_masks, "recent", MASK_DAYS)
+    lead = race(MASK, on_recent, ROUNDS, windows=ROUNDS + 1)
+    print(f"  {name}, each window new to both, times as fast as {MASK}: {lead:.2f}")
+    lead = race(MASK, on_recent, ROUNDS, windows=STARTS)
+    if condition.lead:
+        harness.goal(f"{name}, times as fast as {MASK}", lead, at_least=condition.lead)
+    else:
+        print(f"  {name}, times as fast as {MASK}: {lead:.2f}")
+    lead = race(TAILORED, partial(on_masks, "tailored", 31), ROUNDS, windows=2)
+    print(f"  {name}, times as fast as {TAILORED}: {lead:.2f}")
+    harness.goal(f"{name}, times as fast as {LOG}", race(LOG, on_log, 2, STARTS), at_least=5)
+
+
+def _sliding(ask: Callable[[int], int], windows: int) -> Callable[[], int]:
+    calls = count()
+    return lambda: ask(next(calls) % windows)
 
 
 def _retention(api: harness.Client, duck: Any) -> None:
@@ -91,7 +134,9 @@ def _retention(api: harness.Client, duck: Any) -> None:
         LOG: partial(grid, "SELECT bit_or(1 << (day // 7)::INT) AS w FROM log GROUP BY id"),
         MASK: partial(grid, f"SELECT {weeks} AS w FROM masks"),
     }
-    _judge(f"{GRID} by {GRID} weekly retention", harness.race(contenders, rounds=3))
+    name, seconds = f"{GRID} by {GRID} weekly retention", harness.race(contenders, rounds=2)
+    print(f"  {name}, times as fast as {MASK}: {seconds[MASK] / seconds[API]:.2f}")
+    harness.goal(f"{name}, times as fast as {LOG}", seconds[LOG] / seconds[API], at_least=5)
 
 
 def _range(api: harness.Client, duck: Any) -> None:
@@ -124,8 +169,8 @@ def _day(number: int) -> date:
     return MONDAY + timedelta(days=number)
 
 
-def _window(length: int) -> str:
-    return f"{_day(DAYS - length)}..{_day(DAYS - 1)}"
+def _window(length: int, back: int = 0) -> str:
+    return f"{_day(DAYS - back - length)}..{_day(DAYS - back - 1)}"
 
 
 def _logins() -> Iterator[tuple[int, Integers]]:
@@ -144,8 +189,8 @@ def _cents() -> Integers:
 
 def _seed() -> None:
     # These need Django, which only the seeding process sets up.
-    from config.accounts.roles import Actor
-    from tags.store import changes
+    from accounts.roles import Actor
+    from tags import changes
     from tags.store.drafts import Draft
 
     draft, everyone = Draft(), np.arange(USERS)
@@ -166,6 +211,10 @@ def _database() -> Any:
         masks[day // MASK_DAYS, users] |= 1 << day % MASK_DAYS
     duck.register("given", pa.table({f"m{index}": mask for index, mask in enumerate(masks)}))
     duck.execute("CREATE TABLE masks AS FROM given")
+    # Users without a day in a mask need no row, and 32 bits are quicker, but hold just two windows.
+    duck.execute("CREATE TABLE recent AS SELECT m2 AS m FROM masks WHERE m != 0")
+    last_31 = f"(m2 >> {MASK_DAYS - 31})::INT"
+    duck.execute(f"CREATE TABLE tailored AS SELECT {last_31} AS m FROM masks WHERE m != 0")
     duck.register("given", pa.table({"cents": _cents()}))
     duck.execute("CREATE TABLE people AS SELECT (cents * 0.01)::DECIMAL(9, 2) AS spend FROM given")
     return duck

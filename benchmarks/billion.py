@@ -12,7 +12,7 @@ from tests.site import Site
 
 ASKED = ("simple", "window")
 CACHE_MB, SMALL_CACHE_MB = 2560, 128
-BESIDES_CACHE_MB = 400  # What docs/performance.md allows a web process besides its cache.
+BESIDES_CACHE_MB = 400  # What docs/reference/performance.md allows a web process besides its cache.
 
 
 def run() -> None:

@@ -103,8 +103,8 @@ def _chunks() -> Iterator[tuple[int, dict[str, NDArray[np.bool_]]]]:
 
 def _seed() -> None:
     # These need Django, which only the seeding process sets up.
-    from config.accounts.roles import Actor
-    from tags.store import changes
+    from accounts.roles import Actor
+    from tags import changes
     from tags.store.drafts import Draft
 
     draft = Draft()

@@ -1,13 +1,9 @@
 """Everyday work at 100 million users: builder edits, restarts, writes, and counts under load."""
 
-import html
 import itertools
-import re
 import statistics
 import subprocess
 import time
-import urllib.parse
-import urllib.request
 from collections.abc import Callable
 from functools import partial
 
@@ -16,6 +12,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from benchmarks import harness, population
+from benchmarks.browser import Browser
 from benchmarks.population import QUERIES, USERS
 from tests.site import Site
 
@@ -37,27 +34,9 @@ def run() -> None:
 
 
 def _builder(site: Site, api: harness.Client) -> None:
-    browser = urllib.request.build_opener(
-        urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
-    )
-
-    def visit(path: str, **form: str) -> str:
-        data = urllib.parse.urlencode(form).encode() if form else None
-        headers = {"HX-Request": "true"} if "outline" in form else {}
-        return browser.open(urllib.request.Request(site.url + path, data, headers)).read().decode()
-
-    def field(page: str, name: str) -> str:
-        return html.unescape(re.findall(f'name="{name}" value="(.*?)"', page)[0])
-
-    token = "csrfmiddlewaretoken"
-    signing_in = {token: field(visit("/sign-in/"), token), "password": site.password}
-    visit("/sign-in/", username="admin", **signing_in)
-    page = visit(
-        f"/builder/?{urllib.parse.urlencode({'q': TEN.removesuffix(' AND NOT m') + ' AND m'})}"
-    )
-    form = {token: field(page, token), "outline": field(page, "outline"), "edit": "negate:9:"}
+    before = TEN.removesuffix(" AND NOT m") + " AND m"
     contenders = {
-        "builder edit, ten conditions": lambda: int(field(visit("/builder/", **form), "users")),
+        "builder edit, ten conditions": Browser(site).builder_edit(before, "negate:9:"),
         "its plain count": partial(api.count, TEN),
     }
     edit, plain = harness.race(contenders).values()

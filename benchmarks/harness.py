@@ -74,21 +74,23 @@ def race(
     agree: bool = True,
     burst: int = 0,
 ) -> dict[str, float]:
-    """Median seconds of each, taking turns after one warm-up, whose answers must `agree`.
+    """Median seconds of each, taking turns after one warm-up. Their answers must `agree`.
 
     With `burst`, a turn is so many calls after an untimed one, which refills the processor's cache.
     """
-    answers = {name: call() for name, call in contenders.items()}
-    if agree and any(answer != next(iter(answers.values())) for answer in answers.values()):
-        raise AssertionError(f"The answers differ: {answers}")
+    answers = {name: [call()] for name, call in contenders.items()}
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, call in contenders.items():
             for turn in range(burst + 1):
                 start = time.perf_counter()
-                call()
+                answer = call()
                 if turn or not burst:
                     times[name].append(time.perf_counter() - start)
+                if agree:
+                    answers[name].append(answer)
+    if agree and any(answer != next(iter(answers.values())) for answer in answers.values()):
+        raise AssertionError(f"The answers differ: {answers}")
     for name, seconds in times.items():
         low, middle, high = (1000 * f(seconds) for f in (min, statistics.median, max))
         print(f"  {name}: {middle:,.1f} ms ({low:,.1f} to {high:,.1f})", flush=True)

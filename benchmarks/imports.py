@@ -1,4 +1,4 @@
-"""A 10-million-row file against DuckDB loading it, and how time grows with the rows."""
+"""A 10-million-row file against DuckDB loading it, and how time grows with rows and text IDs."""
 
 import json
 import shutil
@@ -30,26 +30,28 @@ with duckdb.connect(sys.argv[1]) as db:
 
 def run() -> None:
     against_duckdb()
-    growth("integer IDs", _integers, at_most=12)
-    growth("UUIDs", _uuids, at_most=15)
+    integers = growth("integer IDs", _integers, at_most=12)
+    uuids = growth("UUIDs", _uuids, at_most=15)
+    harness.goal("import time with UUIDs, in imports with integers", uuids / integers, at_most=2.5)
 
 
-def growth(what: str, make_ids: Callable[[int], pa.Array], at_most: int) -> None:
-    """A table of users in no order, with a tag, a choice, a number and a date."""
+def growth(what: str, make_ids: Callable[[int], pa.Array], at_most: int) -> float:
+    """Users in no order, with a tag, a choice, a number and a date. Returns the larger time."""
     seconds, peak = [], 0
     for rows in (ROWS // 10, ROWS):
         with harness.installation() as site:
             file = site.folder / "users.csv"
-            rich = _generate_users(file, make_ids(rows))
+            richest = _generate_users(file, make_ids(rows))
             start = time.perf_counter()
             output, peak = harness.run_measured(site, "import", file, "--json")
             seconds.append(time.perf_counter() - start)
-            found = json.loads(output)["new_users"], int(site.run("count", "vip AND spend > 500"))
-        if found != (rows, rich):
-            raise AssertionError(f"Counted {found}, and the file has {rows, rich}")
+            listed = site.run("export", "vip AND spend > 990", "--format", "txt").split()
+        if (json.loads(output)["new_users"], sorted(listed)) != (rows, richest):
+            raise AssertionError(f"The users imported with {what} are not the file's")
         print(f"  {rows:,} rows with {what}: {seconds[-1]:,.1f} s", flush=True)
     harness.goal(f"time for ten times the rows, {what}", seconds[1] / seconds[0], at_most=at_most)
     harness.goal(f"peak memory with {what}, MB", peak / 1e6, at_most=1000)
+    return seconds[1]
 
 
 def _integers(rows: int) -> pa.Array:
@@ -64,8 +66,8 @@ def _uuids(rows: int) -> pa.Array:
     return pa.StringArray.from_buffers(rows, pa.py_buffer(ends), pa.py_buffer(text))
 
 
-def _generate_users(file: Path, ids: pa.Array) -> int:
-    """Returns how many have the tag and have spent over 500."""
+def _generate_users(file: Path, ids: pa.Array) -> list[str]:
+    """Returns the IDs of those who have the tag and have spent over 990, sorted."""
     random, rows = np.random.default_rng(2), len(ids)
     vip, cents = random.random(rows) < 0.3, random.integers(100_000, size=rows)
     table = {
@@ -76,7 +78,7 @@ def _generate_users(file: Path, ids: pa.Array) -> int:
         "signup": pa.array(random.integers(18_000, 20_000, rows, np.int32), pa.date32()),
     }
     pyarrow.csv.write_csv(pa.table(table), file, pyarrow.csv.WriteOptions(quoting_style="none"))
-    return int(np.count_nonzero(vip & (cents > 50_000)))
+    return sorted(map(str, ids.filter(vip & (cents > 99_000)).to_pylist()))
 
 
 def against_duckdb() -> None:

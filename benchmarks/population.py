@@ -1,4 +1,4 @@
-"""Generated users with dense, sparse and clustered tags, and 30 days of logins."""
+"""Generated users with dense, sparse and clustered tags, and five weeks of logins."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -13,18 +13,33 @@ from tags.bitmaps.bits import SPAN, WORD, WORDS, Bits, Words
 USERS = 100_000_000
 DENSITIES = {"a": 0.5, "b": 0.3, "c": 0.1, "d": 0.02, "e": 0.001, "f": 0.9, "g": 0.8, "h": 0.7}
 CLUSTERED = ("k", "m")  # Runs of about 100,000 neighbours, as by day of signing up.
-DAYS = {f"day{n}": date(2024, 3, 14) + timedelta(n) for n in range(30)}  # Whole in no month.
+WINDOW, STARTS = 30, 7  # A window starts on any day of the week, and holds no whole month.
+DAYS = {f"day{n}": date(2024, 3, 14) + timedelta(n) for n in range(WINDOW + STARTS - 1)}
 NAMES = [*DENSITIES, *CLUSTERED, *DAYS]
 
-QUERIES = {
-    "simple": "a AND b AND NOT c",
-    "window": "(a OR d) AND b AND NOT e AND did(login, 2024-03-14..2024-04-12)",
-    "clustered": "k AND a AND NOT m",
-}
-ON_WORDS: dict[str, Callable[[Callable[[str], Words]], Words]] = {
-    "simple": lambda w: w("a") & w("b") & ~w("c"),
-    "window": lambda w: (w("a") | w("d")) & w("b") & ~w("e") & reduce(np.bitwise_or, map(w, DAYS)),
-    "clustered": lambda w: w("k") & w("a") & ~w("m"),
+
+def window(start: int) -> list[str]:
+    return list(DAYS)[start : start + WINDOW]
+
+
+def query(name: str, start: int = 0) -> str:
+    first, *_, last = map(DAYS.get, window(start))
+    return {
+        "simple": "a AND b AND NOT c",
+        "window": f"(a OR d) AND b AND NOT e AND did(login, {first}..{last})",
+        "clustered": "k AND a AND NOT m",
+    }[name]
+
+
+def _window_on_words(w: Callable[[str], Words], start: int = 0) -> Words:
+    return (w("a") | w("d")) & w("b") & ~w("e") & reduce(np.bitwise_or, map(w, window(start)))
+
+
+QUERIES = {name: query(name) for name in ("simple", "window", "clustered")}
+ON_WORDS: dict[str, Callable[..., Words]] = {
+    "simple": lambda w, start=0: w("a") & w("b") & ~w("c"),
+    "window": _window_on_words,
+    "clustered": lambda w, start=0: w("k") & w("a") & ~w("m"),
 }
 _PIECE = 96  # Chunks. A larger population repeats the first piece, shifted so that no chunk recurs.
 
@@ -65,8 +80,8 @@ def truth(query: str, users: int) -> int:
 
 def seed(users: int) -> None:
     # These need Django, which only the seeding process sets up.
-    from config.accounts.roles import Actor
-    from tags.store import changes
+    from accounts.roles import Actor
+    from tags import changes
     from tags.store.drafts import Draft
 
     for first in pieces(users):

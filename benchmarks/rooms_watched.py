@@ -19,7 +19,7 @@ def sign_in() -> str:
     from django.conf import settings
     from django.test import Client
 
-    from config.accounts.models import Account
+    from accounts.models import Account
 
     client = Client()
     client.force_login(Account.objects.create(username="watcher", role="operator"))

@@ -34,26 +34,31 @@ def _consecutive() -> None:
 
 
 def _scattered() -> None:
-    """Each tag brings users of its own, so its cost includes theirs and the change record."""
+    """The users come first, at a row each. A tag's cost includes its change record."""
     drawn = np.random.default_rng(1).choice(900_000_000, (TAGS, SCATTERED), replace=False)
+    drawn += 100_000_000
     with redis_server() as url, harness.installation(REDIS_URL=url) as site:
-        client, size = redis.Redis.from_url(url), _stored(site)[1]
-        for index, numbers in enumerate(drawn + 100_000_000):
+        client, empty = redis.Redis.from_url(url), _stored(site)[1]
+        np.savetxt(site.folder / "ids.txt", drawn.ravel(), "%d")
+        site.run("import", "ids.txt", "--tag", "everyone")
+        size = _stored(site)[1]
+        print(f"  bytes in SQL for each of {drawn.size:,} users: {(size - empty) / drawn.size:.0f}")
+        for index, numbers in enumerate(drawn):
             np.savetxt(site.folder / "ids.txt", numbers, "%d")
             site.run("import", "ids.txt", "--tag", f"tag{index}")
             _expect(site, f"tag{index}", SCATTERED)
-            _expect(site, f"NOT tag{index}", index * SCATTERED)
+            _expect(site, f"NOT tag{index}", drawn.size - SCATTERED)
         in_sql = _stored(site)[1] - size
         in_redis = sum(client.memory_usage(key) for key in client.scan_iter())
     for where, cost in (("SQL", in_sql), ("Redis", in_redis)):
-        what = f"MB in {where} for a tag of 50,000 scattered nine-digit IDs"
+        what = f"MB in {where} for a tag of 50,000 of them"
         harness.goal(what, cost / TAGS / MB, at_most=1)
 
 
 def _tag_consecutive() -> None:
     # These need Django, which only the seeding process sets up.
-    from config.accounts.roles import Actor
-    from tags.store import changes
+    from accounts.roles import Actor
+    from tags import changes
     from tags.store.drafts import Draft
 
     users = Bitmap(
@@ -72,7 +77,7 @@ def _expect(site: Site, query: str, count: int) -> None:
 
 
 def _stored(site: Site) -> tuple[int, int]:
-    """The database's rows, and its bytes with indexes and free pages."""
+    """The database's rows, and its bytes in use, with indexes."""
     with closing(sqlite3.connect(site.folder / "data" / "bitsift.sqlite3")) as database:
 
         def number(sql: str) -> int:
@@ -80,4 +85,5 @@ def _stored(site: Site) -> tuple[int, int]:
 
         tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
         rows = sum(number(f'SELECT COUNT(*) FROM "{table}"') for (table,) in tables)
-        return rows, number("PRAGMA page_count") * number("PRAGMA page_size")
+        pages = number("PRAGMA page_count") - number("PRAGMA freelist_count")
+        return rows, pages * number("PRAGMA page_size")

@@ -5,28 +5,30 @@ import logging
 from decimal import Decimal
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
-from config import validation
-from config.accounts import tokens
-from config.errors import Refusal
-from config.oversize import request_too_large
+from accounts import tokens
+from config.admission import request_too_large
+from core.errors import Refusal
 from leaderboard import api as rooms
-from tags.api import audiences, campaigns, catalogue, changes, events, imports, insights, users
+from tags.api import audiences, campaigns, catalogue, changes, events, imports, users
 
 logger = logging.getLogger(__name__)
 
 
 class ExactParser(Parser):
     def parse_body(self, request: HttpRequest) -> dict[str, Any]:
-        return json.loads(request.body, parse_float=Decimal)  # A float keeps only 15 digits.
+        # A float keeps only 15 digits. Other threads run only where the parser calls Python code.
+        return json.loads(request.body, parse_float=Decimal, object_hook=lambda fields: fields)
 
 
 api = NinjaAPI(
@@ -37,12 +39,12 @@ api = NinjaAPI(
     description=(
         "Make a token with `bitsift token NAME --role ROLE` and send it as"
         ' `Authorization: Bearer TOKEN`. An error is `{"error": "what is wrong and what to do"}`'
-        " with status 400, 401, 403, 404, 409, 413 or 503."
+        " with status 400, 401, 403, 404, 409, 413, 429 or 503."
     ),
     docs=Swagger(settings={"validatorUrl": None}),
     docs_decorator=login_required,
 )
-for module in (audiences, users, imports, catalogue, events, campaigns, insights, changes, rooms):
+for module in (audiences, users, imports, catalogue, events, campaigns, changes, rooms):
     api.add_router("", module.router)
 
 
@@ -75,8 +77,34 @@ def _wrong_shape(request: HttpRequest, error: ValidationError) -> HttpResponse:
     first = error.errors[0]
     steps = first["loc"][2:] if first["loc"][0] == "body" else first["loc"][1:]
     place = "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in steps).lstrip(".")
-    said = {"place": place or _("The body"), "reason": validation.reason(first)}
+    said = {"place": place or _("The body"), "reason": _reason(first)}
     return _error(request, _("%(place)s: %(reason)s") % said, 400)
+
+
+def _reason(error: dict[str, Any]) -> str:
+    """Pydantic speaks only English, so other languages word its error by type."""
+    if error["type"] == "value_error" or get_language() == settings.LANGUAGE_CODE:
+        return error["msg"].removeprefix("Value error, ")
+    wording = {
+        "missing": _("This is required."),
+        "extra_forbidden": _("There is no such field. Check its spelling."),
+        "string": _("This must be a string."),
+        "int": _("This must be a whole number."),
+        "bool": _("This must be true or false."),
+        "list": _("This must be an array."),
+        "date": _("Write a day as in 2024-03-01."),
+        "greater_than_equal": _("This must be at least %(ge)s."),
+        "less_than_equal": _("This must be at most %(le)s."),
+        **dict.fromkeys(["float", "decimal", "finite"], _("This must be a number.")),
+        **dict.fromkeys(["dict", "model"], _("This must be an object.")),
+        **dict.fromkeys(["enum", "literal"], _("This must be one of: %(expected)s.")),
+    }
+    # A type such as `int_parsing` or `int_from_float` starts with what was expected.
+    if said := wording.get(error["type"]) or wording.get(error["type"].partition("_")[0]):
+        details = error.get("ctx", {})
+        expected = details.get("expected", "").replace("' or '", "', '")
+        return said % {**details, "expected": expected}
+    return _("This is not valid (%s).") % error["msg"]
 
 
 @api.exception_handler(RequestDataTooBig)

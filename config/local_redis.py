@@ -13,7 +13,7 @@ import redis
 from django.conf import settings
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal
+from core.errors import Refusal
 
 _SLOTS = 16384
 

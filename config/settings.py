@@ -1,8 +1,10 @@
 import re
 from datetime import timedelta
 
-from config import environment, machine_zone
-from config.environment import BASE_DIR
+from django.utils.translation import gettext_lazy as _
+
+from core import environment, machine_zone
+from core.environment import BASE_DIR
 
 DATA_DIR = environment.data_folder()
 REDIS_URL = environment.redis_url()
@@ -25,10 +27,13 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 32 << 20
 
 INSTALLED_APPS = [
     "config",
-    "config.accounts",
-    "config.jobs",
-    "tags",
+    "dashboard",
+    "connections",
     "leaderboard",
+    "tags",
+    "jobs",
+    "accounts",
+    "core",
     "django.contrib.admin",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -46,20 +51,19 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "config.web.content_security_policy",
+    "core.web.content_security_policy",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "config.routes.keep_escapes",
-    "config.language.speak",
-    "django.contrib.sessions.middleware.SessionMiddleware",
+    "core.web.choose_language",
     "django.middleware.common.CommonMiddleware",
+    "config.api_requests.shortcut",  # The rest are for pages.
+    "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "config.accounts.access.SignInMiddleware",
-    "config.site.local_time",
-    "config.site.wrong_method",
-    "config.oversize.refuse_oversized",
+    "accounts.access.SignInMiddleware",
+    "dashboard.frame.local_time",
+    "config.admission.refuse_unadmitted",
     "axes.middleware.AxesMiddleware",
 ]
 
@@ -71,7 +75,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
-                "config.filters",
+                "core.filters",
                 "django.templatetags.i18n",
                 "django.templatetags.static",
                 "django.templatetags.tz",
@@ -81,7 +85,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "config.site.page_frame",
+                "dashboard.frame.page_frame",
             ],
         },
     }
@@ -97,10 +101,10 @@ LOGIN_REDIRECT_URL = "home"
 # Cookies ignore the port, so Django's usual names would clash with other apps on this host.
 SESSION_COOKIE_NAME = "bitsift_session"
 CSRF_COOKIE_NAME = "bitsift_csrf"
-CSRF_FAILURE_VIEW = "config.site.stale_form"
+CSRF_FAILURE_VIEW = "dashboard.frame.stale_form"
 
 AUTHENTICATION_BACKENDS = [
-    "config.accounts.throttle.Backend",
+    "accounts.throttle.Backend",
     "django.contrib.auth.backends.ModelBackend",
 ]
 AXES_FAILURE_LIMIT = 5
@@ -109,9 +113,9 @@ AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
-AXES_USERNAME_CALLABLE = "config.accounts.throttle.counted_name"
-AXES_CLIENT_IP_CALLABLE = "config.accounts.throttle.address_of"
-AXES_LOCKOUT_CALLABLE = "config.accounts.views.signing_in.locked_out"
+AXES_USERNAME_CALLABLE = "accounts.throttle.counted_name"
+AXES_CLIENT_IP_CALLABLE = "accounts.throttle.address_of"
+AXES_LOCKOUT_CALLABLE = "accounts.views.locked_out"
 # It stores the rest of a failed form, and `next` can hold a user's ID.
 AXES_SENSITIVE_PARAMETERS = ["username", "next", "csrfmiddlewaretoken"]
 AXES_DISABLE_ACCESS_LOG = True  # The audit log has it.
@@ -126,10 +130,33 @@ if BITSIFT_PUBLIC_URL:
     SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
     ALLOWED_HOSTS.append(re.sub(r":\d+$", "", SECURE_SSL_HOST))
     CSRF_TRUSTED_ORIGINS = [BITSIFT_PUBLIC_URL]
-    MIDDLEWARE.insert(0, "config.site.health_first")
-    MIDDLEWARE.append("django.middleware.clickjacking.XFrameOptionsMiddleware")
+    MIDDLEWARE.insert(0, "django.middleware.clickjacking.XFrameOptionsMiddleware")
+    MIDDLEWARE.insert(0, "dashboard.frame.health_first")
 
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
+# A queued job stores its name, so a name never changes. Its function may move.
+JOBS = {
+    "import": (_("Import"), "tags.imports.uploads.import_as_job"),
+    "import-preview": (_("Preview of an import"), "tags.imports.uploads.preview_as_job"),
+    "export": (_("Export"), "tags.exports.create.write_as_job"),
+    "room-export": (_("Export"), "leaderboard.exports.write_as_job"),
+    "undo": (_("Undo"), "tags.history.undo.undo_as_job"),
+    "demo": (_("Demo data"), "dashboard.demo.install.fill_as_job"),
+}
+# See core/stored_data.py. Each comes before those that it refers to.
+STORED_DATA = [
+    "leaderboard.stored_data.Rooms",
+    "tags.api.idempotency.Receipts",
+    "tags.erasure.finish.Erasures",
+    "tags.exports.stored_data.Exports",
+    "tags.imports.stored_data.Imports",
+    "tags.history.entries.History",
+    "tags.segments.saved.Segments",
+    "tags.catalogue.targets.Catalogue",
+    "tags.store.upkeep.Bitmaps",
+    "jobs.worker.Jobs",
+    "accounts.models.Staff",
+]
 
 LANGUAGE_CODE = "en"
 LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
@@ -137,7 +164,8 @@ LANGUAGE_COOKIE_NAME = "bitsift_language"
 LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
 LANGUAGE_COOKIE_SAMESITE = "Lax"
 LANGUAGE_COOKIE_SECURE = bool(BITSIFT_PUBLIC_URL)
-FORMAT_MODULE_PATH = "config.locale"
+LOCALE_PATHS = [BASE_DIR / "core/locale"]  # Where makemessages puts every package's strings.
+FORMAT_MODULE_PATH = "core.locale"
 TIME_ZONE = "UTC"  # Pages and commands activate the installation's zone.
 
 STATIC_URL = "/static/"
@@ -156,6 +184,5 @@ LOGGING = {
         "django": {"level": "ERROR"},
         "django_tasks": {"level": "ERROR"},
         "django_tasks_db": {"level": "ERROR"},
-        "waitress.queue": {"level": "ERROR"},
     },
 }

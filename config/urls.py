@@ -1,14 +1,15 @@
 from django.contrib import admin
 from django.contrib.auth import views as auth
+from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.models import Group
 from django.urls import include, path
 from django.utils.translation import gettext_lazy as _
+from django.views.i18n import set_language
 from django_tasks_db.models import DBTaskResult
 
-from config import language, site, start, status
-from config.accounts.views.signing_in import SignIn, change_password
+from accounts.views import SignIn, change_password
 from config.api import api
-from config.overview import views as overview
+from dashboard import frame, overview, status
 
 admin.site.site_header = admin.site.site_title = _("Bitsift admin")
 admin.site.index_title = _("Segments and exports")
@@ -19,17 +20,17 @@ sign_in = SignIn.as_view()
 
 urlpatterns = [
     path("", overview.home, name="home"),
-    path("search/", overview.search, name="search"),
-    path("time-zone/", start.time_zone, name="time-zone"),
-    path("demo/", start.demo, name="demo"),
-    path("start-empty/", start.start_empty, name="start-empty"),
-    path("healthz", site.health),
+    path("search/", overview.search_page, name="search"),
+    path("time-zone/", overview.time_zone, name="time-zone"),
+    path("demo/", overview.demo, name="demo"),
+    path("start-empty/", overview.start_empty, name="start-empty"),
+    path("healthz", frame.health),
     path("sign-in/", sign_in, name="sign-in"),
     path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
-    path("language/", language.switch, name="language"),
+    path("language/", login_not_required(set_language), name="language"),
     path("password/", change_password, name="password"),
     path("manage/", status.status_page, name="status"),
-    path("manage/", include("config.accounts.views.urls")),
+    path("manage/", include("accounts.urls")),
     # Ours stand in for these two of Django's, which would leave nothing in the audit log.
     path("admin/login/", sign_in),
     path("admin/password_change/", change_password),
@@ -38,5 +39,5 @@ urlpatterns = [
     path("", include("tags.views.urls")),
     path("", include("leaderboard.urls")),
 ]
-handler404 = site.not_found
-handler500 = site.server_error
+handler404 = frame.not_found
+handler500 = frame.server_error

@@ -12,15 +12,18 @@ from itertools import cycle, islice
 from drills import faults
 from drills.caller import Caller
 from drills.stage import Stage, staged
-from drills.traffic import Checkins, Edits, Gifts, Imports, Stream
+from drills.traffic import Checkins, Edits, Gifts, Imports, Members, Stream
 from tests.programs import wait_for
 
 Fault = Callable[[Stage], None]
+LANES: dict[Callable[[int], Stream], int] = {Checkins: 8, Edits: 2, Members: 2, Gifts: 2}
+READERS = 4
 
 
 def drill(stage: Stage, planned: list[Fault]) -> None:
-    call, streams, over = Caller(stage), [Edits(), Checkins(), Gifts()], threading.Event()
-    traffic: list[Stream | Imports] = [*streams, Imports()]
+    call, over, imports = Caller(stage), threading.Event(), Imports()
+    streams = [kind(lane) for kind, lanes in LANES.items() for lane in range(lanes)]
+    traffic: list[Stream | Imports] = [*streams, imports]
     for each in traffic:
         each.write(call)
 
@@ -31,9 +34,12 @@ def drill(stage: Stage, planned: list[Fault]) -> None:
             times += 1
         return times
 
-    with ThreadPoolExecutor(2 * len(traffic)) as pool:
+    def check_one(call: Caller) -> None:
+        random.choice([random.choice(streams), imports]).check(call)
+
+    with ThreadPoolExecutor(len(traffic) + READERS) as pool:
         writers = [pool.submit(repeat, each.write) for each in traffic]
-        readers = [pool.submit(repeat, each.check) for each in traffic]
+        readers = [pool.submit(repeat, check_one) for _reader in range(READERS)]
         try:
             for fault in planned:
                 time.sleep(random.random() / 2)
@@ -43,7 +49,13 @@ def drill(stage: Stage, planned: list[Fault]) -> None:
             over.set()
     *_written, read = (sum(each.result() for each in some) for some in (writers, readers))
     print("  faults:", _listed(Counter(fault.__name__.replace("_", " ") for fault in planned)))
-    print("  acknowledged, and all present:", ", ".join(each.conclude(call) for each in traffic))
+    acknowledged: Counter[str] = Counter()
+    for stream in streams:
+        stream.conclude(call)
+        acknowledged[type(stream).__name__.lower()] += stream.acknowledged
+    print(f"  acknowledged, and all present: {_listed(acknowledged)}, {imports.conclude(call)}")
+    print(f"  {(grouped := stage.events_in_groups()):,} check-ins shared a commit with another")
+    assert grouped, "No group was ever formed."
     print(f"  {read:,} reads, all right. Requests sent again after: {_listed(call.failures)}")
     assert call.failures["503"], "No write ever failed, so the full disk was not felt."
     print("  verify:", stage.site.run("verify"), flush=True)

@@ -48,7 +48,7 @@ class Caller:
             else:
                 if response.status == 200:
                     return json.loads(answer)
-                if response.status < 500:
+                if response.status < 500 and response.status != 429:
                     raise Refused(f"{route}: {answer.decode()}")
                 assert b"bitsift verify" not in answer, answer
                 self.failures[str(response.status)] += 1

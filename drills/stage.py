@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psycopg
 import redis
 
 from tests import programs
@@ -57,6 +58,15 @@ class Stage:
         self.server = start(*site.command, "serve", "--port", self.port, "--workers", 0)
         self.worker = start(*site.command, "worker")
         programs.wait_for(lambda: site.get("/healthz"))
+
+    def events_in_groups(self) -> int:
+        """Those that are entered in the history together have the same time."""
+        sql = (
+            "SELECT COALESCE(SUM(n), 0) FROM (SELECT COUNT(*) AS n FROM tags_change"
+            " WHERE action = 'events_sent' GROUP BY at) sizes WHERE n > 1"
+        )
+        with psycopg.connect(self.postgres.url) if self.postgres else self.site.database() as db:
+            return int(db.execute(sql).fetchall()[0][0])
 
     def scripts_run(self) -> int:
         """By Redis, since it started."""

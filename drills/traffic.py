@@ -11,11 +11,21 @@ from drills.caller import Caller, Refused
 CHUNK = 2**20
 
 
+def scattered(number: int) -> int:
+    """A different integer from 2^31 to 2^32 for each number, as account numbers are."""
+    return 2**31 + number * 2_654_435_761 % 2**31
+
+
 class Stream(ABC):
     """Numbered writes, one after the other. A reader must see the state after exactly n of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, lane: int) -> None:
+        self.lane = lane  # Streams of one kind write at once, each to names of its own.
         self.acknowledged = 0
+
+    def user(self, number: int) -> int | str:
+        """Consecutive, scattered and text IDs in turn. Each is in every stream, so they meet."""
+        return (2 * CHUNK + number, scattered(number), f"guest-{number}")[number % 3]
 
     def write(self, call: Caller) -> None:
         self.send(call, self.acknowledged)
@@ -26,9 +36,8 @@ class Stream(ABC):
         possible = [self.after(n) for n in range(least, self.acknowledged + 2)]  # One is in flight.
         assert seen in possible, f"{type(self).__name__}: {seen} is none of {possible}"
 
-    def conclude(self, call: Caller) -> str:
+    def conclude(self, call: Caller) -> None:
         assert self.read(call) == self.after(self.acknowledged), type(self).__name__
-        return f"{self.acknowledged:,} {type(self).__name__.lower()}"
 
     @abstractmethod
     def send(self, call: Caller, number: int) -> None: ...
@@ -42,24 +51,42 @@ class Stream(ABC):
 
 class Edits(Stream):
     def send(self, call: Caller, number: int) -> None:
-        ids = [number, CHUNK + number, f"user-{number}"]
-        tags = ["all three", "even"] if number % 2 == 0 else ["all three"]
+        ids = [number, CHUNK + number, scattered(number), f"user-{number}"]
+        tags = [f"all{self.lane}", f"even{self.lane}"][: 2 - number % 2]
         call("POST", "/users", {"users": [{"id": each, "add_tags": tags} for each in ids]})
 
     def read(self, call: Caller) -> object:
-        return _counts(call, '"all three" AND NOT even')
+        return _counts(call, f"all{self.lane} AND NOT even{self.lane}")
 
     def after(self, writes: int) -> object:
-        return [3 * (writes // 2), 3 * writes, 3 * (writes - writes // 2)]
+        return [4 * (writes // 2), 4 * writes, 4 * (writes - writes // 2)]
+
+
+class Members(Stream):
+    """Beside each write goes one that is refused, and must take no other with it."""
+
+    def send(self, call: Caller, number: int) -> None:
+        route, user = f"/tags/member{self.lane}/members", self.user(number)
+        assert call("POST", route, {"add": [user]})["added"] == 1, "A retry lost its first answer."
+        with suppress(Refused):
+            call("POST", route, {"add": [user, "never"], "remove": [user]})
+
+    def read(self, call: Caller) -> object:
+        return _counts(call, f"member{self.lane}")[0]
+
+    def after(self, writes: int) -> object:
+        return writes
 
 
 class Checkins(Stream):
     def send(self, call: Caller, number: int) -> None:
-        answer = call("POST", "/events/visit", {"events": [{"user": 2 * CHUNK + number}]})
+        answer = call(
+            "POST", f"/events/visit{self.lane}", {"events": [{"user": self.user(number)}]}
+        )
         assert answer["first"] == [True], "A retry lost its first answer."
 
     def read(self, call: Caller) -> object:
-        return _counts(call, "did(visit)")[0]
+        return _counts(call, f"did(visit{self.lane})")[0]
 
     def after(self, writes: int) -> object:
         return writes
@@ -71,11 +98,11 @@ class Gifts(Stream):
     def send(self, call: Caller, number: int) -> None:
         gift = {"type": "gift", "id": number, "user": f"fan-{number % self.VIEWERS}", "amount": 1}
         # The latest to give entered first, so the order changes with every gift.
-        at = f"2024-03-01T12:00:0{self.VIEWERS - number % self.VIEWERS}Z"
-        assert not call("POST", "/rooms/live/events", {"events": [gift | {"at": at}]})["rejected"]
+        gift["at"] = f"2024-03-01T12:00:0{self.VIEWERS - number % self.VIEWERS}Z"
+        assert not call("POST", f"/rooms/live{self.lane}/events", {"events": [gift]})["rejected"]
 
     def read(self, call: Caller) -> object:
-        entries = call("GET", "/rooms/live/board?view=all")["entries"]
+        entries = call("GET", f"/rooms/live{self.lane}/board?view=all")["entries"]
         return [(entry["contribution"], entry["user"]) for entry in entries]
 
     def after(self, writes: int) -> object:
@@ -87,6 +114,7 @@ class Imports:
     """Each gives the same users its own tag, and flips two others. It is large enough to stage."""
 
     USERS = [number * CHUNK + offset for number in range(3, 63) for offset in range(300)]
+    USERS += map(scattered, range(1000))
 
     def __init__(self) -> None:
         self.jobs: list[dict[str, Any]] = []

@@ -9,9 +9,9 @@ import django
 
 
 def main(name: str, runs: str, seed: str) -> None:
-    with atheris.instrument_imports(include=["tags", "config"], enable_loader_override=False):
+    with atheris.instrument_imports(include=["tags", "core"], enable_loader_override=False):
         django.setup()
-        from config.errors import Refusal
+        from core.errors import Refusal
         from fuzz import installation, seeds, targets
 
     installation.fill()

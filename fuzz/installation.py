@@ -6,9 +6,9 @@ from typing import Any
 from django.core.management import call_command
 from django.test import Client
 
-from config.accounts import tokens
-from config.accounts.roles import Actor
-from tags import targets
+from accounts import tokens
+from accounts.roles import Actor
+from tags.catalogue import targets
 from tags.models import Kind
 from tests.helpers import Api
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pyroaring import BitMap, BitMap64
 
-from config.backups import archive
+from dashboard import backups
 from fuzz.targets import MEMBER
-from tests.tags import imports
+from tests.tags import formats
 from tests.tags.imports.books import formatted, workbook
 
 QUERIES = [
@@ -69,7 +69,7 @@ def _workbook() -> list[bytes]:
     plain = workbook(Users=[*_ROWS, [2, True, "Rome", 1.5, "2024-03-01", "e", 1]], Notes=[["x"]])
     rows = [["id", "city"], [71, "Rome"], [72], ["#N/A"]]
     styled = formatted(rows, formats={"A2": "0000"}, merged=["B2:B3"], hidden=[3])
-    old = [path.read_bytes() for path in sorted(Path(imports.__file__).parent.glob("*.xls"))]
+    old = [path.read_bytes() for path in sorted(Path(formats.__file__).parent.glob("*.xls"))]
     return _ways(_loose(plain), 1, 5) + [
         seed for book in (_loose(styled), *old) for seed in _ways(book, 6)
     ]
@@ -83,7 +83,7 @@ def _loose(book: bytes) -> bytes:
 
 def _backup() -> list[bytes]:
     Path("plain").write_bytes(_table(",").encode() * 20)
-    archive.pack(Path("plain"), Path("packed"))
+    backups.pack(Path("plain"), Path("packed"))
     return _ways(Path("packed").read_bytes(), 0) + _ways(Path("packed").read_bytes()[:-32], 1)
 
 

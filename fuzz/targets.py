@@ -10,12 +10,11 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from config.backups import archive
-from config.errors import Refusal
-from tags.imports import importing, summaries
+from core.errors import Refusal
+from dashboard import backups
+from tags.imports import importing, reports
 from tags.imports.options import Options
-from tags.imports.rejects import writing_to
-from tags.imports.report import Report
+from tags.imports.rejects import Rejects
 from tags.query.printer import to_text
 from tags.store.catalogue import parse, program_for
 
@@ -49,15 +48,14 @@ def preview(
     """The first byte chooses the options, and with its top bit gzips the file."""
     choice, content = data[0] if data else 0, pack(data[1:])
     _FILE.write_bytes(gzip.compress(content, mtime=0) if choice & 128 else content)
-    report = Report()
+    options = ways[choice % 128 % len(ways)]
     try:
-        with writing_to(Path("rejected"), "utf-8-sig") as rejects:
-            options = ways[choice % 128 % len(ways)]
-            importing.preview(_FILE, name, options, report, lambda share: None, rejects)
-    except Refusal as refusal:
-        summaries.summarise(report, refusal)
+        rejects = Rejects(Path("rejected"), "utf-8-sig")
+        report = importing.preview(importing.File(_FILE, name), options, rejects=rejects)
+    except reports.Refused as refused:
+        reports.summarise(refused.report, refused.refusal)
         raise
-    summaries.summarise(report)
+    reports.summarise(report)
 
 
 def zipped(data: bytes) -> bytes:
@@ -76,7 +74,7 @@ def backup(data: bytes) -> None:
     """An odd first byte has the right digest added, so that what lies behind it is reached."""
     content, signed = data[1:], data and data[0] % 2
     _FILE.write_bytes(content + blake3(content).digest() if signed else content)
-    archive.unpack(_FILE, Path("unpacked"))
+    backups.unpack(_FILE, Path("unpacked"))
 
 
 def _as(format: str, ways: list[Options]) -> list[Options]:

@@ -7,39 +7,26 @@ from itertools import islice
 import numpy as np
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
-from config.accounts.roles import Actor
-from config.errors import Conflict, NotFound, Refusal, quoted
-from leaderboard import boards, rooms, timeouts, times
+from accounts.roles import Actor
+from core.errors import Conflict, NotFound, Refusal, quoted
+from leaderboard import boards, rooms, times
 from leaderboard.events import REFUND, Event
 from leaderboard.ledger import Ledger
 from leaderboard.models import Gift, Room, Standing
 from leaderboard.ranking.base import View
-from leaderboard.ranking.filtered import FilteredRanking
-from leaderboard.ranking.sql import SqlRanking
-from tags import audiences
+from leaderboard.ranking.sql import FilteredRanking, SqlRanking
+from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.query.printer import to_text
 from tags.query.tree import Query
-from tags.store import changes
+from tags.segments import audiences
 from tags.store.drafts import Draft
+from tags.store.effects import Outcome
 from tags.store.lock import writing
 from tags.store.names import clean_name
 
 MAX_TIMEOUT = 7 * 24 * 3600
-WORDING = {
-    "gift_refunded": gettext_lazy("Refunded the gift “%(gift)s” in the room “%(room)s”"),
-    "viewer_hidden": gettext_lazy("Hid “%(user)s” in the room “%(room)s”"),
-    "viewer_shown": gettext_lazy("Brought “%(user)s” back in the room “%(room)s”"),
-    "room_finalised": gettext_lazy("Finalised the room “%(room)s”"),
-    "room_reopened": gettext_lazy("Reopened the room “%(room)s”"),
-    "room_timeout_set": gettext_lazy("Set the timeout of the room “%(room)s” to %(seconds)s s"),
-    "room_timeout_off": gettext_lazy("Turned off the timeout of the room “%(room)s”"),
-    "room_tagged": gettext_lazy("Tagged viewers of the room “%(room)s” “%(name)s”"),
-    "screen_shared": gettext_lazy("Made a big-screen link for the room “%(room)s”"),
-    "screen_revoked": gettext_lazy("Revoked the big-screen link of the room “%(room)s”"),
-}
 
 
 def refund(actor: Actor, room: Room, gift: str) -> None:
@@ -68,9 +55,9 @@ def set_hidden(actor: Actor, room: Room, user_id: str, hidden: bool) -> None:
 
 
 def set_finalised(actor: Actor, room: Room, finalised: bool) -> None:
-    timeouts.settled(room)  # Most of that work is done before the lock is taken.
+    rooms.settled(room)  # Most of that work is done before the lock is taken.
     with writing():
-        room = timeouts.settled(rooms.current(room.pk))
+        room = rooms.settled(rooms.current(room.pk))
         if bool(room.finalised_at) != finalised:
             room.finalised_at = timezone.now() if finalised else None
             room.playing_until = times.NEVER
@@ -78,17 +65,22 @@ def set_finalised(actor: Actor, room: Room, finalised: bool) -> None:
             changes.record(actor, "room_finalised" if finalised else "room_reopened", room=room.key)
 
 
-def set_timeout(actor: Actor, room: Room, seconds: int) -> None:
-    """0 turns it off, and those who had only timed out are online again."""
+def check_timeout(seconds: int) -> int:
     if not 0 <= seconds <= MAX_TIMEOUT:
         raise Refusal(_("A timeout is from 1 to %s seconds, or 0 for none.") % f"{MAX_TIMEOUT:,}")
+    return seconds
+
+
+def set_timeout(actor: Actor, room: Room, seconds: int) -> None:
+    """0 turns it off, and those who had only timed out are online again."""
+    check_timeout(seconds)
     with rooms.editing(room) as room:
         if room.timeout != seconds:
             room.timeout = seconds
             room.save()
             action = "room_timeout_set" if seconds else "room_timeout_off"
             changes.record(actor, action, room=room.key, seconds=seconds)
-    timeouts.settled(room)
+    rooms.settled(room)
 
 
 def set_screen(actor: Actor, room: Room, shared: bool) -> None:
@@ -103,7 +95,7 @@ def set_screen(actor: Actor, room: Room, shared: bool) -> None:
 
 def save_as_tag(
     actor: Actor, room: Room, tag: str, view: View, top: int | None, query: Query | None = None
-) -> changes.Outcome:
+) -> Outcome:
     """Add the first `top` of the board, or all of it, to a tag. The tag is created if need be."""
     tag, draft = clean_name(tag), Draft()  # Begun first: whoever is erased meanwhile stays so.
     with boards.opened(room, view) as board:

@@ -6,18 +6,19 @@ from django.utils.translation import gettext as _
 from ninja import Query, Router
 from pydantic import BaseModel, Field, StrictBool, StrictInt
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from config.errors import Refusal
-from leaderboard import actions, boards, feed, rooms, timeouts, times
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
+from core.errors import Refusal
+from leaderboard import actions, boards, feed, rooms, times
 from leaderboard.boards import Ranked
 from leaderboard.ranking.base import View
-from tags import audiences, users
-from tags.api.idempotency import once
+from tags.api.idempotency import WriteRequest, merged, once
 from tags.api.shapes import Body, Name
 from tags.query import tree
+from tags.segments import audiences
 from tags.store.ids import stored_id
 from tags.store.unknown_values import parse_checked
+from tags.users import records
 
 router = Router(tags=["Rooms"])
 MAX_PAGE = 10_000
@@ -51,15 +52,22 @@ class EventsReceipt(BaseModel):
     rejected: list[Rejection]
 
 
+def _receive_each(sent: list[feed.Batch]) -> list[EventsReceipt]:
+    return [
+        EventsReceipt(
+            accepted=receipt.accepted,
+            duplicates=receipt.duplicates,
+            rejected=[Rejection(index=i, error=why) for i, why in sorted(receipt.rejected.items())],
+        )
+        for receipt in feed.receive_each(sent)
+    ]
+
+
 @router.post("/rooms/{escaped:room}/events", auth=Bearer(Right.FEED), response=EventsReceipt)
-@once
-def post_room_events(request: ApiRequest, room: str, body: EventsRequest) -> EventsReceipt:
+@merged(_receive_each)
+def post_room_events(request: WriteRequest, room: str, body: EventsRequest) -> feed.Batch:
     """Events may come late, twice and in any order. Each is judged alone."""
-    receipt = feed.receive(room, body.events)
-    rejected = [Rejection(index=i, error=why) for i, why in sorted(receipt.rejected.items())]
-    return EventsReceipt(
-        accepted=receipt.accepted, duplicates=receipt.duplicates, rejected=rejected
-    )
+    return feed.Batch(room, body.events, request.began)
 
 
 class BoardEntry(BaseModel):
@@ -127,7 +135,7 @@ def get_viewer(request: ApiRequest, room: str, id: str, view: View = View.ONLINE
         place = board.place(user_id)
     if place is None:
         if not masked and not audiences.exists(user_id):  # A viewer may not ask who is a user.
-            raise users.unknown(user_id)
+            raise records.unknown(user_id)
         return RoomViewer()
     return RoomViewer(
         rank=place.rank,
@@ -171,7 +179,7 @@ class RoomSummary(BaseModel):
 @router.get("/rooms/{escaped:room}", auth=Bearer(Right.BOARDS), response=RoomSummary)
 def get_room(request: ApiRequest, room: str) -> RoomSummary:
     """A room's totals and settings."""
-    found = timeouts.settled(rooms.named(room))
+    found = rooms.settled(rooms.named(room))
     return RoomSummary(
         room=found.key,
         online=found.online,

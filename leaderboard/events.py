@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal, quoted
+from core.errors import Refusal, quoted
 from leaderboard import times
 from leaderboard.models import MAX_CONTRIBUTION
 from tags.store.ids import NOT_TEXT, clean_id

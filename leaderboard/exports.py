@@ -1,6 +1,5 @@
 """Exporting standings: recorded, kept and downloaded like any other export."""
 
-import codecs
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -8,23 +7,24 @@ import numpy as np
 import pyarrow as pa
 from django.utils.translation import gettext as _
 
-from config.accounts import audit
-from config.accounts.roles import Actor, Right
-from config.errors import Conflict
-from config.jobs import running
-from config.jobs.running import Attempt, Progress
+from accounts import audit
+from accounts.roles import Actor, Right
+from core.errors import Conflict
+from jobs import running
+from jobs.running import Attempt, Progress
 from leaderboard import boards, rooms, times
 from leaderboard.models import ONLINE, Room
 from leaderboard.ranking.base import View
-from leaderboard.ranking.filtered import held_by
-from leaderboard.ranking.sql import SqlRanking
-from tags import audiences, recorded, suppression
+from leaderboard.ranking.sql import SqlRanking, held_by
+from tags import formats
 from tags.bitmaps.bitmap import Bitmap
-from tags.exports import files, outcomes, sending, tables
-from tags.exports.formats import Format
+from tags.catalogue import suppression
+from tags.exports import files, incremental, outcomes
+from tags.formats import Format
 from tags.models import Export
 from tags.query.printer import to_text
 from tags.query.tree import Query
+from tags.segments import audiences, past_queries
 from tags.store.catalogue import parse
 from tags.store.lock import writing
 
@@ -39,17 +39,17 @@ def start(
     with outcomes.attempt() as export:
         export.actor, export.via = actor.name, actor.via
         if query is not None:
-            export.query, export.subjects = to_text(query), recorded.subjects_of(query)
+            export.query, export.subjects = to_text(query), past_queries.subjects_of(query)
         export.title = (_("Standings of %s") % room.key)[:255]
         export.format, export.columns, export.count = format.name, HEADER[1:], view.size(room)
         export.retake_url = f"{retake_url.partition('?')[0]}?view={view}"
         if export.count * len(HEADER) <= format.cells_at_once:
             _write(export, room, view, lambda share: None)
-            sending.delivered(export)
+            incremental.delivered(export)
         else:
             with writing():
                 export.save()
-                export.job = running.start(write_as_job, export=export.pk, room=room.pk, view=view)
+                export.job = running.start("room-export", export=export.pk, room=room.pk, view=view)
                 export.save(update_fields=["job"])
     users = None if export.job else export.count  # The job has yet to count them.
     audit.record(actor, "standings_exported", export=export.pk, format=format.name, users=users)
@@ -60,7 +60,7 @@ def write_as_job(attempt: Attempt, export: int, room: int, view: str) -> None:
     taken = Export.objects.get(pk=export)
     _write(taken, rooms.current(room), View(view), attempt.progress)
     with writing():
-        sending.delivered(taken)
+        incremental.delivered(taken)
         attempt.finish({})
 
 
@@ -73,10 +73,9 @@ def _write(export: Export, room: Room, view: View, progress: Progress) -> None:
     export.save()
     positions = [batch.field("position").to_numpy() for batch in standings]
     with files.storing(export, Bitmap.of(np.concatenate([[], *positions])).chunks.items()) as out:
-        if export.format == "csv":
-            out.write(codecs.BOM_UTF8)
-        write = tables.write_csv if export.format == "csv" else tables.write_xlsx
-        write(out, HEADER, _cells(standings, export.count, progress))
+        format = formats.writable()[export.format]
+        out.write(format.excel_mark)
+        format.write(out, HEADER, _cells(standings, export.count, progress))
 
 
 def _read(room: Room, view: View, query: Query | None) -> tuple[list[pa.StructArray], int]:

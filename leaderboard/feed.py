@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from config.database import batches
-from config.errors import Refusal, TooLarge
+from core.database import batches
+from core.errors import Refusal, TooLarge
 from leaderboard import events, rooms, times
 from leaderboard.events import Event
 from leaderboard.ledger import Ledger
 from leaderboard.models import Room
-from tags.models import Installation
-from tags.store import ids
+from tags.bitmaps.bitmap import Bitmap
+from tags.store import days, ids, tombstones
 from tags.store.lock import writing
 
 MAX_EVENTS = 100_000
-_PER_TRANSACTION = 5000  # Other writers get their turn in between.
+PER_TRANSACTION = 5000  # Other writers get their turn in between.
 
 
 @dataclass
@@ -28,44 +29,85 @@ class Receipt:
     rejected: dict[int, str] = field(default_factory=dict)  # Why, by place in the batch.
 
 
+class Batch(NamedTuple):
+    """One write from an application. Users erased since it `began` stay erased."""
+
+    room: str
+    events: Sequence[Any]
+    began: datetime
+
+
+class _Arrival(NamedTuple):
+    event: Event
+    receipt: Receipt
+    place: int  # In its batch.
+    began: datetime
+
+    def reject(self, why: object) -> None:
+        self.receipt.rejected[self.place] = str(why)
+
+
 def receive(key: str, batch: Sequence[Any]) -> Receipt:
     """Judge each event alone. Those accepted are on disk when this returns."""
-    key = rooms.clean_key(key)
-    if len(batch) > MAX_EVENTS:
-        raise TooLarge(_("A batch may have %s events. Send it in parts.") % f"{MAX_EVENTS:,}")
-    receipt, zone, now = Receipt(), Installation.get().zone, times.now()
-    readable = []
-    for index, raw in enumerate(batch):
-        try:
-            readable.append((index, events.read(raw, zone, now)))
-        except Refusal as refusal:
-            receipt.rejected[index] = str(refusal)
-    for some in list(batches(readable, _PER_TRANSACTION)) or [[]]:
-        with writing():
-            _enter(Room.objects.get_or_create(key=key)[0], dict(some), receipt)
-    return receipt
+    return receive_each([Batch(key, batch, timezone.now())])[0]
 
 
-def _enter(room: Room, batch: dict[int, Event], receipt: Receipt) -> None:
+def receive_each(sent: Sequence[Batch]) -> list[Receipt]:
+    """As `receive` for one after the other, but each room is loaded and saved once."""
+    receipts, zone, now = [Receipt() for _each in sent], days.zone(), times.now()
+    by_room: dict[str, list[_Arrival]] = {}
+    for (key, batch, began), receipt in zip(sent, receipts, strict=True):
+        readable = by_room.setdefault(rooms.clean_key(key), [])
+        if len(batch) > MAX_EVENTS:
+            raise TooLarge(_("A batch may have %s events. Send it in parts.") % f"{MAX_EVENTS:,}")
+        for place, raw in enumerate(batch):
+            try:
+                readable.append(_Arrival(events.read(raw, zone, now), receipt, place, began))
+            except Refusal as refusal:
+                receipt.rejected[place] = str(refusal)
+    for key, readable in by_room.items():
+        for some in list(batches(readable, PER_TRANSACTION)) or [[]]:
+            with writing():
+                _enter(Room.objects.get_or_create(key=key)[0], some)
+    return receipts
+
+
+def _enter(room: Room, arrivals: list[_Arrival]) -> None:
     if room.finalised_at:
-        receipt.rejected |= dict.fromkeys(batch, str(rooms.frozen()))
+        for arrival in arrivals:
+            arrival.reject(rooms.frozen())
         return
-    users = [event.user for event in batch.values()]
-    spelled = dict(zip(users, ids.as_stored(users), strict=True))
-    batch = {
-        at: e if spelled[e.user] == e.user else e._replace(user=spelled[e.user])
-        for at, e in batch.items()
-    }
-    ledger = Ledger(room, (e.user for e in batch.values()), (e.gift for e in batch.values()))
-    before = receipt.accepted
-    for index, event in batch.items():
+    arrivals = _without_erased(arrivals)
+    sent = [arrival.event for arrival in arrivals]
+    spelled = zip(sent, ids.as_stored([event.user for event in sent]), strict=True)
+    batch = [e if user == e.user else e._replace(user=user) for e, user in spelled]
+    ledger, changed = Ledger(room, (e.user for e in batch), (e.gift for e in batch)), False
+    for event, arrival in zip(batch, arrivals, strict=True):
         try:
             if ledger.take(event):
-                receipt.accepted += 1
+                arrival.receipt.accepted += 1
+                changed = True
             else:
-                receipt.duplicates += 1
+                arrival.receipt.duplicates += 1
         except Refusal as refusal:
-            receipt.rejected[index] = str(refusal)
-    if receipt.accepted > before:
+            arrival.reject(refusal)
+    if changed:
         room.last_event_at = timezone.now()
         ledger.save()
+
+
+def _without_erased(arrivals: list[_Arrival]) -> list[_Arrival]:
+    """Rejects those whose user was erased while they waited."""
+    moments = {arrival.began for arrival in arrivals}
+    if not tombstones.erasures_since(min(moments, default=None)):
+        return arrivals
+    positions = ids.find_or_former([arrival.event.user for arrival in arrivals])
+    numbers = Bitmap.of(positions[positions != ids.UNKNOWN]).chunks
+    erased = {began: tombstones.erased_since(began, numbers).holds(positions) for began in moments}
+    kept = []
+    for at, arrival in enumerate(arrivals):
+        if erased[arrival.began][at]:
+            arrival.reject(_("Its user was erased while it waited."))
+        else:
+            kept.append(arrival)
+    return kept

@@ -1,21 +1,70 @@
 """The one way gifts and standings change: load those concerned, edit them in memory, save."""
 
+import zlib
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from config.database import Row, execute_in, insert
-from config.errors import Refusal, quoted
-from leaderboard.events import GIFT, REFUND, Event
-from leaderboard.models import MAX_CONTRIBUTION, ONLINE, UNLISTED, Room
+from core.database import Row, execute_in, insert
+from core.errors import Refusal, quoted
+from leaderboard.events import GIFT, LEAVE, REFUND, Event
+from leaderboard.models import MAX_CONTRIBUTION, OFFLINE, ONLINE, UNLISTED, Room
 from leaderboard.times import NEVER
-from leaderboard.viewers import CHECKSUM_MODULUS, Viewer, mark
+from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.query.program import ALL_USERS
-from tags.store import blobs, changes, chunks, ids
+from tags.store import blobs, chunks, ids
+from tags.store.effects import KEPT_USERS
+from tags.store.ids import UNKNOWN
+from tags.store.lock import assert_writing
+
+CHECKSUM_MODULUS = 2**32
+
+
+@dataclass(slots=True)
+class Viewer:
+    """A row of the standings, without the ORM's cost.
+
+    Each rule keeps a least or a greatest value, so events may come in any order.
+    """
+
+    user_id: str
+    position: int = UNKNOWN
+    name: str = ""
+    named_at: int = NEVER
+    contribution: int = 0
+    entered_at: int = NEVER
+    seen_at: int = NEVER
+    left_at: int = NEVER
+    hidden: bool = False
+    state: int = UNLISTED
+    revision: int = 0
+
+    def apply(self, event: Event) -> None:
+        at = event.at
+        if event.type == LEAVE:
+            self.left_at = max(self.left_at, at)
+        else:
+            self.entered_at = at if self.entered_at == NEVER else min(self.entered_at, at)
+            self.seen_at = max(self.seen_at, at)
+        if event.name and (at, event.name) > (self.named_at, self.name):
+            self.named_at, self.name = at, event.name
+
+    def state_at(self, cutoff: int) -> int:
+        if self.hidden or self.entered_at == NEVER:
+            return UNLISTED
+        return ONLINE if self.seen_at > max(self.left_at, cutoff) else OFFLINE
+
+
+def mark(user_id: str, contribution: int, entered_at: int, state: int) -> int:
+    """A standing's part of its room's checksum, by which a copy of the board is proved whole."""
+    if state == UNLISTED:
+        return 0
+    return zlib.crc32(f"{state} {contribution} {entered_at} {user_id}".encode())
+
 
 _COLUMNS = [field.name for field in fields(Viewer)]
 _as_row = attrgetter(*_COLUMNS)
@@ -43,9 +92,10 @@ _ERASED = -1  # The amount of an erased user's gift. Its key stays, so a repeat 
 
 
 class Ledger:
-    """Use it inside one `writing` block, with a room read inside that block."""
+    """Its room must have been read in the same `writing` block."""
 
     def __init__(self, room: Room, users: Iterable[str] = (), gifts: Iterable[str] = ()) -> None:
+        assert_writing()
         self.room = room
         sql = (
             "SELECT key, user_id, amount, at, refunded FROM leaderboard_gift"
@@ -71,7 +121,7 @@ class Ledger:
         if event.type == GIFT and not self._give(event):
             return False
         viewer = self._named[event.user] = self.viewer(event.user)
-        viewer.witness(event)
+        viewer.apply(event)
         return True
 
     def _give(self, event: Event) -> bool:
@@ -162,7 +212,7 @@ def _make_users(viewers: list[Viewer]) -> None:
         for viewer, at in zip(new, ids.assign([v.user_id for v in new]).tolist(), strict=True):
             viewer.position = at
     named = Bitmap.of([viewer.position for viewer in viewers])
-    stored = chunks.manifest([ALL_USERS, changes.KEPT_USERS], named.chunks)
+    stored = chunks.manifest([ALL_USERS, KEPT_USERS], named.chunks)
     missing = dict(named.chunks)
     for number, refs in stored.items():
         existing, kept = blobs.load(refs)

@@ -3,7 +3,7 @@
 from django.utils.translation import gettext as _
 from django_tasks import task
 
-from config.errors import Refusal
+from core.errors import Refusal
 from leaderboard import feed, rooms, simulation, times
 from leaderboard.models import Room
 from tags.store.lock import writing

@@ -7,8 +7,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.database import batches
-from config.errors import Conflict, quoted
+from core.database import batches
+from core.errors import Conflict, quoted
 from leaderboard import feed, rooms, times
 from leaderboard.models import Room, Standing
 from tags.store.lock import writing

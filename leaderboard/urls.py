@@ -1,6 +1,6 @@
 from django.urls import path
 
-from leaderboard.views import actions, rooms, screen
+from leaderboard.views import actions, rooms
 
 urlpatterns = [
     path("rooms/", rooms.room_list, name="rooms"),
@@ -15,5 +15,5 @@ urlpatterns = [
     path("rooms/<int:pk>/export/", actions.export, name="room-export"),
     path("rooms/<int:pk>/share/", actions.share, name="room-share"),
     path("rooms/<int:pk>/play/", actions.play, name="room-play"),
-    path("screen/<str:secret>/", screen.screen, name="room-screen"),
+    path("screen/<str:secret>/", rooms.screen, name="room-screen"),
 ]

@@ -14,15 +14,16 @@ from django.urls import reverse
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
-from config.accounts.access import actor_of
-from config.errors import Refusal
-from tags import audiences
-from tags.exports import files, outcomes
-from tags.exports.formats import FORMATS, Format
-from tags.exports.sending import Sending
+from accounts.access import actor_of
+from core.errors import Refusal
+from tags import formats
+from tags.exports import create, outcomes
+from tags.exports.incremental import ExportOptions
+from tags.formats import Format
 from tags.models import Export, Segment
 from tags.query import tree
 from tags.query.printer import to_text
+from tags.segments import audiences
 from tags.store.catalogue import parse
 from tags.views.exports import file_response
 from tags.views.links import export_url
@@ -31,14 +32,10 @@ _LISTED = ("at", "actor", "via", "query", "format", "count", "state")
 
 
 class ReadOnly(admin.ModelAdmin):
-    def has_add_permission(self, request: HttpRequest) -> bool:
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    has_change_permission = has_delete_permission = has_add_permission
 
 
 def _anyone_in(segments: QuerySet[Segment]) -> tree.Query:
@@ -47,7 +44,7 @@ def _anyone_in(segments: QuerySet[Segment]) -> tree.Query:
 
 
 def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
-    @admin.action(description=format_lazy(_("Export their users as {}"), format.label))
+    @admin.action(description=format_lazy(_("Export their users as {}"), format.export_label))
     def action(
         modeladmin: admin.ModelAdmin, request: HttpRequest, segments: QuerySet[Segment]
     ) -> HttpResponseBase | None:
@@ -56,8 +53,8 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
         try:
             if mark_sent and not alone:
                 raise Refusal(_("Mark the users of one segment at a time as sent."))
-            how = Sending(alone, mark_sent=mark_sent)
-            export = files.start(actor_of(request), _anyone_in(segments), format, (), title, how)
+            options = ExportOptions(alone, mark_sent=mark_sent, title=title)
+            export = create.start(actor_of(request), _anyone_in(segments), format, (), options)
         except Refusal as refusal:
             messages.error(request, str(refusal))
             return None
@@ -69,7 +66,7 @@ def _export_action(format: Format) -> Callable[..., HttpResponseBase | None]:
     return action
 
 
-class SendingForm(ActionForm):
+class MarkSentForm(ActionForm):
     # Django sets the fields of this form side by side with no gap, hence the wide space.
     mark_sent = forms.BooleanField(
         label=format_lazy("\u2003{}", _("Mark them as sent")), required=False
@@ -82,8 +79,11 @@ class SegmentAdmin(ReadOnly):
     list_per_page = 25
     fields = ["name", "users", "query", "description", "updated_by", "updated_at"]
     search_fields = ["name"]
-    action_form = SendingForm
-    actions = [*map(_export_action, FORMATS.values()), "export_with_columns"]
+    action_form = MarkSentForm
+
+    @property
+    def actions(self) -> list[Any]:  # type: ignore[override]
+        return [*map(_export_action, formats.writable().values()), "export_with_columns"]
 
     @admin.display(description=_("users"))
     def users(self, segment: Segment) -> str:

@@ -6,13 +6,16 @@ import json
 from django.conf import settings
 from django.core.management import call_command
 
-from config.accounts.roles import Actor
-from config.jobs.models import Job
-from config.jobs.running import run_job
-from tags import audiences, tagging, users
-from tags.engines.link import link_to
+from accounts.roles import Actor
+from jobs.models import Job
+from jobs.running import run_job
+from tags.catalogue import tagging
+from tags.engines.redis_connection import connection_to
+from tags.models import IdRange
+from tags.segments import audiences
 from tags.store import ids
 from tags.store.catalogue import parse
+from tags.users import records
 
 ADMIN = Actor("tester", "admin", "page")
 
@@ -21,8 +24,13 @@ def tag(name, *user_ids):
     return tagging.edit_members(ADMIN, name, add=list(map(str, user_ids)))
 
 
+def direct(numbers):
+    """Makes the integers in these chunks their own positions, however few they are."""
+    IdRange.objects.bulk_create(IdRange(number, direct=True) for number in numbers if number)
+
+
 def give(user_id, **attributes):
-    return users.edit(ADMIN, [users.Edit(str(user_id), attributes=attributes)])
+    return records.edit(ADMIN, [records.Edit(str(user_id), attributes=attributes)])
 
 
 def who(query):
@@ -75,4 +83,4 @@ class Api:
 
 
 def current_link():
-    return link_to(settings.REDIS_URL)
+    return connection_to(settings.REDIS_URL)

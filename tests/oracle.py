@@ -10,7 +10,8 @@ from datetime import date, timedelta
 from decimal import Decimal
 from functools import reduce
 
-from tags.query import tree
+from tags.query import functions, tree
+from tags.query.functions.events import OnEvent
 
 _JOINS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
 
@@ -104,20 +105,20 @@ class Oracle:
                 return self.users - self.who(inner)
             case tree.Group(joiner, parts):
                 return reduce(_JOINS[joiner], map(self.who, parts))
-            case tree.InSegment(name):
+            case functions.InSegment(name):
                 return self.who(self.segments[key(name)])
             case tree.HasTag(name):
                 return self.users & self.tags[key(name)]
             case tree.IsSet(name, inverted):
                 return self._valued(name, lambda value: True, inverted)
-            case tree.AtLeast(least, parts):
+            case functions.AtLeast(least, parts):
                 times = Counter(user for part in parts for user in self.who(part))
                 return {user for user in self.users if times[user] >= least}
-            case tree.Only(tags):
+            case functions.Only(tags):
                 wanted = {key(tag.name) for tag in tags}
                 group = [tag for tag in self.groups if self.groups[tag] == self.groups[min(wanted)]]
                 return {u for u in self.users if {t for t in group if u in self.tags[t]} == wanted}
-            case tree.OnEvent(name):
+            case OnEvent(name):
                 done = self.events[key(name)]
                 return {u for u in self.users if self._behaved(query, done.get(u, set()))}
             case tree.InRange(name, test):
@@ -139,13 +140,13 @@ class Oracle:
             first, last = self.day_ends(window.start)[0], self.day_ends(window.end)[1]
         inside = {day for day in days if first <= day <= last}
         match condition:
-            case tree.Did():
+            case functions.Did():
                 return bool(inside)
-            case tree.First():
+            case functions.First():
                 return bool(days) and min(days) in inside
-            case tree.Latest():
+            case functions.Latest():
                 return bool(days) and max(days) in inside
-            case tree.Days(test=test):
+            case functions.Days(test=test):
                 return passes(test, len(inside), number_ends)
         return passes(condition.test, longest_streak(inside), number_ends)
 

@@ -14,8 +14,10 @@ import pytest
 
 from config import local_redis
 
-CHROMIUM = ("chromium", "chromium-browser", "google-chrome")
-LEFT_OUT = set()
+# The headless shell is Chromium without the window around the page, and takes half the time.
+CHROMIUM = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+QUICK = bool(os.environ.get("TEST_QUICK"))
+LEFT_OUT = "Left out: "  # A skip whose reason begins so is counted at the end of the run.
 
 
 def find(*names):
@@ -24,14 +26,19 @@ def find(*names):
     return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
 
 
+def leave_out_if_quick(what):
+    if QUICK:
+        pytest.skip(f"{LEFT_OUT}{what} (the quick form)")
+
+
 def require(what, *names):
     """The program's path. Without it the test is left out, or fails under TEST_EVERYTHING=1."""
+    leave_out_if_quick(what)
     if found := find(*names):
         return found
     if os.environ.get("TEST_EVERYTHING"):
         pytest.fail(f"{names[0]} is not installed")
-    LEFT_OUT.add(f"{what} ({names[0]} is not installed)")
-    return pytest.skip(f"{names[0]} is not installed")
+    return pytest.skip(f"{LEFT_OUT}{what} ({names[0]} is not installed)")
 
 
 def free_port():

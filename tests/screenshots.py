@@ -11,7 +11,7 @@ from tests import programs
 from tests.browser.conftest import FLAGS
 from tests.site import Site
 
-DOCS = Path(__file__).parent.parent / "docs"
+IMAGES = Path(__file__).parent.parent / "docs/images"
 GREY_TEXT = "--disable-lcd-text"  # No coloured fringes on other screens.
 README_QUERY = (
     'paid AND spend > 100 AND NOT did(login, last 14 days) AND (newsletter OR "push enabled")'
@@ -30,8 +30,8 @@ def save(page, name, height=720):
     page.set_viewport_size({"width": 1280, "height": height})
     page.mouse.move(0, 0)
     page.wait_for_timeout(1500)  # Charts load late, and a room's page never goes idle.
-    page.screenshot(path=DOCS / name, animations="disabled")
-    print(f"docs/{name}")
+    page.screenshot(path=IMAGES / name, animations="disabled")
+    print(f"docs/images/{name}")
 
 
 def take_all(page, password):
@@ -40,18 +40,18 @@ def take_all(page, password):
     page.get_by_label("Password").fill(password)
     page.get_by_role("button", name="Sign in").click()
     page.get_by_role("link", name="Builder", exact=True).first.wait_for()
-    save(page, "images/overview.png")
+    save(page, "overview.png")
 
     page.goto(f"/builder/?{urlencode({'q': README_QUERY})}")
     save(page, "builder.png", height=860)
     page.goto(f"/builder/?{urlencode({'q': TOUR_QUERY})}")
-    save(page, "images/conditions.png")
+    save(page, "conditions.png")
     follow(page, "Profile")
-    save(page, "images/profile.png")
+    save(page, "profile.png")
     follow(page, "Activity", "login", "Retention")
-    save(page, "images/retention.png", height=1000)
+    save(page, "retention.png", height=1000)
     follow(page, "Rooms", "Friday night live")
-    save(page, "images/room.png")
+    save(page, "room.png")
 
 
 def main():

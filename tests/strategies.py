@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from tags.bitmaps.bits import SPAN
-from tags.query import tree
+from tags.query import functions, tree
 
 # Either side of where a chunk changes form: in memory, and then in storage.
 SIZES = [0, 1, 50, 2047, 2048, SPAN // 32, SPAN // 32 + 1]
@@ -13,6 +13,8 @@ PLAIN_IDS = [
     str(number)
     for number in (0, 1, 63, 64, 71, SPAN - 1, SPAN, SPAN + 1, 3 * SPAN - 1, 2**31, 2**32 - 1)
 ]
+# In more ranges than may be direct, so together they go to the dictionary.
+SCATTERED_IDS = [str(3_900_000_001 - 123_456_789 * number) for number in range(12)]
 TEXT_IDS = [
     *(str(number) for number in (2**32, 2**32 + 1, 2**64, -1)),
     *("0071", "00", "+71", "7.0", "７１", "٧١", "aB", "ab", "a b", "用户", "é", "e\u0301", "🙂"),
@@ -66,7 +68,7 @@ def conditions(tags, attributes, values, segments):
         st.builds(tree.HasValue, attributes, some_values),
         st.builds(tree.HasValue, attributes, st.tuples(values), st.booleans()),
         st.builds(tree.IsSet, attributes, st.booleans()),
-        st.builds(tree.InSegment, segments),
+        st.builds(functions.InSegment, segments),
         st.just(tree.Everyone()),
     )
 
@@ -93,8 +95,11 @@ def behaviours(names, days, order=None):
     windows = st.none() | spans | st.builds(tree.LastDays, st.integers(1, 400))
     counts = tests(st.sampled_from(["-1", "0", "1", "2", "2.5", "3", "4", "7", "8", "33"]), float)
     return st.one_of(
-        *(st.builds(kind, names, windows) for kind in tree.HAPPENED.values()),
-        *(st.builds(kind, names, windows, counts) for kind in tree.MEASURED.values()),
+        *(
+            st.builds(kind, names, windows)
+            for kind in (functions.Did, functions.First, functions.Latest)
+        ),
+        *(st.builds(kind, names, windows, counts) for kind in (functions.Days, functions.Streak)),
     )
 
 
@@ -103,7 +108,9 @@ def queries(leaves):
         parts = st.lists(inner, min_size=2, max_size=4).map(tuple)
         groups = st.builds(tree.Group, st.sampled_from(tree.Joiner), parts)
         return (
-            groups | st.builds(tree.Not, inner) | st.builds(tree.AtLeast, st.integers(0, 4), parts)
+            groups
+            | st.builds(tree.Not, inner)
+            | st.builds(functions.AtLeast, st.integers(0, 4), parts)
         )
 
     return st.recursive(leaves, around, max_leaves=10)
@@ -114,5 +121,5 @@ awkward_queries = queries(
     conditions(*[awkward_names] * 4)
     | ranges(awkward_names, awkward_names | _literals)
     | behaviours(awkward_names, st.sampled_from(["2024-02-29", "2024-03", "today-3", "yesterday"]))
-    | st.builds(tree.Only, st.tuples(*[st.builds(tree.HasTag, awkward_names)] * 2))
+    | st.builds(functions.Only, st.tuples(*[st.builds(tree.HasTag, awkward_names)] * 2))
 )

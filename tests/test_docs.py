@@ -1,7 +1,8 @@
-"""The docs' commands and queries work on a real installation, and their links lead somewhere.
+"""The manual's commands and queries work on a real installation, and what it names exists.
 
-A page's `sh` blocks run in order in one shell, on its own copy of the installation. A comment
-`# → text` there means that the command above it prints that text.
+A page's `sh` blocks run in order, on its own copy of the installation. A comment `# → text` there
+means that the command above it prints that text, and a `json` block is that command's whole answer.
+A block marked `csv NAME` is a file that the commands may read.
 """
 
 import json
@@ -10,20 +11,28 @@ import shlex
 import shutil
 import subprocess
 from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import unquote
 
 import pytest
 import redis
+from django.core.management import get_commands, load_command_class
 from markdown_it import MarkdownIt
 
-from tags.query.parser import _FUNCTIONS
+from config.api import api
 from tests import programs
 from tests.site import Site
 
 ROOT = Path(__file__).parent.parent
-PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
+DOCS = ROOT / "docs"
+PAGES = sorted([*ROOT.glob("README*.md"), *DOCS.rglob("*.md")])
+API_PAGE = (
+    DOCS / "reference/api.md"
+)  # It starts from an empty installation, the rest from the demo.
+FOR_CONTRIBUTORS = [DOCS / "architecture.md", *sorted(DOCS.glob("contributing/*.md"))]
 
 RUN = r"(\w+=\S+ )*(bitsift|curl|printf) |(export )?\w+=(\S+|\"[^\"]*\"|\$\(.*\))$|\(umask "
 NOT_RUN = {
@@ -44,23 +53,29 @@ NOT_COUNTED = {
     'email != "ann@example.com"': "the same",
     "email IS SET": "the same",
 }
-LIKE_A_QUERY = re.compile(
-    rf"\b(AND|OR|XOR|NOT|IN|IS|BETWEEN) |\b({'|'.join(_FUNCTIONS)})\(|^\w+ ([<>!]?=|[<>]) "
-)
+LIKE_A_QUERY = re.compile(r"\b(AND|OR|XOR|NOT|IN|IS|BETWEEN) |\b[a-z]+\(|^\w+ ([<>!]?=|[<>]) ")
 FILES = {
-    "customers.csv": "user_id,city,roles\n1,Paris,5\n2,Lyon,1\n3,Paris,2\n",
-    "orders.csv": "user_id,date,amount\n1,2024-03-01,9.50\n1,2024-03-02,20\n",
+    "roles.csv": "user_id,roles\n1,5\n2,1\n3,2\n",
     "winners.txt": "1\n2\n3\n",
     "a.txt": "1\n2\n2\n",
     "b.csv": "user_id\n2\n3\n",
     "day.bin": "\x60\x01",
 }
+RANDOM_KEY = re.compile(r"\b[0-9a-f]{16}\b")  # An import's `id`.
+
+
+@dataclass
+class Step:
+    command: str
+    prints: list = field(default_factory=list)
+    answer: str = ""
 
 
 def name_of(page):
     return page.relative_to(ROOT).as_posix()
 
 
+@cache
 def tokens(page):
     return MarkdownIt("commonmark").enable("table").parse(page.read_text("utf-8"))
 
@@ -69,26 +84,28 @@ def inline(page, *kinds):
     return [each for token in tokens(page) for each in token.children or () if each.type in kinds]
 
 
-def blocks(page, language):
-    return [t.content for t in tokens(page) if t.type == "fence" and t.info == language]
+def blocks(page):
+    return [(token.info, token.content) for token in tokens(page) if token.type == "fence"]
 
 
-def commands(page):
-    """Each command of its `sh` blocks, with the texts that it is said to print."""
+def steps(page):
     found, pending = [], ""
-    for line in "".join(blocks(page, "sh")).splitlines():
-        if line.startswith("# → "):
-            found[-1][1].append(line.removeprefix("# → "))
-            continue
-        pending += line
-        try:
-            words = shlex.split(pending, comments=True)
-        except ValueError:  # It goes on, after a backslash or inside quotes.
-            pending += "\n"
-            continue
-        if words:
-            found.append((pending, []))
-        pending = ""
+    for language, content in blocks(page):
+        if language == "json":
+            found[-1].answer = content
+        for line in content.splitlines() if language == "sh" else ():
+            if line.startswith("# → "):
+                found[-1].prints.append(line.removeprefix("# → "))
+                continue
+            pending += line
+            try:
+                words = shlex.split(pending, comments=True)
+            except ValueError:  # It goes on, after a backslash or inside quotes.
+                pending += "\n"
+                continue
+            if words:
+                found.append(Step(pending))
+            pending = ""
     assert not pending, f"{page.name} has an unfinished command"
     return found
 
@@ -98,58 +115,52 @@ def excused(command):
 
 
 def to_run(page):
-    return [(command, prints) for command, prints in commands(page) if not excused(command)]
+    return [step for step in steps(page) if not excused(step.command)]
 
 
-def first_column(page, heading):
-    """The code in the first column of each table whose first heading is this."""
+def first_column(page, heading, kind="code_inline"):
+    """The code, or the text, in the first column of each table whose first heading is this."""
     found, wanted, stream = [], False, tokens(page)
     for row, cell, content in zip(stream, stream[1:], stream[2:], strict=False):
         if row.type == "tr_open" and cell.type == "th_open":
             wanted = content.content == heading
         elif row.type == "tr_open" and wanted:
-            found += [each.content for each in content.children if each.type == "code_inline"]
+            found += [each.content for each in content.children if each.type == kind]
     return found
 
 
 def queries(page):
     """Those outside commands. One with the placeholder W is tried with every window."""
-    spans = [span.content for span in inline(page, "code_inline")]
+    spans = [] if page in FOR_CONTRIBUTORS else [s.content for s in inline(page, "code_inline")]
     found = {span for span in spans if LIKE_A_QUERY.search(span) and not re.match(RUN, span)}
     # That table also has operators on their own.
     found |= {span for span in first_column(page, "Query") if not re.fullmatch(r"\W+|IN", span)}
-    found |= {block.strip() for block in blocks(page, "query")}
+    found |= {content.strip() for language, content in blocks(page) if language == "query"}
     found = {query for query in found if "…" not in query}  # Those name a form, not an example.
-    windows = first_column(ROOT / "docs/queries.md", "`W`")
+    windows = first_column(DOCS / "reference/queries.md", "`W`")
     return {query.replace(", W)", f", {window})") for query in found for window in windows}
 
 
-def write_files(folder):
+def installation(folder, original=None):
+    """An empty one, or a copy of another."""
     for name, content in FILES.items():
         (folder / name).write_text(content)
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    """The demo data, and whatever else the docs name."""
-    site = Site(tmp_path_factory.mktemp("docs"), BITSIFT_TIME_ZONE="UTC")
-    write_files(site.folder)
-    site.run("demo", "--users", 50_000)
-    site.run("import", "customers.csv", "--column", "roles=mask:player,leader,certified")
-    with site.serving("--workers", "0"):
-        site.api("POST", "/snapshots", {"name": "May push", "query": "paid", "holdout": 10})
-        for user in range(42):  # So that there is a change 42 to undo.
-            site.api("POST", "/tags/filler/members", {"add": [user]})
+    site = Site(folder, BITSIFT_TIME_ZONE="UTC")
+    if original is None:
+        return site.migrated()
+    shutil.copytree(original.folder / "data", folder / "data")
+    site.token = original.token
     return site
 
 
-@pytest.fixture
-def site(original, tmp_path):
-    shutil.copytree(original.folder / "data", tmp_path / "data")
-    write_files(tmp_path)
-    copy = Site(tmp_path, BITSIFT_TIME_ZONE="UTC", TOKEN=original.token)
-    copy.token = original.token
-    return copy
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo data with a tag group, and in `change` the number of a change to undo."""
+    site = installation(tmp_path_factory.mktemp("docs"))
+    site.run("demo", "--users", 50_000)
+    mask = "roles=mask:player,leader,certified"
+    site.change = json.loads(site.run("import", "roles.csv", "--column", mask, "--json"))["change"]
+    return site
 
 
 def stand_ins(text, site, stack):
@@ -158,7 +169,9 @@ def stand_ins(text, site, stack):
     found["bitsift simulate "] = "bitsift simulate --fast "  # The same events, without the wait.
     if "curl " in text:
         programs.require("the docs' API calls", "curl")
-        found["http://127.0.0.1:8000"] = stack.enter_context(site.serving("--workers", "0")).url
+        workers = int("/imports" in text)
+        server = stack.enter_context(site.serving("--workers", str(workers)))
+        found["http://127.0.0.1:8000"] = server.url
     for url in set(re.findall(r"redis://\S+", text)):
         found[url] = stack.enter_context(programs.redis_server())
         with redis.Redis.from_url(found[url]) as application:
@@ -168,47 +181,86 @@ def stand_ins(text, site, stack):
     return found
 
 
+def replaced(text, ours):
+    return re.sub("|".join(map(re.escape, ours)), lambda found: ours[found[0]], text)
+
+
+def shell(site, command):
+    """Runs one command, with the variables that those before it have set."""
+    script = f"""
+        bitsift() {{ {shlex.join(site.command)} "$@"; }}
+        curl() {{ command curl --silent --show-error --fail-with-body --noproxy '*' "$@"; }}
+        touch variables && . ./variables && trap 'export -p > variables' EXIT
+        set -aeuo pipefail
+    """
+    return subprocess.run(
+        [programs.require("the docs' commands", "bash")],
+        input=script + command,
+        cwd=site.folder,
+        env=site.environment,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=300,
+    )
+
+
+def check(step, site, ours):
+    command = replaced(step.command, ours)
+    for url in re.findall(r"(?<!PUBLIC_URL=)\b\w+://\S+", command):
+        assert url.startswith(tuple(ours.values())), f"{url} has no stand-in."
+    if '"state": "done"' in step.answer:
+        programs.wait_for(lambda: not re.search("waiting|running", shell(site, command).stdout))
+    done = shell(site, command)
+    said = f"{command}\n{done.stdout}\n{done.stderr}"
+    assert bool(done.returncode) == step.answer.startswith('{"error"'), said
+    assert all(text in done.stdout for text in step.prints), said
+    if step.answer:
+        keys = zip(RANDOM_KEY.findall(step.answer), RANDOM_KEY.findall(done.stdout), strict=True)
+        ours.update(keys)
+        shown, real = (json.loads(text) for text in (replaced(step.answer, ours), done.stdout))
+        # As text, since in Python true is 1.
+        assert json.dumps(shown, sort_keys=True) == json.dumps(real, sort_keys=True), said
+    else:
+        assert '"rejected": [{' not in done.stdout, said  # A room answers 200 all the same.
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if to_run(page)], ids=name_of)
-def test_commands(page, site):
-    steps = to_run(page)
-    unknown = [command for command, _ in steps if not re.match(RUN, command)]
+def test_commands(page, request, tmp_path):
+    commands = [step.command for step in to_run(page)]
+    unknown = [command for command in commands if not re.match(RUN, command)]
     assert unknown == [], "Add these to RUN, or to NOT_RUN with the reason."
-    script = "".join(f"{command}\nprintf '\\0'\n" for command, _ in steps)
+    if page == API_PAGE:
+        site, ours = installation(tmp_path), {}
+    else:
+        demo = request.getfixturevalue("demo")
+        site = installation(tmp_path, demo)
+        ours = {"bitsift undo 42": f"bitsift undo {demo.change}"}
+    for language, content in blocks(page):
+        if language.startswith("csv "):
+            (tmp_path / language.removeprefix("csv ")).write_text(content)
     with ExitStack() as stack:
-        ours = stand_ins(script, site, stack)
-        script = re.sub("|".join(map(re.escape, ours)), lambda found: ours[found[0]], script)
-        for url in re.findall(r"(?<!PUBLIC_URL=)\b\w+://\S+", script):
-            assert url.startswith(tuple(ours.values())), f"{url} has no stand-in."
-        prelude = (
-            f'bitsift() {{ {shlex.join(site.command)} "$@"; }}\n'
-            "curl() { command curl --silent --show-error --fail-with-body --noproxy '*' \"$@\"; }\n"
-        )
-        done = subprocess.run(
-            [programs.require("the docs' commands", "bash"), "-euo", "pipefail"],
-            input=prelude + script,
-            cwd=site.folder,
-            env=site.environment,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-        )
-    *outputs, last = done.stdout.split("\0")
-    assert done.returncode == 0, f"{steps[len(outputs)][0]}\n{last}\n{done.stderr}"
-    for (command, prints), output in zip(steps, outputs, strict=True):
-        assert all(text in output for text in prints), f"{command}\n{output}"
-        assert '"rejected": [{' not in output, command  # A room answers 200 all the same.
+        ours |= stand_ins("\n".join(commands), site, stack)
+        for step in to_run(page):
+            check(step, site, ours)
 
 
-def test_queries(site):
+def test_queries(demo, tmp_path):
     examples, refused = set().union(*map(queries, PAGES)), {}
     assert examples >= {"ALL", "did(login, last 7 days)", *NOT_COUNTED}
-    with site.serving("--workers", "0"):
+    with installation(tmp_path, demo).serving("--workers", "0") as site:
+        site.api("POST", "/snapshots", {"name": "May push", "query": "paid", "holdout": 10})
         for query in sorted(examples - set(NOT_COUNTED)):
             try:
                 site.api("POST", "/count", {"query": query})
             except HTTPError as error:
                 refused[query] = json.load(error)["error"]
     assert refused == {}
+
+
+def test_every_request_on_the_api_page_has_its_answer():
+    requests = [step for step in steps(API_PAGE) if step.command.startswith("curl ")]
+    assert requests
+    assert [step.command for step in requests if not step.answer] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
@@ -220,7 +272,7 @@ def test_no_command_hides_in_another_kind_of_block(page):
 
 
 def test_what_is_not_run_is_still_in_the_docs_and_names_real_targets():
-    every = [command for page in PAGES for command, _ in commands(page)]
+    every = [step.command for page in PAGES for step in steps(page)]
     assert [each for each in NOT_RUN if not any(re.match(each, command) for command in every)] == []
     every += [span.content for page in PAGES for span in inline(page, "code_inline")]
     named = {found[1] for command in every if (found := re.match(r"make ([\w-]+)", command))}
@@ -247,3 +299,51 @@ def test_links(page):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(address)
     assert broken == []
+
+
+def test_the_index_lists_every_page():
+    listed = {DOCS / link.attrs["href"] for link in inline(DOCS / "README.md", "link_open")}
+    assert set(DOCS.rglob("*.md")) - listed == {DOCS / "README.md"}
+
+
+def test_the_reference_lists_every_route():
+    paths = api.get_openapi_schema(path_prefix="/")["paths"]
+    routes = {f"{method.upper()} {path}" for path in paths for method in paths[path]}
+    assert set(first_column(API_PAGE, "Route")) == routes
+
+
+def test_the_reference_lists_every_command():
+    listed = {usage.split()[0] for usage in first_column(DOCS / "reference/commands.md", "Command")}
+    ours = {name for name, app in get_commands().items() if (ROOT / app).is_dir()}
+    assert listed == ours
+
+
+def test_the_reference_lists_every_import_flag():
+    listed = {
+        usage.split()[0] for usage in first_column(DOCS / "reference/import-rules.md", "Flag")
+    }
+    usage = load_command_class("tags", "import").create_parser("bitsift", "import").format_usage()
+    assert listed == set(re.findall(r"--[a-z-]+", usage))
+
+
+def test_troubleshooting_quotes_real_messages():
+    [catalogue] = ROOT.glob("core/locale/*/LC_MESSAGES/django.po")
+    messages = catalogue.read_text("utf-8").replace('"\n"', "")
+    quoted = first_column(DOCS / "guides/troubleshooting.md", "Message", "text")
+    assert quoted
+    assert [part for text in quoted for part in text.split("…") if part not in messages] == []
+
+
+@pytest.mark.parametrize("page", FOR_CONTRIBUTORS, ids=name_of)
+def test_source_files_that_are_named_exist(page):
+    spans = [span.content for span in inline(page, "code_inline")]
+    paths = [span for span in spans if re.fullmatch(r"[a-z_]+/[a-z_/]*(\.\w+)?", span)]
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
+@pytest.mark.parametrize("page", FOR_CONTRIBUTORS, ids=name_of)
+def test_quoted_code_is_in_the_file_that_its_block_names(page):
+    for info, content in blocks(page):
+        if info.startswith(("python", "html")):
+            source = (ROOT / info.split()[1]).read_text("utf-8")
+            assert " ".join(content.split()) in " ".join(source.split()), info

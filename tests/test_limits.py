@@ -1,4 +1,4 @@
-"""Each limit in docs/limits.md, tried just past its value in processes with little to spend."""
+"""Each limit in the manual, tried just past its value in processes with little to spend."""
 
 import gzip
 import http.client
@@ -33,7 +33,7 @@ UPLOAD_REFUSED = "An upload may have 2 MB. Gzip or split the file"
 def site(tmp_path_factory):
     command = [sys.executable, "-c", CAPPED, *COMMAND]
     site = Site(tmp_path_factory.mktemp("limits"), command, BITSIFT_MAX_UPLOAD_MB="2")
-    with site.serving("--workers", "0"):
+    with site.migrated().serving("--workers", "0"):
         site.api("POST", "/tags/a/members", {"add": list(range(10_001))})
         site.api("POST", "/events/e", {"events": [{"user": 1}]})
         site.api("POST", "/rooms/r/events", gifts(1))

@@ -14,10 +14,11 @@ import xlsxwriter
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import resolve, reverse
 
-from config.accounts import tokens
+from accounts import tokens
 from leaderboard.models import Room, Standing
-from tags import segments, targets
+from tags.catalogue import targets
 from tags.models import Kind, Target
+from tags.segments import saved
 from tests import markup
 from tests.helpers import ADMIN, bitsift, run_jobs
 from tests.markup import NAMES, QUERY, in_query
@@ -81,8 +82,8 @@ def filled(api, admin, tmp_path):
     bitsift("import", tmp_path / "dates.csv")
     tag = targets.named(Kind.TAG, NAMES["tag"])
     targets.describe(ADMIN, tag, tag.name, NAMES["group"], NAMES["description"])
-    segment = segments.named(NAMES["segment"])
-    segments.save(ADMIN, segment.name, QUERY, NAMES["description"], segment.pk)
+    segment = saved.named(NAMES["segment"])
+    saved.save(ADMIN, segment.name, QUERY, NAMES["description"], segment.pk)
     return admin
 
 
@@ -153,6 +154,7 @@ SHOWN = {
 }
 
 
+@pytest.mark.slow
 def test_every_page_and_fragment(filled, api):
     room = Room.objects.get()
     filled.post(reverse("room-share", args=[room.pk]))

@@ -6,10 +6,9 @@ from django.conf import settings
 
 from leaderboard.models import Room
 from leaderboard.ranking.base import Ranking, View
-from leaderboard.ranking.filtered import FilteredRanking
-from leaderboard.ranking.sql import SqlRanking
-from tags import audiences
+from leaderboard.ranking.sql import FilteredRanking, SqlRanking
 from tags.query.tree import Query
+from tags.segments import audiences
 
 
 def ranking_of(room: Room, view: View, query: Query | None = None) -> Ranking:
@@ -19,16 +18,16 @@ def ranking_of(room: Room, view: View, query: Query | None = None) -> Ranking:
         return SqlRanking(room, view)
     # Imported here, because loading redis-py would slow the start of every command.
     from leaderboard.ranking.redis import RedisRanking
-    from tags.engines.link import link_to
+    from tags.engines.redis_connection import connection_to
 
-    return RedisRanking(link_to(settings.REDIS_URL), room, view)
+    return RedisRanking(connection_to(settings.REDIS_URL), room, view)
 
 
 def forget(rooms: Iterable[Room]) -> None:
     """Drop what Redis holds of these rooms."""
-    if settings.REDIS_URL:
+    if settings.REDIS_URL:  # Imported late, as above.
         from leaderboard.ranking import redis
-        from tags.engines.link import link_to
+        from tags.engines.redis_connection import connection_to
 
         for room in rooms:
-            redis.forget(link_to(settings.REDIS_URL), room)
+            redis.forget(connection_to(settings.REDIS_URL), room)

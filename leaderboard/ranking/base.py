@@ -1,8 +1,10 @@
+"""What every way of ranking a room's viewers has in common."""
+
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-from config.database import execute_in
+from core.database import execute_in
 from leaderboard.models import ONLINE, UNLISTED, Room
 
 

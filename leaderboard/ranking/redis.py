@@ -13,12 +13,12 @@ from typing import Any
 from redis import Redis
 from redis.commands.core import Script
 
-from config.database import execute
+from core.database import execute
+from leaderboard.ledger import mark
 from leaderboard.models import Room
 from leaderboard.ranking.base import Entry, View, entries_of
 from leaderboard.ranking.sql import SqlRanking
-from leaderboard.viewers import mark
-from tags.engines.link import Link, Unavailable
+from tags.engines.redis_connection import RedisConnection, Unavailable
 
 KEY_LIFE_SECONDS = 24 * 3600
 STANDINGS_PER_LOAD = 2500  # Redis serves nobody else meanwhile.
@@ -27,8 +27,8 @@ _TIME_DIGITS = 15
 
 
 class RedisRanking:
-    def __init__(self, link: Link, room: Room, view: View) -> None:
-        self._link, self._room, self._view = link, room, view
+    def __init__(self, connection: RedisConnection, room: Room, view: View) -> None:
+        self._connection, self._room, self._view = connection, room, view
         self._sql = SqlRanking(room, view)
 
     def page(self, offset: int, limit: int) -> list[Entry]:
@@ -47,7 +47,7 @@ class RedisRanking:
 
     def _ask(self, *question: Any) -> Any:
         """None unless Redis has, or can soon be given, the very revision that is being read."""
-        with suppress(Unavailable), self._link.using() as client:
+        with suppress(Unavailable), self._connection.using() as client:
             for loads_left in reversed(range(LOADS_PER_READ + 1)):
                 answered, reply = self._run(client, *question)
                 if answered:
@@ -73,18 +73,18 @@ class RedisRanking:
     def _run(self, client: Redis, *arguments: Any) -> list[Any]:
         room = self._room
         known = [room.revision, room.checksum, KEY_LIFE_SECONDS]
-        return _script(client)(keys_of(self._link, room), [*known, *arguments])
+        return _script(client)(keys_of(self._connection, room), [*known, *arguments])
 
 
-def keys_of(link: Link, room: Room) -> list[str]:
-    base = f"{link.prefix}:{{room:{room.pk}}}"  # The hash tag keeps a room on one node.
+def keys_of(connection: RedisConnection, room: Room) -> list[str]:
+    base = f"{connection.prefix}:{{room:{room.pk}}}"  # The hash tag keeps a room on one node.
     return [f"{base}:{name}" for name in ("state", "viewers", "all", "online")]
 
 
-def forget(link: Link, room: Room) -> None:
+def forget(connection: RedisConnection, room: Room) -> None:
     """Keys that cannot be removed now expire."""
-    with suppress(Unavailable), link.using() as client:
-        client.unlink(*keys_of(link, room))
+    with suppress(Unavailable), connection.using() as client:
+        client.unlink(*keys_of(connection, room))
 
 
 def _digits(at: int) -> str:

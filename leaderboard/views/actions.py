@@ -2,31 +2,30 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from config.accounts.access import actor_of, requires
-from config.accounts.roles import Right
-from config.errors import NotFound, Refusal, quoted
-from config.web import form_page, go_to, posted
+from accounts.access import actor_of, requires
+from accounts.roles import Right
+from core.errors import NotFound, Refusal, quoted
+from core.web import Form, Text, form_page, go_to, paged, whole_number
 from leaderboard import actions, playing, rooms, times
 from leaderboard.models import Gift, Room, Standing
 from leaderboard.ranking.base import View
-from leaderboard.views.choice import Choice, whole_number
-from tags.exports.formats import FORMATS
+from leaderboard.views.board import Selection
+from tags.formats import Format, default, writable
+from tags.store.names import clean_name
 from tags.views.links import export_url
-
-_GIFTS_PER_PAGE = 50
 
 
 def _back(request: HttpRequest, room: Room, message: str = "") -> str:
     if message:
         messages.success(request, message)
-    return room.get_absolute_url() + Choice.of(request).link().rstrip("?")
+    return room.get_absolute_url() + Selection.of(request).link().rstrip("?")
 
 
 def _standing(room: int, pk: int) -> Standing:
@@ -35,27 +34,26 @@ def _standing(room: int, pk: int) -> Standing:
     raise NotFound(_("That viewer is no longer on this room’s boards."))
 
 
-def _view(request: HttpRequest) -> View:
-    chosen = posted(request, "view")
-    return View(chosen) if chosen in list(View) else Choice.of(request).view
+class GiftForm(Form):
+    gift = Text()
 
 
 @requires(Right.EDIT)
 def gifts(request: HttpRequest, pk: int, standing: int) -> HttpResponse:
     room, viewer = rooms.current(pk), _standing(pk, standing)
     given = Gift.objects.filter(room=room, user_id=viewer.user_id).order_by("-at", "-pk")
-    shown = Paginator(given, _GIFTS_PER_PAGE).get_page(request.GET.get("gifts"))
+    shown = paged(request, given, parameter="gifts")
     rows = [(gift, times.moment(gift.at)) for gift in shown]
+    form = GiftForm.of(request)
 
     def act() -> str:
-        gift = posted(request, "gift")
-        if not gift:
+        if not (gift := form.cleaned_data["gift"]):
             raise Refusal(_("Choose the gift to refund."))
         actions.refund(actor_of(request), room, gift)
         return _back(request, room, _("The gift %s is refunded.") % quoted(gift))
 
     context = {"room": room, "viewer": viewer, "page": shown, "rows": rows}
-    return form_page(request, "leaderboard/gifts.html", context, act)
+    return form_page(request, "leaderboard/gifts.html", context, act, form)
 
 
 @requires(Right.EDIT)
@@ -71,17 +69,21 @@ def hide(request: HttpRequest, pk: int, standing: int) -> HttpResponse:
     return form_page(request, "leaderboard/hide.html", {"viewer": viewer}, act)
 
 
+class ViewerForm(Form):
+    user = Text()
+
+
 @requires(Right.EDIT)
 def hidden(request: HttpRequest, pk: int) -> HttpResponse:
-    room = rooms.current(pk)
+    room, form = rooms.current(pk), ViewerForm.of(request)
     viewers = Standing.objects.filter(room=room, hidden=True).order_by("-revision")
 
     def act() -> str:
-        user_id = posted(request, "user")
+        user_id = form.cleaned_data["user"]
         actions.set_hidden(actor_of(request), room, user_id, False)
         return _back(request, room, _("%s is back on the board.") % quoted(user_id))
 
-    return form_page(request, "leaderboard/hidden.html", {"viewers": viewers}, act)
+    return form_page(request, "leaderboard/hidden.html", {"viewers": viewers}, act, form)
 
 
 @requires(Right.EDIT)
@@ -97,56 +99,90 @@ def finalise(request: HttpRequest, pk: int) -> HttpResponse:
     return form_page(request, "leaderboard/finalise.html", {"room": room}, act)
 
 
+def _seconds(text: str) -> int:
+    if (seconds := whole_number(text or "0")) is None:
+        raise Refusal(_("Write a whole number of seconds, or nothing for no timeout."))
+    return actions.check_timeout(seconds)
+
+
+class TimeoutForm(Form):
+    seconds = Text(parse=_seconds, widget=forms.NumberInput({"max": actions.MAX_TIMEOUT}))
+
+
 @requires(Right.EDIT)
 def timeout(request: HttpRequest, pk: int) -> HttpResponse:
     room = rooms.current(pk)
-    text = posted(request, "seconds") if request.method == "POST" else str(room.timeout or "")
+    form = TimeoutForm.of(request, initial={"seconds": room.timeout or ""})
 
     def act() -> str:
-        seconds = whole_number(text or "0")
-        if seconds is None:
-            raise Refusal(_("Write a whole number of seconds, or nothing for no timeout."))
+        seconds = form.cleaned_data["seconds"]
         actions.set_timeout(actor_of(request), room, seconds)
         return _back(request, room, _("The timeout is set.") if seconds else _("No timeout now."))
 
-    context = {"seconds": text, "most": actions.MAX_TIMEOUT}
-    return form_page(request, "leaderboard/timeout.html", context, act)
+    return form_page(request, "leaderboard/timeout.html", {}, act, form)
+
+
+def _view(text: str) -> View | None:
+    return View(text) if text in list(View) else None
+
+
+def _top(text: str) -> int | None:
+    if text and not whole_number(text):
+        raise Refusal(_("Write how many viewers to take, or nothing to take them all."))
+    return whole_number(text)
+
+
+class TagViewersForm(Form):
+    tag = Text(parse=clean_name)
+    view = Text(parse=_view)
+    top = Text(parse=_top, initial=10, widget=forms.NumberInput)
 
 
 @requires(Right.EDIT)
 def tag(request: HttpRequest, pk: int) -> HttpResponse:
-    room, choice, view = rooms.current(pk), Choice.of(request), _view(request)
-    name, text = posted(request, "tag"), posted(request, "top") if request.POST else "10"
+    room, selection = rooms.current(pk), Selection.of(request)
+    form = TagViewersForm.of(request, initial={"view": selection.view})
 
     def act() -> str:
-        top = whole_number(text)
-        if text and not top:
-            raise Refusal(_("Write how many viewers to take, or nothing to take them all."))
-        outcome = actions.save_as_tag(actor_of(request), room, name, view, top, choice.query)
+        name, view, top = (form.cleaned_data[field] for field in ("tag", "view", "top"))
+        view = view or selection.view
+        outcome = actions.save_as_tag(actor_of(request), room, name, view, top, selection.query)
         counts = {"tag": quoted(name), "added": f"{outcome.effects[0].added:,}"}
         return _back(request, room, _("Users added to %(tag)s: %(added)s.") % counts)
 
-    context = {"room": room, "choice": choice, "view": view, "tag": name, "top": text}
-    return form_page(request, "leaderboard/tag.html", context, act)
+    return form_page(
+        request, "leaderboard/tag.html", {"room": room, "selection": selection}, act, form
+    )
+
+
+class ExportForm(Form):
+    view = Text(parse=_view)
+    format = Text(
+        initial=default().name, parse=lambda name: ExportForm.formats().get(name, default())
+    )
+
+    @staticmethod
+    def formats() -> dict[str, Format]:
+        return {name: each for name, each in writable().items() if each.has_columns}
 
 
 @requires(Right.EXPORT)
 def export(request: HttpRequest, pk: int) -> HttpResponse:
-    room, choice, view = rooms.current(pk), Choice.of(request), _view(request)
-    formats = {name: FORMATS[name] for name in ("csv", "xlsx")}
-    format = formats.get(posted(request, "format"), formats["csv"])
+    room, selection = rooms.current(pk), Selection.of(request)
+    form = ExportForm.of(request, initial={"view": selection.view})
 
     def act() -> str:
         from leaderboard import exports  # Late, because pyarrow is slow to import.
 
-        taken = exports.start(
-            actor_of(request), room, view, choice.query, format, request.get_full_path()
+        view, format = form.cleaned_data["view"] or selection.view, form.cleaned_data["format"]
+        url = request.get_full_path()
+        return export_url(
+            exports.start(actor_of(request), room, view, selection.query, format, url)
         )
-        return export_url(taken)
 
-    context: dict[str, Any] = {"room": room, "choice": choice, "view": view}
-    context |= {"formats": formats.values(), "format": format}
-    return form_page(request, "leaderboard/export.html", context, act)
+    return form_page(
+        request, "leaderboard/export.html", {"room": room, "selection": selection}, act, form
+    )
 
 
 @requires(Right.EDIT)

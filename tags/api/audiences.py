@@ -2,16 +2,17 @@
 
 from typing import Annotated
 
+from django.http import HttpResponse
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from tags import audiences
-from tags.api.shapes import Body, Ids
-from tags.exports import taking
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
+from tags.api.shapes import Body, Ids, answer
+from tags.exports import create
 from tags.query import tree
 from tags.query.printer import to_text
+from tags.segments import audiences, id_pages
 from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Audiences"])
@@ -35,8 +36,8 @@ class Count(BaseModel):
     clauses: list[Clause] | None = None
 
 
-@router.post("/count", auth=Bearer(Right.COUNT), response=Count, exclude_none=True)
-def count(request: ApiRequest, body: CountRequest) -> Count:
+@router.post("/count", auth=Bearer(Right.COUNT), response=Count)
+def count(request: ApiRequest, body: CountRequest) -> HttpResponse:
     """How many users match, and how many there are. `clauses` counts each condition alone."""
     query = parse_checked(body.query)
     conditions = list(tree.conditions(query)) if body.clauses else []
@@ -46,7 +47,9 @@ def count(request: ApiRequest, body: CountRequest) -> Count:
         Clause(query=to_text(condition), count=size)
         for condition, size in zip(conditions, alone, strict=True)
     ]
-    return Count(count=matched, total=found.total, exportable=exportable, clauses=clauses or None)
+    return answer(
+        Count(count=matched, total=found.total, exportable=exportable, clauses=clauses or None)
+    )
 
 
 class CheckRequest(Body):
@@ -59,9 +62,9 @@ class Check(BaseModel):
 
 
 @router.post("/check", auth=Bearer(Right.CHECK), response=Check)
-def check(request: ApiRequest, body: CheckRequest) -> Check:
+def check(request: ApiRequest, body: CheckRequest) -> HttpResponse:
     """For each ID, whether it matches. An unknown ID does not."""
-    return Check(members=audiences.check(parse_checked(body.query), body.ids))
+    return answer(Check(members=audiences.check(parse_checked(body.query), body.ids)))
 
 
 class MembersRequest(Body):
@@ -78,7 +81,7 @@ class Members(BaseModel):
 @router.post("/members", auth=Bearer(Right.EXPORT), response=Members)
 def members(request: ApiRequest, body: MembersRequest) -> Members:
     """One page of the matching IDs. Each page is its own moment, and is recorded as an export."""
-    query, after = parse_checked(body.query), audiences.read_cursor(body.cursor)
-    page = audiences.page(tree.exportable(query), body.limit, after)
-    taking.record_page(request.auth, query, len(page.ids), continued=after is not None)
+    query, after = parse_checked(body.query), id_pages.read_cursor(body.cursor)
+    page = id_pages.page(tree.exportable(query), body.limit, after)
+    create.record_page(request.auth, query, len(page.ids), continued=after is not None)
     return Members(ids=page.ids, next=None if page.next is None else str(page.next))

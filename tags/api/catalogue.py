@@ -3,13 +3,14 @@
 from ninja import Router
 from pydantic import BaseModel, Field, StrictBool
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from tags import audiences, segments, suppression, tagging, targets
-from tags.api.idempotency import once
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
+from tags.api.idempotency import WriteRequest, grouped, once
 from tags.api.shapes import Body, Ids
+from tags.catalogue import suppression, tagging, targets
 from tags.models import Kind, Segment
 from tags.query import tree
+from tags.segments import audiences, saved
 from tags.store.catalogue import parse
 
 router = Router(tags=["Tags and segments"])
@@ -27,10 +28,10 @@ class MembersEdited(BaseModel):
 
 
 @router.post("/tags/{escaped:tag}/members", auth=Bearer(Right.FEED), response=MembersEdited)
-@once
-def edit_members(request: ApiRequest, tag: str, body: MembersEdit) -> MembersEdited:
+@grouped
+def edit_members(request: WriteRequest, tag: str, body: MembersEdit) -> MembersEdited:
     """Add users to a tag and remove others. The answer counts those who really changed."""
-    outcome = tagging.edit_members(request.auth, tag, body.add, body.remove)
+    outcome = tagging.edit_members(request.auth, tag, body.add, body.remove, began=request.began)
     [effect] = outcome.effects
     return MembersEdited(added=effect.added, removed=effect.removed, change=outcome.change)
 
@@ -88,17 +89,17 @@ def _counted(segment: Segment) -> SavedSegment:
 @once
 def put_segment(request: ApiRequest, name: str, body: SegmentQuery) -> SavedSegment:
     """Save a query under a name."""
-    return _counted(segments.put(request.auth, name, body.query, body.revision))
+    return _counted(saved.put(request.auth, name, body.query, body.revision))
 
 
 @router.get("/segments/{escaped:name}", auth=Bearer(Right.COUNT), response=SavedSegment)
 def get_segment(request: ApiRequest, name: str) -> SavedSegment:
     """A segment's query and its present count."""
-    return _counted(segments.named(name))
+    return _counted(saved.named(name))
 
 
 @router.delete("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=Deleted)
 @once
 def delete_segment(request: ApiRequest, name: str) -> Deleted:
     """Delete a segment. Refused with 409 while another uses it."""
-    return Deleted(change=segments.delete(request.auth, segments.named(name)))
+    return Deleted(change=saved.delete(request.auth, saved.named(name)))

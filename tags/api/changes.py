@@ -3,11 +3,12 @@
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from tags import undoing
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
 from tags.api.idempotency import once
-from tags.store.changes import Effect, Outcome
+from tags.history.undo import preview
+from tags.history.undo import undo as take_back
+from tags.store.effects import Effect, Outcome
 
 router = Router(tags=["History"])
 
@@ -31,11 +32,11 @@ class Undone(BaseModel):
 @router.get("/changes/{change}/undo", auth=Bearer(Right.EDIT), response=Undone)
 def preview_undo(request: ApiRequest, change: int) -> Undone:
     """What undoing this change would do now."""
-    return Undone.of(undoing.preview(change))
+    return Undone.of(preview(change))
 
 
 @router.post("/changes/{change}/undo", auth=Bearer(Right.EDIT), response=Undone)
 @once
 def undo(request: ApiRequest, change: int) -> Undone:
     """Take a change back, and keep all later ones. 409 says why if it cannot be."""
-    return Undone.of(undoing.undo(request.auth, change))
+    return Undone.of(take_back(request.auth, change))

@@ -6,11 +6,11 @@ from typing import Any
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Ids
-from tags.erasure import erasing, finishing
+from tags.erasure import finish, requests
 
 router = Router(tags=["Users"])
 
@@ -33,7 +33,7 @@ class Erased(BaseModel):
     exports: list[int] = Field([], description="The exports whose files are deleted.")
 
     @classmethod
-    def of(cls, plan: erasing.Plan) -> "Erased":
+    def of(cls, plan: requests.Plan) -> "Erased":
         return cls(
             erased=plan.users,
             unknown=plan.unknown,
@@ -46,13 +46,17 @@ class Erased(BaseModel):
 @router.post("/erasures", auth=Bearer(Right.ADMIN), response=Erased)
 def erase(request: ApiRequest, body: ErasureRequest) -> Any:
     """Remove users from everything but backups. It cannot be undone, and is safe to repeat."""
-    plan = erasing.preview(body.ids)  # Outside `once`, which keeps other writers waiting.
+    if body.dry_run:  # Which uses up no Idempotency-Key.
+        return Erased.of(requests.preview(body.ids))
+    answer = Erased.model_validate(_erase(request, body={"ids": body.ids}))
+    if answer.change:
+        finish.finish(answer.change)  # A repeat waits here for the first to end.
+    return answer
 
-    @once
-    def carry_out(request: ApiRequest, **_asked: Any) -> Erased:
-        return Erased.of(erasing.carry_out(request.auth, plan))
 
-    return Erased.of(plan) if body.dry_run else carry_out(request, body={"ids": body.ids})
+@once
+def _erase(request: ApiRequest, body: dict[str, list[str]]) -> Erased:
+    return Erased.of(requests.erase(request.auth, body["ids"]))
 
 
 erase.is_write = True  # type: ignore[attr-defined]
@@ -75,6 +79,6 @@ def unfinished_erasures(request: ApiRequest) -> Erasures:
     return Erasures(
         unfinished=[
             Unfinished(change=each.change, at=each.at, users=each.users, left=left)
-            for each, left in finishing.unfinished()
+            for each, left in finish.unfinished()
         ]
     )

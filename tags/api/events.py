@@ -1,23 +1,24 @@
 """Routes for events."""
 
 from datetime import date
-from typing import Annotated
+from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from config.errors import Refusal
-from tags import activity, events, targets
-from tags.api.idempotency import once
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
+from core.errors import Refusal
+from tags.api.idempotency import WriteRequest, merged
 from tags.api.shapes import Batch, Body, Day, Id, Time
+from tags.catalogue import targets
+from tags.events import activity, occurrences
+from tags.events.timeline import Unit
 from tags.models import Kind
 from tags.store import days
 from tags.store.ids import clean_id
 from tags.store.unknown_values import parse_checked
-from tags.timeline import Unit
 
 router = Router(tags=["Events"])
 
@@ -36,12 +37,16 @@ class EventsRecorded(BaseModel):
     change: int | None
 
 
+def _record_each(batches: list[occurrences.Batch]) -> list[EventsRecorded]:
+    return [EventsRecorded(**each._asdict()) for each in occurrences.record_each(batches)]
+
+
 @router.post("/events/{escaped:event}", auth=Bearer(Right.FEED), response=EventsRecorded)
-@once
-def post_events(request: ApiRequest, event: str, body: Sightings) -> EventsRecorded:
+@merged(_record_each)
+def post_events(request: WriteRequest, event: str, body: Sightings) -> occurrences.Batch:
     """Record that users did something. `first` says whether it was their first time that day."""
-    sightings = [events.Sighting(each.user, each.at) for each in body.events]
-    return EventsRecorded(**events.record(request.auth, event, sightings)._asdict())
+    sent = [occurrences.Occurrence(each.user, each.at) for each in body.events]
+    return occurrences.Batch(request.auth, event, sent, request.began)
 
 
 class UserDays(BaseModel):
@@ -65,14 +70,14 @@ def user_days(
     """One user's days. All but `current_streak` are counted inside the range."""
     if start and to and start > to:
         raise Refusal(_("“from” is after “to”. Swap them."))
-    every = events.attendance(targets.named(Kind.EVENT, event), clean_id(id))
-    inside = every.between(start, to)
+    every = occurrences.attendance(targets.named(Kind.EVENT, event), clean_id(id))
+    inside = [day for day in every if (start or date.min) <= day <= (to or date.max)]
     return UserDays(
-        days=len(inside.days),
-        first=inside.first,
-        latest=inside.latest,
-        longest_streak=inside.longest_streak,
-        current_streak=every.current_streak(days.today()),
+        days=len(inside),
+        first=min(inside, default=None),
+        latest=max(inside, default=None),
+        longest_streak=occurrences.longest_streak(inside),
+        current_streak=occurrences.current_streak(every, days.today()),
     )
 
 
@@ -128,14 +133,9 @@ def retention(request: ApiRequest, event: str, asked: Query[Cohorts]) -> Retenti
     Up to 100 cohorts. Later periods stop at the event's latest day.
     """
     found = asked.activity_of(event).retention(asked.start, asked.to, asked.by, asked.later)
-    return Retention(cohorts=list(map(_cohort, found)))
+    return Retention.model_validate({"cohorts": list(map(_cohort, found))})
 
 
-def _cohort(cohort: activity.Cohort) -> Cohort:
-    later = [
-        Return(period=period.name, users=figure.users, finished=finished)
-        for period, figure, finished in cohort.later
-    ]
-    return Cohort(
-        period=cohort.period.name, users=cohort.size.users, finished=cohort.finished, later=later
-    )
+def _cohort(cohort: activity.Cohort) -> dict[str, Any]:
+    said = {"period": cohort.period.name, "users": cohort.figure.users, "finished": cohort.finished}
+    return said | {"later": list(map(_cohort, cohort.later))}

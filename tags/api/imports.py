@@ -6,65 +6,40 @@ from typing import Any, Literal
 from django.http import FileResponse
 from django.utils.translation import gettext as _
 from ninja import File, Form, Router, UploadedFile
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from config.errors import Refusal, quoted
-from config.jobs.models import Job
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
+from core.errors import Refusal, quoted
+from jobs.models import ANYTHING, Job
 from tags.api.idempotency import once
-from tags.imports import requests, summaries, uploads
-from tags.imports.options import (
-    Blank,
-    DateOrder,
-    DecimalMark,
-    Format,
-    Header,
-    HiddenRows,
-    Lookalikes,
-    Mode,
-    Repeats,
-    TagLists,
-    Totals,
-)
-from tags.imports.undone import undoing_of
+from tags.imports import footprints, reports, uploads
+from tags.imports.options import OPTIONS, Option, check, from_flags
 from tags.models import Upload
+from tags.store.lock import writing
 
 router = Router(tags=["Imports"])
 
 
-class Flags(BaseModel):
+def _field(option: Option) -> Any:
+    """Its type and default. A choice that is left to Bitsift is null."""
+    if option.default == {}:
+        return list[str], Field([], description=option.takes)
+    kind: Any = option.choices or (bool if option.default is False else str)
+    default = (option.default or None) if option.choices else option.default
+    return kind | None if default is None else kind, Field(default, description=option.description)
+
+
+_Options: Any = create_model(
+    "Options", **{o.flag or name: _field(o) for name, o in OPTIONS.items()}
+)
+
+
+class Flags(_Options):
     """The flags of `bitsift import`, with `_` for `-`."""
 
     model_config = ConfigDict(use_enum_values=True)
 
-    tag: str | None = None
-    mode: Mode = Mode.ADD
-    event: str | None = None
-    event_column: str = ""
-    date_column: str = ""
-    day: str = ""
-    id_column: str = ""
-    column: list[str] = Field([], description="NAME=KIND")
-    into: list[str] = Field([], description="COLUMN=NAME")
-    repeats: Repeats = Repeats.REFUSE
-    blank: Blank = Blank.KEEP
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
-    format: Format | None = None
-    encoding: str = ""
-    sheet: str = ""
-    header: Header | None = None
-    hidden_rows: HiddenRows | None = None
-    lookalikes: Lookalikes | None = None
-    totals: Totals | None = None
-    tags: TagLists | None = Field(None, description="Adds, unless `as_before` recalls otherwise.")
-    lift_suppression: bool = Field(False, description="Admins only.")
-    allow_erased: bool = False
-    skip_bad_rows: bool = False
-    known_only: bool = False
-    retire_absent: bool = False
-    as_before: bool = False
     dry_run: bool = False
 
 
@@ -79,12 +54,12 @@ class Import(BaseModel):
     def of(cls, upload: Upload) -> "Import":
         if (job := upload.job or upload.preview) is None:
             return cls(id=upload.key, state=Job.State.WAITING, progress=0, error=None, report=None)
-        summary = summaries.from_result(job.result) if job.state == Job.State.DONE else {}
+        summary = reports.from_result(job.result) if job.state == Job.State.DONE else {}
         error = job.error or summary.get("error_with_flags")
         state = Job.State.FAILED if error else Job.State(job.state)
         return cls(
             id=upload.key,
-            state="undone" if undoing_of(upload) else state,
+            state="undone" if uploads.undoing_of(upload) else state,
             progress=job.progress,
             error=error,
             report=None if error else summary.get("for_programs"),
@@ -100,17 +75,18 @@ def upload_file(request: ApiRequest, file: File[UploadedFile], flags: Form[Flags
             raise Refusal(_("There is no field %s. Check its spelling.") % quoted(name))
         if any("\0" in text for text in texts):
             raise Refusal(_("The field %s holds a control character. Remove it.") % quoted(name))
-    options = requests.from_flags(flags.model_dump(mode="json", exclude_none=True))
-    requests.check(options)
+    options = from_flags(flags.model_dump(mode="json", exclude_none=True))
+    check(options)
     digest = hashlib.sha256()
     for chunk in file.chunks():
         digest.update(chunk)
-    # Stored first, since `once` keeps other writers waiting.
     upload = uploads.stored(request.auth, file, options)
 
     @once
     def submit(request: ApiRequest, **_asked: Any) -> Import:
-        uploads.submit(upload, request.auth, dry_run=flags.dry_run)
+        footprint = ANYTHING if flags.dry_run else footprints.of(uploads.file_of(upload), options)
+        with writing():
+            uploads.submit(upload, request.auth, dry_run=flags.dry_run, footprint=footprint)
         return Import.of(upload)
 
     try:
@@ -134,7 +110,8 @@ def follow_import(request: ApiRequest, key: str) -> Import:
 def cancel_import(request: ApiRequest, key: str) -> Import:
     """Stop it, with nothing changed. 409 if it has finished."""
     upload = uploads.find(key)
-    uploads.cancel(upload)
+    with writing():
+        uploads.cancel(upload)
     return Import.of(upload)
 
 

@@ -1,15 +1,17 @@
 """Types that several routes share."""
 
+import json
 from collections.abc import Callable, Sized
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any
 
+from django.http import HttpResponse
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator
 
-from config.errors import Refusal, TooLarge
+from core.errors import Refusal, TooLarge
 from tags.store.ids import clean_id
 from tags.store.names import clean_name
 
@@ -19,6 +21,12 @@ MAX_BATCH = 1_000_000
 class Body(BaseModel):
     # A misspelt field must not pass for a request that succeeded and did nothing.
     model_config = ConfigDict(extra="forbid")
+
+
+def answer(model: BaseModel) -> HttpResponse:
+    """For a route in a hurry: django-ninja would validate the model again, and copy it twice."""
+    content = json.dumps(model.model_dump(mode="json", exclude_none=True))
+    return HttpResponse(content, content_type="application/json; charset=utf-8", charset="utf-8")
 
 
 def _checked(clean: Callable[[Any], str], value: Any) -> str:

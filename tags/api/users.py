@@ -6,14 +6,15 @@ from django.utils.translation import gettext as _
 from ninja import Router
 from pydantic import BaseModel, Field
 
-from config.accounts.roles import Right
-from config.accounts.tokens import ApiRequest, Bearer
-from config.errors import Refusal
-from tags import users
+from accounts.roles import Right
+from accounts.tokens import ApiRequest, Bearer
+from core.errors import Refusal
 from tags.api import erasures
-from tags.api.idempotency import once
+from tags.api.idempotency import WriteRequest, grouped
 from tags.api.shapes import Batch, Body, Id, Ids, Name, Value
+from tags.segments import audiences
 from tags.store.ids import clean_id
+from tags.users import records
 
 router = Router(tags=["Users"])
 router.add_router("", erasures.router)
@@ -37,14 +38,14 @@ class UsersAdded(BaseModel):
 
 
 @router.post("/users", auth=Bearer(Right.FEED), response=UsersAdded)
-@once
-def post_users(request: ApiRequest, body: UsersRequest) -> UsersAdded:
+@grouped
+def post_users(request: WriteRequest, body: UsersRequest) -> UsersAdded:
     """Add or edit users, all or nothing. Unknown tags and attributes are created."""
     if body.ids is None and body.users is None:
         raise Refusal(_("Send “ids” or “users”."))
-    edits = [users.Edit(user_id) for user_id in body.ids or ()]
-    edits += [users.Edit(**vars(edit)) for edit in body.users or ()]
-    outcome = users.edit(request.auth, edits)
+    edits = [records.Edit(user_id) for user_id in body.ids or ()]
+    edits += [records.Edit(**vars(edit)) for edit in body.users or ()]
+    outcome = records.edit(request.auth, edits, began=request.began)
     return UsersAdded(added=outcome.new_users, change=outcome.change)
 
 
@@ -57,9 +58,19 @@ class User(BaseModel):
 @router.get("/users/{escaped:id}", auth=Bearer(Right.USERS), response=User)
 def get_user(request: ApiRequest, id: str) -> User:
     """One user's tags and attributes."""
-    profile = users.profile(clean_id(id))
+    profile = records.profile(clean_id(id))
     return User(
         id=profile.id,
         tags=[tag.name for tag in profile.tags],
         attributes={attribute.name: value for attribute, value in profile.attributes},
     )
+
+
+class Segments(BaseModel):
+    segments: list[str]
+
+
+@router.get("/users/{escaped:id}/segments", auth=Bearer(Right.CHECK), response=Segments)
+def get_segments(request: ApiRequest, id: str) -> Segments:
+    """The names of the segments that one user is in, sorted. An unknown ID is in none."""
+    return Segments(segments=audiences.segments_of(clean_id(id)))

@@ -1,7 +1,7 @@
 """One chunk of a bitmap: a set of offsets below 2^20."""
 
 from array import array
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,30 +11,23 @@ SHIFT = 20
 SPAN = 1 << SHIFT
 WORDS = SPAN // 64
 WORD = np.dtype("<u8")
+MOST_AS_ROARING = SPAN // 32
+BLOCK = 8192  # The offsets that the compiled kernel takes at a time.
 # In memory, words win far below the density at which they are the smaller way to store a chunk.
 _WORDS_FROM = 2048
+_BLOCK_EDGES = np.arange(0, SPAN + 1, BLOCK)
 
 Words = NDArray[np.uint64]
 Integers = NDArray[np.int64]
 
 
-class Filled(NamedTuple):
-    """Some of a chunk's words, and their distinct places. The rest are zero."""
-
-    at: Integers
-    words: Words
-
-
 class Bits:
     """Immutable. Held as 64-bit words or, when sparse, as Roaring; the operators mix the two."""
-
-    __slots__ = ("_filled", "_size", "sparse", "words")
 
     def __init__(self, held: Words | BitMap, size: int | None = None) -> None:
         self.sparse = held if isinstance(held, BitMap) else None
         self.words = None if isinstance(held, BitMap) else held
         self._size = len(held) if isinstance(held, BitMap) else size
-        self._filled: Filled | None = None
 
     @classmethod
     def of(cls, offsets: NDArray[np.integer], words_from: int = _WORDS_FROM) -> "Bits":
@@ -51,6 +44,10 @@ class Bits:
             return self
         return Bits(self.as_roaring() if self.sparse is None else self.as_words(), len(self))
 
+    def smallest(self) -> "Bits":
+        """The same set, as Roaring wherever that takes less space."""
+        return Bits(self.as_roaring()) if len(self) <= MOST_AS_ROARING else self
+
     def __len__(self) -> int:
         if self._size is None:
             self._size = int(np.add.reduce(np.bitwise_count(self.as_words()), dtype=np.uint32))
@@ -59,10 +56,14 @@ class Bits:
     def __contains__(self, offset: int) -> bool:
         if self.sparse is not None:
             return offset in self.sparse
-        return bool(int(self.as_words()[offset >> 6]) >> (offset & 63) & 1)
+        return bool(self.as_words().item(offset >> 6) >> (offset & 63) & 1)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Bits) and not self ^ other
+
+    def __reduce__(self) -> tuple:
+        """A copy must not inherit this one's `address`."""
+        return Bits, (self.words if self.sparse is None else self.sparse, self._size)
 
     def __repr__(self) -> str:
         return f"Bits({len(self)} set)"
@@ -80,19 +81,25 @@ class Bits:
 
     @property
     def nbytes(self) -> int:
-        return 500 + (SPAN // 8 if self.sparse is None else 18 * len(self.sparse))
+        return 500 + (SPAN // 8 if self.sparse is None else 500 + 8 * len(self.sparse))
 
-    @property
-    def operand(self) -> Words | Filled:
-        """As `kernels` take it."""
-        if self.words is not None:
-            return self.words
-        if self._filled is None:
+    @cached_property
+    def address(self) -> int:
+        """Where the compiled kernel finds it, for as long as this object lives.
+
+        That is its words or, at the address less one, a list of 16-bit numbers: for each block the
+        index at which its offsets start, then the list's length, then each offset within its block.
+        """
+        laid_out: NDArray
+        if self.sparse is not None and len(self.sparse) < _WORDS_FROM:
             offsets = self.offsets()
-            at, starts = np.unique(offsets >> 6, return_index=True)
-            masks = np.uint64(1) << (offsets & 63).astype(np.uint64)
-            self._filled = Filled(at, np.bitwise_or.reduceat(masks, starts))
-        return self._filled
+            starts = offsets.searchsorted(_BLOCK_EDGES) + len(_BLOCK_EDGES)
+            laid_out, odd = np.concatenate([starts, offsets % BLOCK]).astype(np.uint16), 1
+        else:
+            # Reshaping refuses too few words, which the kernel would read past.
+            laid_out, odd = np.require(self.as_words(), requirements=["C", "A"]).reshape(WORDS), 0
+        # Of two threads that get here together, both must answer with the array that is kept.
+        return vars(self).setdefault("_laid_out", laid_out).ctypes.data + odd
 
     def offsets(self) -> Integers:
         """Ascending."""
@@ -151,6 +158,17 @@ class Bits:
             return Bits(operation(self.words, other.words))
         few, many = (self, other) if self.words is None else (other, self)
         return Bits(_scattered(operation, many.as_words().copy(), few)) if few else many
+
+
+class Addressed:
+    """Chunks with their addresses, which are good for as long as this is held."""
+
+    def __init__(self, chunks: list[Bits]) -> None:
+        self.chunks = chunks
+
+    @cached_property
+    def addresses(self) -> bytes:
+        return array("Q", [bits.address for bits in self.chunks]).tobytes()
 
 
 def _roaring(offsets: NDArray[np.integer]) -> BitMap:

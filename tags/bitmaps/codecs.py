@@ -1,4 +1,4 @@
-"""The stored forms of a chunk. docs/architecture.md describes them for other programs."""
+"""A chunk as bytes: its stored forms, which docs/architecture.md describes, and Redis strings."""
 
 import json
 from typing import NamedTuple
@@ -7,11 +7,10 @@ import numpy as np
 from blake3 import blake3
 from pyroaring import BitMap
 
-from tags.bitmaps.bits import SPAN, WORD, WORDS, Bits
+from tags.bitmaps.bits import MOST_AS_ROARING, NONE, SPAN, WORD, WORDS, Bits
 
 WORDS_CODEC, ROARING_CODEC, JSON_CODEC = "words", "roaring", "int64-json"
-PATCH_CODEC = "patch"
-MOST_AS_ROARING = SPAN // 32
+PATCH_CODEC, SUBSET_CODEC = "patch", "subset"
 _DIGEST_BYTES = 16
 
 
@@ -25,8 +24,8 @@ class Encoded(NamedTuple):
 
     @property
     def base(self) -> bytes | None:
-        """The digest of the chunk that this is a patch of, if it is one."""
-        return self.data[:_DIGEST_BYTES] if self.codec == PATCH_CODEC else None
+        """The digest of the chunk that this is a patch or a subset of, if it is one."""
+        return self.data[:_DIGEST_BYTES] if self.codec in (PATCH_CODEC, SUBSET_CODEC) else None
 
 
 def encode(bits: Bits, *, as_json: bool = False) -> Encoded:
@@ -44,10 +43,20 @@ def patch(base: bytes, flipped: Bits) -> Encoded:
     return Encoded(PATCH_CODEC, base + flipped.as_roaring().serialize())
 
 
-def decode(encoded: Encoded) -> Bits:
-    """Of a patch, the offsets that it flips."""
+def subset(base: bytes, whole: Bits, bits: Bits) -> Encoded:
+    """Some of `whole`, the chunk with the digest `base`, in one bit for each of its offsets."""
+    return Encoded(SUBSET_CODEC, base + np.packbits(bits.holds(whole.offsets())).tobytes())
+
+
+def decode(encoded: Encoded, base: Bits = NONE) -> Bits:
+    """Without its `base`, a patch gives the offsets that it flips, and a subset none."""
     if encoded.codec == PATCH_CODEC:
-        return Bits(BitMap.deserialize(encoded.data[_DIGEST_BYTES:]))
+        return base ^ Bits(BitMap.deserialize(encoded.data[_DIGEST_BYTES:]))
+    if encoded.codec == SUBSET_CODEC:
+        flags = np.unpackbits(
+            np.frombuffer(encoded.data[_DIGEST_BYTES:], np.uint8), count=len(base)
+        )
+        return Bits.of(base.offsets()[flags.view(np.bool_)])
     if encoded.codec == WORDS_CODEC:
         return Bits(np.frombuffer(encoded.data, WORD))
     if encoded.codec == ROARING_CODEC:
@@ -64,3 +73,21 @@ def signed_words(bits: Bits, first_word: int = 0) -> dict[str, str]:
     filled = np.flatnonzero(words)
     numbers = map(str, (filled + first_word).tolist())
     return dict(zip(numbers, map(str, words[filled].tolist()), strict=True))
+
+
+CHUNK_BYTES = SPAN // 8
+MAX_BYTES = 2**32 // 8  # SETBIT takes offsets below 2^32.
+_MIRRORED = bytes(int(f"{octet:08b}"[::-1], 2) for octet in range(256))
+
+
+def from_string(piece: bytes) -> Bits:
+    """From one chunk's part of a string, which may end early.
+
+    As SETBIT builds it, offset 0 is the top bit of the first byte.
+    """
+    return Bits(np.frombuffer(piece.translate(_MIRRORED).ljust(CHUNK_BYTES, b"\0"), WORD)).fastest()
+
+
+def to_string(bits: Bits) -> bytes:
+    """One chunk's part of a string, up to its last set bit."""
+    return bits.as_words().tobytes()[: (bits.span + 7) // 8].translate(_MIRRORED)

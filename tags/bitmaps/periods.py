@@ -3,6 +3,7 @@
 A day is its proleptic Gregorian ordinal, which is also its part.
 """
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date
@@ -42,7 +43,7 @@ class Calendar:
                 self.days_in[part].append(day)
 
     def between(self, first: int, last: int) -> list[int]:
-        return [day for day in self.days if first <= day <= last]
+        return self.days[bisect_left(self.days, first) : bisect_right(self.days, last)]
 
     def cover(self, first: int, last: int) -> set[int]:
         """Few parts that together have exactly the users of these days."""

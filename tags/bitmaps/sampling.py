@@ -1,31 +1,36 @@
 """Exact, uniform, repeatable draws."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tags.bitmaps.bitmap import Bitmap, positions_of
-from tags.bitmaps.bits import SPAN, Bits
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import SHIFT, Bits, Integers
 
 _GOLDEN = 0x9E3779B97F4A7C15
 _SLICE = 1 << 15  # Small enough to stay in the processor's cache.
 
 
-def draw(users: Bitmap, sizes: Sequence[int], seed: int) -> list[Bitmap]:
+def draw(
+    users: Bitmap, sizes: Sequence[int], seed: int, numbers: Mapping[int, Integers]
+) -> list[Bitmap]:
     """Separate groups of these sizes, which together are at most all of `users`.
 
-    Each user gets a lot from the seed and their position, and the lowest lots win. Unlike numpy's
-    generators, that gives the same draw in every version.
+    Each user gets a lot from the seed and a number of their own, and the lowest lots win. Unlike
+    numpy's generators, that gives the same draw in every version. The number is their position,
+    but in the chunks for whose users `numbers` has others.
     """
     ends, total = list(accumulate(sizes)), len(users)
     start = int(_scrambled(np.array([seed % 2**64], np.uint64))[0])
     margin = 6 * math.isqrt(ends[-1]) + 30
     while True:
         limit = np.uint64(min((ends[-1] + margin << 64) // max(total, 1), 2**64 - 1))
-        drawn = {number: _lots(number, bits, start, limit) for number, bits in users.chunks.items()}
+        drawn = {
+            n: _lots(n, bits, numbers.get(n), start, limit) for n, bits in users.chunks.items()
+        }
         lots = np.concatenate([np.empty(0, np.uint64), *(lots for _, lots in drawn.values())])
         if len(lots) >= ends[-1]:
             break
@@ -41,15 +46,16 @@ def draw(users: Bitmap, sizes: Sequence[int], seed: int) -> list[Bitmap]:
 
 
 def _lots(
-    number: int, bits: Bits, start: int, limit: np.uint64
+    number: int, bits: Bits, numbers: Integers | None, start: int, limit: np.uint64
 ) -> tuple[NDArray[np.uint32], NDArray[np.uint64]]:
     """The offsets and lots of a chunk's users whose lot is at most `limit`."""
-    positions, offsets, lots = positions_of(number, bits).view(np.uint64), [], []
-    for at in range(0, len(positions), _SLICE):
-        some = positions[at : at + _SLICE]
-        own = _scrambled(some * np.uint64(_GOLDEN) + np.uint64(start))
+    everyone, offsets, lots = bits.offsets(), [], []
+    for at in range(0, len(everyone), _SLICE):
+        some = everyone[at : at + _SLICE]
+        given = some + (number << SHIFT) if numbers is None else numbers[at : at + _SLICE]
+        own = _scrambled(given.view(np.uint64) * np.uint64(_GOLDEN) + np.uint64(start))
         low = np.flatnonzero(own <= limit)
-        offsets.append((some[low] & np.uint64(SPAN - 1)).astype(np.uint32))
+        offsets.append(some[low].astype(np.uint32))
         lots.append(own[low])
     return np.concatenate(offsets), np.concatenate(lots)
 

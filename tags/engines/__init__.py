@@ -15,7 +15,7 @@ def engine_for(redis_url: str) -> Engine:
     if not redis_url:
         return EmbeddedEngine()
     # Imported here, because loading redis-py would slow the start of every command.
-    from tags.engines.link import link_to
     from tags.engines.redis import RedisEngine
+    from tags.engines.redis_connection import connection_to
 
-    return RedisEngine(link_to(redis_url))
+    return RedisEngine(connection_to(redis_url))

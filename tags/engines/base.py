@@ -1,21 +1,24 @@
 """What both engines share: they are given only the work that a chunk really needs."""
 
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from cachetools import LRUCache, cached
+
 from tags.bitmaps.bits import NONE, SPAN, Bits
-from tags.query.folding import Plan, fold
-from tags.query.program import Program
+from tags.query.circuit import Fill, Plan, fold
+from tags.query.program import Program, Source
 from tags.store import blobs
-from tags.store.blobs import Ref
+from tags.store.blobs import ChunkList, Ref
 from tags.store.chunks import Manifest
 
 _MEMBERS_AT_ONCE = 16
-_CACHED_STEPS = 200
-_cached_fold = lru_cache(maxsize=512)(fold)
+_CACHED_STEPS = 50_000  # About 25 MB.
+
+Fills = tuple[int, ...]
 
 
 class Task(NamedTuple):
@@ -23,15 +26,31 @@ class Task(NamedTuple):
 
     number: int
     program: Program
+    sources: list[Source]  # In place of the program's own.
     refs: list[Ref]
+
+
+class Batch(NamedTuple):
+    """The same for several chunks."""
+
+    numbers: list[int]
+    program: Program
+    sources: list[Source]
+    lists: list[ChunkList]
+
+    def tasks(self) -> Iterator[Task]:
+        for number in self.numbers:
+            yield Task(
+                number, self.program, self.sources, [each.refs[number] for each in self.lists]
+            )
 
 
 class Engine(ABC):
     """Runs a program over the chunks of a manifest. It holds no truth of its own."""
 
     @abstractmethod
-    def sizes(self, tasks: list[Task]) -> list[list[int]]:
-        """For each task, the size of each output."""
+    def sizes(self, work: list[Batch]) -> list[list[int]]:
+        """For each batch, the size of each output over all its chunks."""
 
     @abstractmethod
     def results(self, tasks: list[Task]) -> list[Bits]:
@@ -41,16 +60,18 @@ class Engine(ABC):
     def describe(self) -> str:
         """What is answering right now, for the footer."""
 
-    def count(self, program: Program, manifest: Manifest) -> list[int]:
-        """The size of each output."""
-        totals, tasks, plans = [0] * len(program.outputs), [], []
-        for number, refs, plan in _planned(program, manifest):
+    def totals(self, program: Program, lists: Sequence[ChunkList]) -> list[int]:
+        """The size of each output, given the chunks of each source."""
+        totals, work, plans = [0] * len(program.outputs), [], []
+        for fills, numbers in _by_fills(lists):
+            plan = _fold(program.steps, program.outputs, fills)
             for output, source in plan.stored.items():
-                totals[output] += refs[source].size
+                totals[output] += sum(lists[source].refs[number].size for number in numbers)
             if plan.computed:
-                tasks.append(Task(number, plan.program, [refs[index] for index in plan.loads]))
+                sources, loads = _loaded(plan, program.sources), _loaded(plan, lists)
+                work.append(Batch(sorted(numbers), plan.program, sources, loads))
                 plans.append(plan)
-        for plan, sizes in zip(plans, self.sizes(tasks), strict=True):
+        for plan, sizes in zip(plans, self.sizes(work), strict=True):
             for output, place in plan.computed.items():
                 totals[output] += sizes[place]
         return totals
@@ -60,7 +81,7 @@ class Engine(ABC):
         planned, size = _planned(program, manifest), 1  # One chunk usually fills a page.
         while batch := list(islice(planned, size)):
             tasks = [
-                Task(number, plan.program, [refs[index] for index in plan.loads])
+                Task(number, plan.program, _loaded(plan, program.sources), _loaded(plan, refs))
                 for number, refs, plan in batch
                 if plan.computed
             ]
@@ -73,11 +94,37 @@ class Engine(ABC):
             size = min(2 * size, _MEMBERS_AT_ONCE)
 
 
+_fold = cached(LRUCache(_CACHED_STEPS, lambda plan: plan.weight), lock=threading.Lock())(fold)
+
+
+def _loaded(plan: Plan, of_each_source: Sequence[Any]) -> list[Any]:
+    return [of_each_source[index] for index in plan.loads]
+
+
+def _by_fills(lists: Sequence[ChunkList]) -> Iterator[tuple[Fills, frozenset[int]]]:
+    """The numbers of the chunks that have users, grouped by how full each source is there."""
+    everyone, *others = lists
+    unsplit = [([Fill.FULL], everyone.full), ([Fill.SOME], everyone.partial)]
+    while unsplit:
+        fills, numbers = unsplit.pop()
+        if not numbers:
+            continue
+        for each in others[len(fills) - 1 :]:
+            if numbers <= each.partial:
+                fills.append(Fill.SOME)
+                continue
+            some, full = numbers & each.partial, numbers & each.full
+            split = {Fill.EMPTY: numbers - some - full, Fill.SOME: some, Fill.FULL: full}
+            (fill, numbers), *rest = [group for group in split.items() if group[1]]
+            unsplit += [([*fills, other], group) for other, group in rest]
+            fills.append(fill)
+        yield tuple(fills), numbers
+
+
 def _planned(program: Program, manifest: Manifest) -> Iterator[tuple[int, list[Any], Plan]]:
-    plans: dict[tuple[int, ...], Plan] = {}
-    folded = _cached_fold if len(program.steps) + len(program.sources) < _CACHED_STEPS else fold
+    plans: dict[Fills, Plan] = {}
     for number, refs in manifest.items():
         fills = tuple([1 + (ref.size == SPAN) if ref else 0 for ref in refs])
         if fills not in plans:
-            plans[fills] = folded(program, fills)
+            plans[fills] = _fold(program.steps, program.outputs, fills)
         yield number, refs, plans[fills]

@@ -1,31 +1,28 @@
 """Taking erased IDs out of stored queries, where one stands as a value: `email = "a@b.c"`."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
 from django.db.models import F, QuerySet
 
-from config.database import reading
-from config.errors import Refusal
-from tags import audiences
+from core.database import in_pages, reading
+from core.errors import Refusal
 from tags.bitmaps.bitmap import Bitmap
-from tags.erasure import residue
-from tags.erasure.mentions import SHORT_NUMBER
-from tags.models import Change, Definition, Draw, Export, Segment
-from tags.models.erasures import BEING_ERASED
+from tags.history.entries import UNNAMED
+from tags.imports.stored_data import SHORT_NUMBER
+from tags.models import BEING_ERASED, Change, Definition, Draw, Export, Segment
 from tags.query import parser, tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.program import Source
-from tags.store import chunks
+from tags.segments import audiences
+from tags.store import chunks, compaction
 from tags.store.lock import writing
 
-UNNAMED = "…"  # Stands where a record named an erased user.
 _VALUE = re.compile(r'"((?:\\.|[^"\\])*)"|([^\s(),"]+)')
-_ROWS_AT_ONCE = 5000
 # A query is recorded spelled out, which may take it past the limit.
 _parse = partial(parser.parse, any_length=True)
 
@@ -41,14 +38,6 @@ def forget(positions: Mapping[str, int]) -> None:
     _rewrite(asked, queries.named_in_details, queries.mend_change, "details")
 
 
-def in_pages(rows: QuerySet[Any], *fields: str) -> Iterator[tuple[Any, ...]]:
-    """Each row's key and fields. Unlike a cursor, it keeps nothing open between pages."""
-    listed = rest = rows.order_by("pk").values_list("pk", *fields)
-    while page := list(rest[:_ROWS_AT_ONCE]):
-        yield from page
-        rest = listed.filter(pk__gt=page[-1][0])
-
-
 def _rewrite(
     rows: QuerySet[Any],
     concerned: Callable[[Any], bool],
@@ -60,7 +49,7 @@ def _rewrite(
             with writing():
                 for row in rows.filter(pk=pk):
                     rows.filter(pk=pk).update(**mend(row))
-                residue.note()
+                compaction.note()
 
 
 class _Queries:

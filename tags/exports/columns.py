@@ -6,9 +6,9 @@ from typing import NamedTuple
 from django.db.models import Count
 from django.utils.translation import gettext as _
 
-from config.errors import NotFound, Refusal, quoted
-from tags import targets
-from tags.models import Export, Holds, Kind, Tag, Target
+from core.errors import NotFound, Refusal, quoted
+from tags.catalogue import targets
+from tags.models import Export, Kind, Tag, Target
 from tags.query.names import name_key
 from tags.query.program import Source
 from tags.store import chunks
@@ -30,9 +30,9 @@ class Column(NamedTuple):
     """Plain data, which a job can store."""
 
     name: str
-    kind: str  # Tag, choice, number, date or mask.
+    kind: str  # Tag, mask or the name of an attribute's type.
     places: list[tuple[int, int]]  # The target and part of each bitmap that it reads.
-    labels: list[str | None]  # For a tag or choice: the cell for a user in none, then in each.
+    labels: list[str | None]  # Of a tag or listed values: for a user in none, then in each.
 
     @classmethod
     def of(cls, wanted: Wanted) -> "Column":
@@ -40,10 +40,10 @@ class Column(NamedTuple):
             return cls(wanted.name, MASK, [(tag.pk, 0) for tag in wanted.tags], [])
         if wanted.kind == Kind.TAG:
             return cls(wanted.name, Kind.TAG, [(wanted.pk, 0)], ["no", "yes"])
-        if wanted.holds == Holds.CHOICE:
-            choices = dict(wanted.choices.values_list("pk", "name"))
-            places = [(wanted.pk, part) for part in choices]
-            return cls(wanted.name, wanted.holds, places, [None, *choices.values()])
+        if wanted.type.lists_values:
+            names = wanted.value_names()
+            places = [(wanted.pk, part) for part in names]
+            return cls(wanted.name, wanted.holds, places, [None, *names.values()])
         parts = sorted(chunks.parts_of(wanted.pk) | {0})
         return cls(wanted.name, wanted.holds, [(wanted.pk, part) for part in parts], [])
 
@@ -62,15 +62,13 @@ def mask(group: str, order: list[str] | None = None) -> Mask:
         tags = [targets.named(Kind.TAG, each) for each in order]
     for index, tag in enumerate(tags):
         if tag.group != name or tag in tags[:index]:
-            raise Refusal(
-                _("List tags of the group %(group)s, each once. %(name)s does not belong there.")
-                % {"group": quoted(name), "name": quoted(tag.name)}
+            cause = _(
+                "List tags of the group %(group)s, each once. %(name)s does not belong there."
             )
+            raise Refusal(cause % {"group": quoted(name), "name": quoted(tag.name)})
     if len(tags) > MOST_BITS:
-        raise Refusal(
-            _("A mask holds %(limit)s tags, and %(group)s has more. Export them as columns.")
-            % {"limit": MOST_BITS, "group": quoted(name)}
-        )
+        cause = _("A mask holds %(limit)s tags, and %(group)s has more. Export them as columns.")
+        raise Refusal(cause % {"limit": MOST_BITS, "group": quoted(name)})
     return Mask(name, tags)
 
 

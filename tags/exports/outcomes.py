@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from django.db import DatabaseError
 from django.db.models import QuerySet
 
-from config.errors import Refusal
-from config.jobs import locks
-from config.jobs.models import Job
+from core.errors import Refusal
+from jobs import locks
+from jobs.models import Job
 from tags.models import Export
 from tags.store.lock import writing
 

@@ -1,118 +1,143 @@
-"""What a file means: a table of users, a log, a list for one tag or day, or tags as words."""
+"""The draft that a file comes to: as a table of users, a log, a list, or sets of users."""
 
-from collections.abc import Iterable, Mapping
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from operator import or_
-from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 from django.utils.translation import gettext as _
 
-from config.errors import Refusal, quoted
-from config.jobs.running import Progress
-from tags import audiences
-from tags.bitmaps.bitmap import Bitmap
-from tags.imports import bitmaps, conflicts, corrections, logs, memory, planning, requests, sources
-from tags.imports.grouping import MAX_NAMES
-from tags.imports.identity import Locate, Provisional, without_provisional
-from tags.imports.kinds.base import Column, Setting
-from tags.imports.kinds.skip import SkippedColumn
-from tags.imports.kinds.tags import TagsColumn
-from tags.imports.kinds.totals import SumColumn
-from tags.imports.newcomers import Newcomers
-from tags.imports.options import Mode, Options, TagLists
-from tags.imports.problems import Problem, Remedy
+from core.errors import Refusal
+from tags.bitmaps.bitmap import Bitmap, positions_of
+from tags.bitmaps.bits import Integers
+from tags.formats import Format, Locate, binary_bitmaps
+from tags.formats.source import Problem, Source
+from tags.formats.table import MAX_NAMES
+from tags.imports import log_signs, remedies
+from tags.imports.columns.base import Column
+from tags.imports.columns.tags import TagsColumn
+from tags.imports.id_resolver import FIRST_PROVISIONAL
+from tags.imports.integer_ids import IntegerIds, fewest_new_rows, without_made_up
+from tags.imports.options import Mode, Options, TagLists, check_tag, day_of
+from tags.imports.planning import Plan
 from tags.imports.rejects import Rejects
-from tags.imports.report import Report
-from tags.imports.rows import Table
-from tags.imports.scanning import Scan
-from tags.imports.spill import spilling
+from tags.imports.reports import Counts
+from tags.imports.scanning import Newcomers, Scan
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.query.tree import HasTag
-from tags.store import names
+from tags.segments import audiences
+from tags.store import ids, names
 from tags.store.drafts import Draft
+from tags.store.integers import listed
 
-_READING = 0.9  # Its part of the progress bar.
+
+class SetAside(NamedTuple):
+    """The bad rows that showed only once every row had been read, for the next pass to reject."""
+
+    conflicts: tuple[Column, ...] = ()  # They find the rows in which one user's values differ.
+    incomplete: frozenset[str] = frozenset()  # See `Scan`.
 
 
-def draft_file(
-    path: Path,
-    name: str,
-    options: Options,
-    report: Report,
-    locate: Locate,
-    progress: Progress,
-    rejects: Rejects | None = None,
-) -> Draft:
-    report.options = options
-    requests.check(options)
-    if options.mode == Mode.REMOVE:
-        locate = Provisional()
-    with sources.unpacked(path, name, options) as (path, name), spilling() as spill:
-        sources.identify(path, name, options, report)
-        if report.format in bitmaps.FORMATS:
-            newcomers = Newcomers(report)
-            lists = bitmaps.read(path, options, report, locate, rejects)
-            lists = {tag: newcomers.compare_set(users) for tag, users in lists.items()}
-            draft = _listing(lists, options)
-            newcomers.settle(draft, reduce(or_, lists.values(), Bitmap()))
-        else:
-            table = sources.open_table(path, options, report)
-            planning.describe(table, report)
-            if table.record is None:
-                report.options = memory.recall(table, options, report)
-            else:
-                report.options = corrections.options_for(table.record, options, report)
-            setting = Setting(report.options, report, spill, lambda at: progress(_READING * at))
-            draft = conflicts.setting_aside(
-                setting, lambda s: _from_table(table, s, locate, rejects)
-            )
-    if sum(kind == Kind.TAG for kind, _key in draft.assignments) > MAX_NAMES:
-        raise Refusal(_("The file has over %s tags. Split it.") % f"{MAX_NAMES:,}")
-    if options.retire_absent:
-        if not report.users:
-            raise Refusal(_("The file has no users, so everyone would retire. Check the file."))
-        draft.retires_others = True
-    draft.keeps_suppression = not (options.lift_suppression or options.mode == Mode.REMOVE)
-    draft.keeps_erased = not options.allow_erased
+class UserSets(NamedTuple):
+    """A file that holds sets of users rather than rows."""
+
+    format: Format
+    source: Source
+
+    def read(self, options: Options, locate: Locate) -> dict[str, Bitmap]:
+        """The users under each name: by ID below 2^32, and the others by position."""
+        if options.columns or options.into or options.id_column or options.event_column:
+            raise Refusal(_("A file in the %s format has no columns to choose.") % self.format.name)
+        if options.is_log and not options.day:
+            raise Problem(_("The file holds users, without their dates."), remedies.DAY)
+        name = options.event if options.is_log else options.tag
+        return self.format.read_sets(self.source, name, locate)
+
+
+def from_plan(
+    plan: Plan, aside: SetAside, locate: Locate, integers: IntegerIds, rejects: Rejects | None
+) -> tuple[Draft, Counts] | SetAside:
+    """Scan the rows. If it finds more to set aside, the table must be planned and read again."""
+    options, newcomers = plan.layout.options, Newcomers(plan.layout.options)
+    lists_tags = any(isinstance(column, TagsColumn) for column in plan.columns)
+    together = lists_tags and options.tags == TagLists.REPLACE and options.skip_bad_rows
     if rejects:
-        rejects.publish()
-    return draft
-
-
-def _from_table(table: Table, setting: Setting, locate: Locate, rejects: Rejects | None) -> Draft:
-    options, report = setting.options, setting.report
-    id_column = planning.id_column(table, options, report)
-    newcomers = Newcomers(report)
-    scan = Scan(table, id_column, report, setting.progress, setting.spill, rejects, newcomers)
-    if options.tag is None and options.mode != Mode.ADD:
-        raise Problem(_("Only a list for one tag can remove or replace."), Remedy.TAG)
-    if options.tag is not None or options.day:
-        if options.columns or options.into:
-            cause = _("A list's other columns are ignored, and have no kind.")
-            raise Problem(cause, Remedy.NO_TAG)
-        for column in report.columns:
-            if not column.kind:
-                column.kind, column.why = SkippedColumn.kind, _("a list needs only the IDs")
-        users = scan.run([], locate)
+        rejects.begin_table(plan.rows.table, plan.layout, plan.columns)
+    columns, incomplete = [*aside.conflicts, *plan.columns], aside.incomplete if together else None
+    scan = Scan(plan.rows, plan.layout, columns, newcomers, rejects, incomplete)
+    users = scan.run(locate, integers, plan.spill)
+    counts, conflicts = replace(scan.counts, users=len(users)), list[Column]()
+    if options.is_list:
         draft = _listing({options.tag or "": users}, options)
         if options.mode == Mode.REPLACE and scan.spared:
             draft.last_steps.append(partial(_keep, draft, options.tag or "", scan.spared - users))
     else:
-        log = logs.open_log(table, setting) if options.is_log else None
-        columns = planning.plan(table, setting, scan.survey, log)
-        _refuse_merged_sums(table, columns)
-        lists_tags = any(isinstance(column, TagsColumn) for column in columns)
-        incomplete = setting.incomplete if lists_tags and options.tags == TagLists.REPLACE else None
-        users, draft = scan.run(columns, locate, incomplete), Draft()
+        draft = Draft()
         draft.name_users(users)
-        for reader in columns:
-            reader.write(draft)
-    newcomers.settle(draft, users)
-    report.users = len(users)
-    if options.mode == Mode.REPLACE and report.rejected and not users:
+    for column in plan.columns:
+        notes, differing, days = column.write(draft)
+        counts = replace(counts, notes=[*counts.notes, *notes], days=days or counts.days)
+        if differing:
+            log_signs.ask_if_repeating(plan.layout, counts.applied, counts.users, differing.cause)
+            if not options.skip_bad_rows:
+                raise Problem(differing.cause, differing.remedy)
+            conflicts.append(differing)
+    counts = newcomers.settle(draft, users, counts)
+    if options.mode == Mode.REPLACE and counts.rejected and not users:
         raise Refusal(_("Every row is rejected, so the tag would be emptied. Check the file."))
+    if conflicts or scan.incomplete != aside.incomplete:
+        return SetAside((*aside.conflicts, *conflicts), frozenset(scan.incomplete))
     draft.name_users(scan.spared)
+    return _finished(draft, counts, options)
+
+
+def from_sets(
+    content: UserSets,
+    options: Options,
+    locate: Locate,
+    integers: IntegerIds,
+    rejects: Rejects | None,
+) -> tuple[Draft, Counts]:
+    """Each user in a set counts as a row."""
+    newcomers, large = Newcomers(options), _LargeIds()
+    sets = content.read(options, large if options.known_only else locate)
+    for name in sets:
+        check_tag(name, options)
+    rows = sum(map(len, sets.values()))
+    if options.known_only:
+        known = newcomers.users | Bitmap.of(listed(newcomers.users))
+        if rejects:
+            rejects.begin_bitmap(options)
+            large.list_strangers(sets, known, rejects)
+        sets = {name: users & known for name, users in sets.items()}
+    counts = Counts(rows, rows - sum(map(len, sets.values())), users=len(_union(sets)))
+    sets = {name: newcomers.compare_set(users) for name, users in sets.items()}
+    most = binary_bitmaps.most_rows(content.source.size)
+    binary_bitmaps.refuse_above(most, fewest_new_rows(_union(sets)), _("new scattered IDs"))
+    located = integers.locator(_union(sets))
+    sets = {name: located(users) for name, users in sets.items()}
+    draft = _listing(sets, options)
+    return _finished(draft, newcomers.settle(draft, _union(sets), counts), options)
+
+
+def _listing(lists: Mapping[str, Bitmap], options: Options) -> Draft:
+    """For tags by name, or for one day of an event."""
+    draft = Draft()
+    for tag, users in lists.items():
+        if options.mode == Mode.REMOVE:
+            draft.tag(tag, remove=without_made_up(users))
+            continue
+        draft.name_users(users)
+        if options.event is not None:
+            draft.happened(options.event, day_of(options), users)
+            continue
+        draft.tag(tag, add=users)
+        if options.mode == Mode.REPLACE:
+            draft.clear_others(Kind.TAG, tag)
     return draft
 
 
@@ -122,28 +147,42 @@ def _keep(draft: Draft, tag: str, spared: Bitmap) -> None:
         draft.tag(tag, add=audiences.members(HasTag(tag), spared))
 
 
-def _refuse_merged_sums(table: Table, columns: Iterable[Column]) -> None:
-    for column in columns:
-        if isinstance(column, SumColumn) and column.index in table.merged:
-            cause = _(
-                "The column %s has merged cells, which a sum would count once for each of their"
-                " rows. Unmerge them, and leave each amount in the rows that it counts for."
-            )
-            raise Refusal(cause % quoted(column.name))
+def _finished(draft: Draft, counts: Counts, options: Options) -> tuple[Draft, Counts]:
+    if sum(kind == Kind.TAG for kind, _key in draft.assignments) > MAX_NAMES:
+        raise Refusal(_("The file has over %s tags. Split it.") % f"{MAX_NAMES:,}")
+    if options.retire_absent and not counts.users:
+        raise Refusal(_("The file has no users, so everyone would retire. Check the file."))
+    draft.retires_others = options.retire_absent
+    draft.keeps_suppression = not (options.lift_suppression or options.mode == Mode.REMOVE)
+    draft.keeps_erased = not options.allow_erased
+    return draft, counts
 
 
-def _listing(lists: Mapping[str, Bitmap], options: Options) -> Draft:
-    """For tags by name, or for one day of an event."""
-    draft = Draft()
-    for tag, users in lists.items():
-        if options.mode == Mode.REMOVE:
-            draft.tag(tag, remove=without_provisional(users))
-            continue
-        draft.name_users(users)
-        if options.event is not None:
-            draft.happened(options.event, requests.day_of(options), users)
-            continue
-        draft.tag(tag, add=users)
-        if options.mode == Mode.REPLACE:
-            draft.clear_others(Kind.TAG, tag)
-    return draft
+def _union(sets: Mapping[str, Bitmap]) -> Bitmap:
+    return reduce(or_, sets.values(), Bitmap())
+
+
+class _LargeIds:
+    """Finds the IDs from 2^32 up without storing any. It keeps the unknown ones, to list them."""
+
+    def __init__(self) -> None:
+        self._unknown = array("Q")
+
+    def __call__(self, texts: Sequence[str]) -> Integers:
+        positions = ids.find(texts)
+        missing = np.flatnonzero(positions == ids.UNKNOWN)
+        positions[missing] = FIRST_PROVISIONAL + len(self._unknown) + np.arange(len(missing))
+        self._unknown.extend(int(texts[at]) for at in missing.tolist())
+        return positions
+
+    def list_strangers(self, lists: dict[str, Bitmap], known: Bitmap, rejects: Rejects) -> None:
+        reason = _("There is no such user.")
+        for tag, users in lists.items():
+            for number, bits in sorted((users - known).chunks.items()):
+                at = positions_of(number, bits)
+                if at[0] < FIRST_PROVISIONAL:
+                    texts = ids.ids_at(at)
+                else:
+                    texts = [str(self._unknown[n]) for n in (at - FIRST_PROVISIONAL).tolist()]
+                for text in texts:
+                    rejects.row("", reason, [text, tag])

@@ -1,70 +1,161 @@
-"""Importing a file, or saying what that would do. Pages, routes and commands all come here."""
+"""An import from start to end: stream, table, plan, draft, apply.
 
-from collections.abc import Callable
+Pages, routes and commands all come here. A preview takes the same steps but for the last.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
+from django.conf import settings
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
-from config.jobs.running import Progress
-from tags.imports import memory
-from tags.imports.drafting import draft_file
-from tags.imports.identity import Provisional
-from tags.imports.options import Options
-from tags.imports.rejects import Rejects
-from tags.imports.report import Report
-from tags.models import Kind, Tag
+from accounts.roles import Actor
+from core.errors import Conflict
+from jobs import running
+from jobs.models import ANYTHING, Footprint
+from jobs.running import Attempt, Progress, Superseded
+from tags import changes
+from tags.formats import Locate, detection
+from tags.formats.source import Findings, ReadOptions, Source
+from tags.formats.table import Table
+from tags.imports import drafting, planning, saved_options
+from tags.imports.disk_sort import Spill
+from tags.imports.drafting import SetAside, UserSets
+from tags.imports.id_resolver import Provisional
+from tags.imports.integer_ids import IntegerIds
+from tags.imports.options import LAYOUT, Mode, Options, check
+from tags.imports.rejects import Rejects, without_added_columns
+from tags.imports.reports import Counts, Layout, Report, refusals_carry
+from tags.models import Installation, Kind, Tag
 from tags.query.names import name_key
-from tags.store import changes, ids
-from tags.store.changes import Outcome
+from tags.segments import audiences
+from tags.store import ids
+from tags.store.drafts import Draft
+from tags.store.effects import Outcome
+
+LANE = "imports"  # Imports that may meet take effect in the order they were asked for.
+
+
+class File(NamedTuple):
+    path: Path
+    name: str  # What the user calls it.
 
 
 def preview(
-    path: Path,
-    name: str,
+    origin: File | Table,
     options: Options,
-    report: Report,
-    progress: Progress,
+    progress: Progress = lambda share: None,
     rejects: Rejects | None = None,
-) -> None:
-    """Fill in `report`, as far as a refusal allows, and store nothing."""
-    draft = draft_file(path, name, options, report, Provisional(), progress, rejects)
-    _conclude(report, changes.preview(draft))
+) -> Report:
+    """What an import would do now. Stores nothing, and raises `Refused` if it would be refused."""
+    draft, report = prepare(origin, options, Provisional(), IntegerIds(), progress, rejects)
+    with refusals_carry(lambda: report):
+        return _with_outcome(report, changes.preview(draft))
 
 
-def apply(
-    path: Path,
-    name: str,
+@contextmanager
+def applying(
+    origin: File | Table,
     options: Options,
     actor: Actor,
-    progress: Progress,
-    then: Callable[[Report], None] = lambda report: None,
+    progress: Progress = lambda share: None,
     rejects: Rejects | None = None,
+    *,
+    name: str = "",
     began: datetime | None = None,
-) -> Report:
-    """All or nothing. `then` runs inside the transaction that makes the change."""
-    report, began = Report(), began or timezone.now()
-    locate = partial(ids.assign, began=began, keep_erased=not options.allow_erased)
-    draft = draft_file(path, name, options, report, locate, progress, rejects)
+) -> Iterator[Report]:
+    """Import it, all or nothing. The block runs in the change's transaction, to end a job with it.
+
+    `name` is what the history calls a table. Users erased since `began` stay erased.
+    """
+    began, name = began or timezone.now(), origin.name if isinstance(origin, File) else name
+    assign = partial(ids.assign, began=began, keep_erased=not options.allow_erased)
+    integers = IntegerIds.assigning(began, keep_erased=not options.allow_erased)
+    draft, report = prepare(origin, options, assign, integers, progress, rejects)
     draft.began = began
-
-    def finish(outcome: Outcome) -> None:
-        _conclude(report, outcome)
-        memory.keep(report)
-        then(report)
-
-    changes.apply(draft, actor, "imported", name=name, then=finish)
-    return report
+    with changes.applying(draft, actor, "imported", name=name) as outcome:
+        saved_options.keep(report.layout)
+        yield _with_outcome(report, outcome)
 
 
-def _conclude(report: Report, outcome: Outcome) -> None:
-    report.outcome = outcome
-    report.users -= outcome.erased
+def prepare(
+    origin: File | Table,
+    options: Options,
+    locate: Locate,
+    integers: IntegerIds,
+    progress: Progress,
+    rejects: Rejects | None,
+) -> tuple[Draft, Report]:
+    """All steps but the last. `locate` gives the positions of the IDs that `integers` does not."""
+    layout, findings = Layout(options), Findings()  # What a refusal will carry.
+    if options.mode == Mode.REMOVE:
+        locate, integers = Provisional(), IntegerIds()
+    rejected_rows = rejects.opened() if rejects else nullcontext()
+    with refusals_carry(lambda: Report(layout, findings)), rejected_rows:
+        check(options)
+        stream = opened(origin, options) if isinstance(origin, File) else nullcontext(origin)
+        # Not in the system's temporary folder, which is often memory.
+        with stream as source, TemporaryFile(dir=settings.DATA_DIR) as scratch:
+            findings = source.findings
+            content = read(source) if isinstance(source, Source) else source
+            drafted: tuple[Draft, Counts] | SetAside = SetAside()
+            if isinstance(content, Table):
+                layout = planning.describe(content, options)
+                layout = described = planning.recall(content, layout)
+                # Some bad rows show only at the end. The table is then read again without them.
+                while isinstance(drafted, SetAside):
+                    plan = planning.plan(content, described, Spill(scratch), progress)
+                    layout = plan.layout
+                    drafted = drafting.from_plan(plan, drafted, locate, integers, rejects)
+            else:
+                drafted = drafting.from_sets(content, options, locate, integers, rejects)
+    draft, counts = drafted
+    return draft, Report(layout, findings, counts)
+
+
+def opened(file: File, options: Options) -> AbstractContextManager[Source]:
+    """The file as a stream, unpacked, with what its reader must know about this installation."""
+    reading = ReadOptions(
+        **{name: getattr(options, name) for name in (*LAYOUT, "id_column", "tag", "is_log")},
+        is_user=lambda text: not ids.NOT_TEXT.search(text) and audiences.exists(text),
+        time_zone=Installation.get().zone.key,
+    )
+    return detection.opened(file.path, file.name, reading)
+
+
+def read(source: Source) -> Table | UserSets:
+    format = detection.identify(source)
+    if format.is_bitmap:
+        return UserSets(format, source)
+    return without_added_columns(replace(format.read(source), findings=source.findings))
+
+
+def _with_outcome(report: Report, outcome: Outcome) -> Report:
     suppressing = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
-    report.unsuppressed = {
+    unsuppressed = {
         effect.name: effect.removed
         for effect in outcome.effects
         if effect.removed and effect.kind == Kind.TAG and name_key(effect.name) in suppressing
     }
+    return replace(report, outcome=outcome, unsuppressed=unsuppressed)
+
+
+@contextmanager
+def turn_at_shell(
+    note: Callable[[str], None], footprint: Footprint = ANYTHING
+) -> Iterator[Attempt]:
+    """A command's place in the lane: it waits for earlier imports, and later ones wait for it."""
+    waiting = partial(note, _("Earlier imports have not finished. They go first."))
+    try:
+        with running.turn("import", LANE, footprint, waiting) as attempt:
+            yield attempt
+    except Superseded:
+        cause = _("This import was paused for so long that it lost its turn. Nothing was changed.")
+        raise Conflict(cause) from None

@@ -4,14 +4,16 @@ import re
 
 from django.utils.translation import gettext as _
 
-from config.errors import quoted
-from tags.imports import labels
+from core.errors import quoted
+from tags.attribute_types import DATE
+from tags.formats.headers import squeezed
+from tags.formats.source import Problem
+from tags.formats.table import Table, filled_cells
+from tags.imports import remedies
 from tags.imports.options import Repeats
-from tags.imports.problems import Problem, Remedy
-from tags.imports.report import ColumnReport, Report
-from tags.imports.rows import Table
-from tags.lookalikes import exact_users
+from tags.imports.reports import ColumnReport, Layout
 from tags.query.names import name_key
+from tags.users.lookalikes import exact_users
 
 _EVENTS = ("event", "eventname", "eventtype", "事件", "事件名称")
 # A date that a user has one of.
@@ -27,62 +29,59 @@ _CONTACT = re.compile(r"@|^\+?[\d ()-]{7,}$")
 
 
 def names_events(name: str) -> bool:
-    return labels.squeezed(name) in _EVENTS
+    return squeezed(name) in _EVENTS
 
 
 def names_users(name: str) -> bool:
-    return bool(_WHO.fullmatch(labels.squeezed(name)))
+    return bool(_WHO.fullmatch(squeezed(name)))
 
 
 def is_bare_id(name: str) -> bool:
-    return labels.squeezed(name) in ("id", "uuid", "guid")
+    return squeezed(name) in ("id", "uuid", "guid")
 
 
-def ask_if_events(report: Report, guessed: list[str]) -> None:
-    """Call once a table's columns have their kinds."""
+def ask_if_events(layout: Layout, guessed: list[str]) -> None:
+    """Stop at a table with a date and a column named `event`, unless that was given a kind."""
     events = next(filter(names_events, guessed), None)
-    if events and report.options.repeats != Repeats.LAST and (when := _when(report)):
+    if events and layout.options.repeats != Repeats.LAST and (when := _when(layout)):
         cause = _("This looks like a log: %(what)s names events, and %(when)s says when.")
-        raise Problem(cause % {"what": quoted(events), "when": quoted(when)}, Remedy.LOG)
+        raise Problem(cause % {"what": quoted(events), "when": quoted(when)}, remedies.LOG)
 
 
-def ask_if_orders(table: Table, report: Report) -> None:
-    """Where a bare `id` may number the rows, and another column say whose they are."""
-    options = report.options
-    if options.id_column or options.repeats == Repeats.LAST or not (when := _when(report)):
+def ask_if_orders(table: Table, layout: Layout) -> None:
+    """Stop at a table like `id,email,date`, whose `id` numbers orders rather than users."""
+    options = layout.options
+    if options.id_column or options.repeats == Repeats.LAST or not (when := _when(layout)):
         return
-    id_column = [column.kind for column in report.columns].index(ColumnReport.ID)
-    own = _sample(table, id_column)
+    id_column = [column.kind for column in layout.columns].index(ColumnReport.ID)
+    own = filled_cells(table.sample, id_column)
     if not is_bare_id(table.names[id_column]) or _are_users(own):
         return
     for at, name in enumerate(table.names):
-        values = [v for v in _sample(table, at) if _CONTACT.search(v)] if names_users(name) else []
+        cells = filled_cells(table.sample, at) if names_users(name) else []
+        values = list(filter(_CONTACT.search, cells))
         repeats = len(values) - len(set(values)) - (len(own) - len(set(own)))
         if 2 * len(values) > len(own) and (5 * repeats > len(values) or _are_users(values)):
             cause = _("This looks like a log: %(who)s says who, and %(when)s says when.")
-            raise Problem(cause % {"who": quoted(name), "when": quoted(when)}, Remedy.LOG)
-
-
-def _sample(table: Table, column: int) -> list[str]:
-    cells = (row.cells[column].strip() for row in table.sample if column < len(row.cells))
-    return list(filter(None, cells))
+            raise Problem(cause % {"who": quoted(name), "when": quoted(when)}, remedies.LOG)
 
 
 def _are_users(texts: list[str]) -> bool:
     return 2 * len(exact_users(texts)) > len(set(texts))
 
 
-def ask_if_repeating(report: Report, users: int, conflict: str) -> None:
-    """Call when the rows of some user differ."""
+def ask_if_repeating(layout: Layout, rows: int, users: int, conflict: str) -> None:
+    """Some user's rows differ. If many users have several rows, say that it may be a log."""
     # Someone who leaves out bad rows expects a few to differ.
-    share = 1 / 3 if report.options.skip_bad_rows else 1 / 10
-    if report.applied - users > share * report.applied and (when := _when(report)):
+    share = 1 / 3 if layout.options.skip_bad_rows else 1 / 10
+    if rows - users > share * rows and (when := _when(layout)):
         cause = _("This looks like a log: users have several rows, and %s says when.")
-        raise Problem(f"{cause % quoted(when)} {conflict}", Remedy.LOG)
+        raise Problem(f"{cause % quoted(when)} {conflict}", remedies.LOG)
 
 
-def _when(report: Report) -> str | None:
-    chosen = {*map(name_key, report.options.columns)}
-    dated = (c.name for c in report.columns if c.kind == "date" and name_key(c.name) not in chosen)
-    found = (name for name in dated if not _PERSONAL.search(labels.squeezed(name)))
-    return None if report.options.is_log else next(found, None)
+def _when(layout: Layout) -> str | None:
+    """The column of dates that could say when something happened, in a table of users."""
+    chosen = {*map(name_key, layout.options.columns)}
+    dated = [c.name for c in layout.columns if c.kind == DATE.name]
+    found = (n for n in dated if name_key(n) not in chosen and not _PERSONAL.search(squeezed(n)))
+    return None if layout.options.is_log else next(found, None)

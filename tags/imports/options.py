@@ -1,21 +1,29 @@
-"""What someone can decide about an import. The command's flags and the page's controls."""
+"""What someone can decide about an import.
 
-from dataclasses import dataclass, field
+Each option is declared once, in `Options`. The command's flags, the API's fields and the page's
+form are all made from that declaration.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import date
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from django.db.models import TextChoices
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from core.errors import Refusal, quoted
+from tags import formats
+from tags.events import occurrences
+from tags.formats.source import NO_TAG, Header, HiddenRows, Problem
+from tags.imports import remedies
+from tags.models import Kind
+from tags.query.names import name_key
+from tags.store import names
 
-class Format(TextChoices):
-    CSV = "csv", _("CSV")
-    ALIGNED = "aligned", _("Columns set apart by spaces")
-    TXT = "txt", _("One exact ID a line")
-    XLSX = "xlsx", _("Excel workbook")
-    JSON = "json", _("A JSON array of IDs")
-    INT64_JSON = "int64-json", _("int64 JSON")
-    ROARING = "roaring", _("Roaring, 32-bit")
-    ROARING64 = "roaring64", _("Roaring, 64-bit")
-    REDIS_BITMAP = "redis-bitmap", _("Redis string")
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 
 class Mode(TextChoices):
@@ -27,11 +35,6 @@ class Mode(TextChoices):
 class Repeats(TextChoices):
     REFUSE = "refuse", _("Stop and tell me")
     LAST = "last", _("The last row wins")
-
-
-class Header(TextChoices):
-    YES = "yes", _("Is a header")
-    NO = "no", _("Is data")
 
 
 class Blank(TextChoices):
@@ -69,43 +72,174 @@ class TagLists(TextChoices):
 ASK = "ask"  # As `Options.tags`: stop if adding and replacing would differ. The page begins so.
 
 
-class HiddenRows(TextChoices):
-    SKIP = "skip", _("Are left out")
-    KEEP = "keep", _("Are imported")
+def _formats() -> Any:
+    members = {name: (name, each.import_label) for name, each in formats.readable().items()}
+    return TextChoices("Format", members)  # type: ignore[call-overload]
 
 
-@dataclass(frozen=True)
+class Option(NamedTuple):
+    """A default of `False` makes it a switch, and `{}` NAME=VALUE pairs. Any other takes text."""
+
+    default: Any
+    help: str  # For the command.
+    label: "StrOrPromise" = ""  # On the page.
+    takes: Any = None  # Its `TextChoices`, a function that makes them, or a word for its text.
+    description: str | None = None  # In the API's schema.
+    flag: str = ""  # Its name for the command and the API, if that is not the field's.
+
+    @property
+    def choices(self) -> type[TextChoices] | None:
+        if isinstance(self.takes, str | None):
+            return None
+        return self.takes if isinstance(self.takes, type) else self.takes()
+
+
+def _option(*arguments: Any, **more: Any) -> Any:
+    option = Option(*arguments, **more)
+    if option.default == {}:
+        return field(default_factory=dict, metadata={"option": option})
+    return field(default=option.default, metadata={"option": option})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """An empty string leaves the matter to be worked out from the file."""
 
-    format: str = ""
-    encoding: str = ""
-    sheet: str = ""
-    header: str = ""
-    hidden_rows: str = ""
-    id_column: str = ""
-    tag: str | None = None  # With one, the file is a list of users for that tag.
-    mode: str = Mode.ADD
-    event: str | None = None  # With one, or with an event column, the file is a log.
-    event_column: str = ""
-    date_column: str = ""
-    day: str = ""  # With one, the file is a list of the users who did the event that day.
-    repeats: str = Repeats.REFUSE
-    columns: dict[str, str] = field(default_factory=dict)  # Kinds, by column name.
-    into: dict[str, str] = field(default_factory=dict)  # Other names, by column name.
-    date_order: str = ""
-    decimal: str = ""
-    blank: str = Blank.KEEP
-    lookalikes: str = ""
-    totals: str = ""
-    tags: str = ""  # Left open, it adds.
-    lift_suppression: bool = False
-    allow_erased: bool = False
-    skip_bad_rows: bool = False
-    known_only: bool = False
-    retire_absent: bool = False
-    as_before: bool = False  # What is left open is taken from the last file with these columns.
+    tag: str | None = _option(None, "read the file as a list of users for this tag", _("Tag"))
+    mode: str = _option(Mode.ADD, "what a list does to its tag", _("What to do"), Mode)
+    event: str | None = _option(None, "read the file as a log of this event", _("Event"))
+    event_column: str = _option("", "a log's column of event names", _("Event column"), "NAME")
+    date_column: str = _option("", "a log's column of dates or times", _("Date column"), "NAME")
+    day: str = _option("", "everyone listed did --event on this day", _("One day for all"), "DATE")
+    id_column: str = _option("", "the column of user IDs", _("ID column"), "NAME")
+    columns: dict[str, str] = _option(  # noqa: RUF009
+        {}, "read a column as one of: {kinds}", takes="NAME=KIND", flag="column"
+    )
+    into: dict[str, str] = _option(  # noqa: RUF009
+        {}, "write a column to the tag or attribute of another name", takes="COLUMN=NAME"
+    )
+    date_order: str = _option("", "settles 03/04/2024", _("Dates"), DateOrder)
+    decimal: str = _option("", "settles 1,234", _("Decimal mark"), DecimalMark)
+    blank: str = _option(Blank.KEEP, "what a blank cell does", _("A blank cell"), Blank)
+    lookalikes: str = _option(
+        "", "whether 123 is user 00123", _("IDs that nearly match"), Lookalikes
+    )
+    totals: str = _option("", "for users who have a sum already", _("This file's totals"), Totals)
+    tags: str = _option(
+        "",
+        "what a tags column does",
+        _("A column of tags"),
+        TagLists,
+        description="Adds, unless `as_before` recalls otherwise.",
+    )
+    lift_suppression: bool = _option(
+        False,
+        "let the file undo opt-outs",
+        _("Let this file undo opt-outs"),
+        description="Admins only.",
+    )
+    allow_erased: bool = _option(
+        False, "bring back the erased users it names", _("Bring back the erased users in this file")
+    )
+    skip_bad_rows: bool = _option(
+        False, "reject bad rows, and import the rest", _("Leave out bad rows")
+    )
+    known_only: bool = _option(
+        False, "reject the rows of unknown IDs", _("Leave out IDs that are not users yet")
+    )
+    retire_absent: bool = _option(
+        False, "the file is the whole user base", _("Retire the users who are not in the file")
+    )
+    as_before: bool = _option(False, "reuse the choices made for these columns")
+    repeats: str = _option(
+        Repeats.REFUSE,
+        "what to do when one user's rows differ",
+        _("If a user's rows differ"),
+        Repeats,
+    )
+    format: str = _option("", "default: told from the file", _("Format"), _formats)
+    encoding: str = _option("", "for example gb18030 or cp1252; default: detected", _("Encoding"))
+    sheet: str = _option("", "the workbook's sheet", _("Sheet"))
+    hidden_rows: str = _option("", "a workbook's hidden rows", _("Hidden rows"), HiddenRows)
+    header: str = _option("", "whether the first line is one", _("First line"), Header)
 
     @property
     def is_log(self) -> bool:
         return self.event is not None or bool(self.event_column)
+
+    @property
+    def is_list(self) -> bool:
+        """Whether only the IDs count: they are a tag's users, or did an event on one day."""
+        return self.tag is not None or bool(self.day)
+
+
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}
+LAYOUT = ("format", "encoding", "sheet", "hidden_rows", "header")  # How to find a file's rows.
+
+
+def from_flags(flags: Mapping[str, Any]) -> Options:
+    """The command's flags, which are also the API's fields. Any that is left out is as usual."""
+    given: dict[str, Any] = {}
+    for name, option in OPTIONS.items():
+        if (flag := option.flag or name) in flags:
+            pairs = option.default == {}
+            given[name] = _pairs(flags[flag], f"--{flag}", option.takes) if pairs else flags[flag]
+    return Options(**given)
+
+
+def _pairs(given: list[str], flag: str, form: str) -> dict[str, str]:
+    """A repeated flag's NAME=VALUE texts."""
+    found: dict[str, str] = {}
+    for text in given:
+        name, _equals, value = text.rpartition("=")
+        details = {"flag": flag, "form": form, "text": quoted(text), "name": quoted(name)}
+        if not (name.strip() and value.strip()):
+            raise Refusal(gettext("Write %(flag)s %(form)s, not %(text)s.") % details)
+        if name_key(name) in map(name_key, found):
+            raise Refusal(gettext("%(flag)s names %(name)s twice. Keep one.") % details)
+        found[name] = value
+    return found
+
+
+def check(options: Options) -> None:
+    """Refuse the options that cannot go together, before any file is read."""
+    if options.tag is not None and options.is_log:
+        raise Problem(gettext("A file is a list for a tag or a log, not both."), NO_TAG)
+    if options.event is not None and options.event_column:
+        raise Refusal(gettext("Name one event or a column of events, not both."))
+    if (options.day and options.event is None) or (options.date_column and not options.is_log):
+        raise Problem(gettext("Only an event has days."), remedies.EVENT)
+    if options.day and options.date_column:
+        raise Refusal(gettext("Name one day or a column of dates, not both."))
+    if options.mode != Mode.ADD and options.is_log:
+        raise Refusal(gettext("A log only adds. To take one back, undo its import."))
+    if options.retire_absent and options.mode == Mode.REMOVE:
+        cause = gettext("A list of users to remove is not the whole user base.")
+        raise Problem(cause, remedies.RETIRE)
+    try:
+        if options.tag is not None:
+            check_tag(options.tag, options)
+        if options.event is not None:
+            names.clean_name(options.event)
+    except Refusal as refusal:
+        remedy = remedies.EVENT if options.is_log else remedies.OTHER_TAG
+        raise Problem(str(refusal), remedy) from None
+    if options.day:
+        day_of(options)
+
+
+def check_tag(tag: str, options: Options) -> None:
+    names.clean_name(tag)
+    if options.mode == Mode.REMOVE and not names.find_targets(Kind.TAG, [name_key(tag)]):
+        raise Refusal(names.unknown(Kind.TAG, tag))
+
+
+def day_of(options: Options) -> int:
+    try:
+        day = occurrences.day_number(date.fromisoformat(options.day))
+        occurrences.refuse_far_future(day)
+    except ValueError:
+        raise Problem(gettext("%s is not a day.") % quoted(options.day), remedies.DAY) from None
+    except Refusal as refusal:
+        raise Problem(str(refusal), remedies.DAY) from None
+    return day

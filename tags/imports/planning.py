@@ -1,50 +1,109 @@
-"""Deciding which column holds the IDs, and how each of the others is read."""
+"""The plan for a table: which column holds the IDs, and how each of the others is read."""
 
+import re
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
 
 import pyarrow as pa
-import pyarrow.compute as pc
-from django.conf import settings
-from django.utils import translation
 from django.utils.translation import gettext as _
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 
-from config.errors import Refusal, listing, quoted
-from tags.imports import existing, headers, log_signs
-from tags.imports.kinds import KINDS
-from tags.imports.kinds.base import Column, Setting
-from tags.imports.kinds.choice import MAX_GUESSED, ChoiceColumn
-from tags.imports.kinds.mask import MaskColumn
-from tags.imports.kinds.number import NumberColumn
-from tags.imports.kinds.skip import SkippedColumn
-from tags.imports.kinds.spelled import Spelled
-from tags.imports.kinds.tag import TagColumn
-from tags.imports.options import Header, Options
-from tags.imports.problems import Problem, Remedy
-from tags.imports.report import ColumnReport, Report
-from tags.imports.rows import Batch, Table, unwrapped
-from tags.imports.spellings.ways import without_nulls
+from core.errors import Refusal, listing, quoted
+from jobs.running import Progress
+from tags.attribute_types import CHOICE, NUMBER, TYPES
+from tags.catalogue.targets import tags_and_attributes
+from tags.formats import headers
+from tags.formats.source import NO_TAG, TAG, Header, Problem, Remedy
+from tags.formats.table import Batch, Table, filled_cells, unwrapped
+from tags.imports import log_signs, rejects, remedies, saved_options
+from tags.imports.columns import guessing
+from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
+from tags.imports.columns.cells import without_nulls
+from tags.imports.columns.dates import Log, is_date_name, mostly_dates
+from tags.imports.disk_sort import Spill
+from tags.imports.options import Mode, Options
+from tags.imports.reports import ColumnReport, Layout, Report, refusals_carry
+from tags.imports.scanning import LOCATED, Rows
+from tags.models import Installation, Kind, Tag
 from tags.query.names import name_key
 from tags.store import names
+from tags.store.ids import NOT_TEXT
+
+Known = dict[str, dict[str, str]]  # By key: the kinds of target so named, and what each holds.
 
 _SAMPLE_VALUES, _SAMPLE_ROWS = 3, 5
+_ALIKE = 0.8  # How similar an existing name must be, to be offered.
 
 
-def describe(table: Table, report: Report) -> None:
-    if report.encoding not in ("", "utf-8", "utf-8-sig", report.options.encoding):
-        note = _("The text is read as %s. If letters look wrong, name its encoding.")
-        report.note(note % report.encoding)
+class Plan(NamedTuple):
+    layout: Layout
+    rows: Rows
+    columns: list[Column]  # A list of users has none.
+    spill: Spill
+
+
+def describe(table: Table, options: Options) -> Layout:
+    """Its columns and first rows, with nothing decided about them."""
+    columns, notes = [], []
+    if (encoding := table.findings.encoding) not in ("", "utf-8", "utf-8-sig", options.encoding):
+        notes = [_("The text is read as %s. If letters look wrong, name its encoding.") % encoding]
     for index, name in enumerate(table.names):
-        cells = (row.cells[index].strip()[:80] for row in table.sample if index < len(row.cells))
-        texts = without_nulls(unwrapped(pa.array(cells, pa.string()))).to_pylist()
-        values = list(dict.fromkeys(filter(None, texts)))[:_SAMPLE_VALUES]
-        report.columns.append(ColumnReport(name or _by_number(index), sample=values))
-    for row in [row for row in table.sample if row.filled][:_SAMPLE_ROWS]:
-        report.first_rows.append([str(row.line), *(cell.strip()[:80] for cell in row.cells)])
+        cells = pa.array([cell[:80] for cell in filled_cells(table.sample, index)], pa.string())
+        values = dict.fromkeys(filter(None, without_nulls(unwrapped(cells)).to_pylist()))
+        columns.append(ColumnReport(name or _by_number(index), sample=[*values][:_SAMPLE_VALUES]))
+    filled = [row for row in table.sample if row.filled][:_SAMPLE_ROWS]
+    first_rows = [[str(line), *(cell.strip()[:80] for cell in cells)] for line, cells in filled]
+    return Layout(options, columns=columns, first_rows=first_rows, notes=notes)
 
 
-def id_column(table: Table, options: Options, report: Report) -> int:
-    shown = [column.name for column in report.columns]
+def recall(table: Table, layout: Layout) -> Layout:
+    """Fill in the open options from the last such file, or from a rejected row's original."""
+    if table.record is None:
+        return saved_options.recall(table, layout)
+    return replace(layout, options=rejects.recorded_options(table.record, layout))
+
+
+def plan(table: Table, layout: Layout, spill: Spill, progress: Progress) -> Plan:
+    """Decide how each column is read. The rows are read only if a kind or spelling is in doubt."""
+    # Its own copies, which it fills in as it decides. A refusal carries them as they are then.
+    layout = replace(layout, columns=[replace(column) for column in layout.columns])
+    options, separator, zone = layout.options, table.findings.separator, Installation.get().zone
+    context = ImportContext(options, spill, lambda at: progress(LOCATED * at), separator, zone)
+    with refusals_carry(lambda: Report(layout, table.findings)):
+        ids = id_column(table, layout)
+        layout.columns[ids].kind = ColumnReport.ID
+        if options.tag is None and options.mode != Mode.ADD:
+            raise Problem(_("Only a list for one tag can remove or replace."), TAG)
+        if options.is_list:
+            _leave_out_others(layout)
+            return Plan(layout, Rows(table, ids, progress), [], spill)
+        log = [_log(table, layout, context)] if options.is_log else []
+        rows = Rows(table, ids, progress, layout.index_of(ColumnReport.WHEN))
+        candidates, known = _candidates(table, layout, context)
+        filled = _survey(rows.survey(options), log, candidates)
+        columns, notes = _choose(candidates, filled, layout)
+        marks = sorted({each.settled["decimal"] for each in columns if "decimal" in each.settled})
+        layout = replace(layout, decimal_marks=marks, notes=[*layout.notes, *notes])
+        _refuse_twins([column.into for column in columns if column.target])
+        log_signs.ask_if_events(layout, [column.name for column in columns if column.guessed])
+        log_signs.ask_if_orders(table, layout)
+        _compare_with_existing(columns, known, layout)
+        for column in [*log, *columns]:
+            if column.target and column not in log:
+                names.clean_name(column.into)
+            layout.columns[column.index].way = column.settle(marks)
+        _refuse_merged_sums(table, columns)
+    return Plan(layout, rows, [*log, *columns], spill)
+
+
+def id_column(table: Table, layout: Layout) -> int:
+    shown, options = layout.names, layout.options
     if options.id_column:
         found = _named(options.id_column, shown)
     elif not (found := [at for at, name in enumerate(table.names) if headers.is_id_name(name)]):
@@ -53,161 +112,18 @@ def id_column(table: Table, options: Options, report: Report) -> int:
         if all(log_signs.is_bare_id(shown[at]) for at in found):
             found += [at for at, name in enumerate(table.names) if log_signs.names_users(name)]
     elif len(found) > 1:  # An export may carry an attribute named like an ID.
-        known = existing.targets([shown[at] for at in found])
+        known = existing_targets([shown[at] for at in found])
         found = [at for at in found if name_key(shown[at]) not in known] or found
     if len(found) == 1:
-        report.columns[found[0]].kind = ColumnReport.ID
         return found[0]
     if found:
         _refuse_twins([shown[at] for at in found])
-        cause = _("Several columns could hold the IDs: %s.") % listed([shown[at] for at in found])
+        cause = _("Several columns could hold the IDs: %s.") % _listed([shown[at] for at in found])
     elif options.id_column:
         cause = _no_column(options.id_column, shown)
     else:
-        cause = _("No column is named like an ID. The columns are: %s.") % listed(shown)
-    raise Problem(cause, Remedy.ID_COLUMN)
-
-
-def free_column(name: str, report: Report, remedy: Remedy | None = None) -> int:
-    """The column of this name, which must not hold the IDs, or a log's events or dates."""
-    shown = [column.name for column in report.columns]
-    found = _named(name, shown)
-    _refuse_twins([shown[at] for at in found])
-    if found and not report.columns[found[0]].kind:
-        return found[0]
-    cause = _no_column(name, shown)
-    if found:
-        cause = _("The column %s already says who, what or when.") % quoted(name)
-    raise Problem(cause, remedy) if remedy else Refusal(cause)
-
-
-def plan(
-    table: Table, setting: Setting, survey: Callable[[], Iterator[Batch]], log: Column | None = None
-) -> list[Column]:
-    """A reader for each column that has no part yet. Calls `survey` only if it must."""
-    options, report = setting.options, setting.report
-    chosen = {free_column(name, report): kind for name, kind in options.columns.items()}
-    into = {free_column(name, report): other for name, other in options.into.items()}
-    free = {at: into.get(at, c.name) for at, c in enumerate(report.columns) if not c.kind}
-    if not log:
-        _refuse_twins([column.name for column in report.columns])
-    known = existing.targets(list(free.values()))
-    certain: dict[int, Column] = {}
-    guesses: dict[int, list[Column]] = {}
-    for index, name in free.items():
-        column, has = report.columns[index], known.get(name_key(name), {})
-        if index in chosen:
-            kinds, column.why = [_kind(chosen[index])], _("as you chose")
-        elif log:
-            kinds, column.why = [SkippedColumn], _("a log needs only who and when")
-        elif not table.names[index] and index not in into:
-            kinds, column.why = [SkippedColumn], _("it has no name")
-        else:
-            kinds, column.why = _candidates(name, has)
-        readers = [kind.of(column.name, index, setting) for kind in kinds]
-        for reader in readers:
-            reader.into, reader.argument = name, chosen.get(index, "").partition(":")[2]
-            reader.chosen, reader.guessed = index in chosen, not (index in chosen or has)
-        if len(readers) > 1 and not has and readers[0].holds_codes:
-            readers = [reader for reader in readers if not isinstance(reader, Spelled)]
-        if len(readers) == 1:
-            certain[index], column.kind = readers[0], readers[0].kind
-        else:
-            guesses[index] = readers
-    filled = _survey([*certain.values(), *filter(None, [log])], guesses, survey)
-    for index, readers in guesses.items():
-        certain[index] = _best(readers, setting, filled=index in filled)
-    columns = [certain[index] for index in sorted(certain)]
-    for reader in columns:
-        report.columns[reader.index].kind = reader.kind
-    votes = [reader.vote.leaders for reader in columns if isinstance(reader, NumberColumn)]
-    report.decimal_marks = sorted({leaders[0] for leaders in votes if len(leaders) == 1})
-    _refuse_twins([reader.into for reader in columns if reader.target])
-    log_signs.ask_if_events(report, [reader.name for reader in columns if reader.guessed])
-    log_signs.ask_if_orders(table, report)
-    existing.compare(columns, known, report)
-    for reader in (columns := [*filter(None, [log]), *columns]):
-        if reader.target and reader is not log:
-            names.clean_name(reader.into)
-        reader.settle()
-    return [*setting.set_aside, *columns]  # Of two readers of a column, the last says its kind.
-
-
-def _candidates(name: str, has: dict[str, str]) -> tuple[list[type[Column]], str]:
-    guessable = [kind for kind in KINDS.values() if kind.possible]
-    if matching := [kind for kind in guessable if has.get(kind.target) == kind.holds]:
-        return matching, _("it already exists")
-    return [kind for kind in KINDS.values() if name_key(name) in kind.usual_names] or guessable, ""
-
-
-def _survey(
-    certain: Sequence[Column],
-    guesses: dict[int, list[Column]],
-    batches: Callable[[], Iterator[Batch]],
-) -> set[int]:
-    """Show the file to the readers for as long as one wants it. Returns the filled columns."""
-
-    def watching() -> list[Column]:
-        possible = [reader for readers in guesses.values() for reader in readers if reader.possible]
-        return [*possible, *(reader for reader in certain if reader.curious)]
-
-    filled: set[int] = set()
-    for batch in batches() if watching() else ():
-        for index in guesses.keys() - filled:
-            if pc.any(pc.not_equal(without_nulls(batch.cells(index).distinct), "")).as_py():
-                filled.add(index)
-        for reader in watching():
-            reader.see(batch)
-        if not watching():
-            break
-    return filled
-
-
-def _best(readers: list[Column], setting: Setting, *, filled: bool) -> Column:
-    name, index = readers[0].name, readers[0].index
-    column = setting.report.columns[index]
-    best = _suited(readers) if filled else None
-    if best is None:
-        most = next((r.most for r in readers if isinstance(r, ChoiceColumn)), MAX_GUESSED)
-        unsuited = _("it has over %s different values, or long text") % f"{most:,}"
-        column.why = unsuited if filled else _("it is empty")
-    passed_over = readers[: readers.index(best)] if best else readers
-    near = (reader for reader in passed_over if reader.tally.fitting > reader.tally.misfits)
-    if objection := next((reader.objection for reader in near if reader.objection), ""):
-        note = _("The column %(name)s is read as a %(kind)s: %(why)s.")
-        details = {"name": quoted(name), "why": objection}
-        if best:
-            setting.report.note(note % {"kind": str(best.label).lower(), **details})
-        else:
-            column.why = objection
-    return best or SkippedColumn.of(name, index, setting)
-
-
-def _suited(readers: list[Column]) -> Column | None:
-    suited = [reader for reader in readers if reader.suits]
-    number = next((reader for reader in suited if isinstance(reader, NumberColumn)), None)
-    # Ones and zeros with a rare 2 are counts, not answers with a mistake.
-    if (
-        number
-        and isinstance(suited[0], TagColumn)
-        and number.tally.misfits < suited[0].tally.misfits
-    ):
-        return number
-    if not suited and any(reader.possible and reader.tally.mostly for reader in readers):
-        # Only a value of another sort spoils it, so it is kept however many values it has.
-        suited = [reader for reader in readers if isinstance(reader, ChoiceColumn)]
-    return next(iter(suited), None)
-
-
-def _kind(written: str) -> type[Column]:
-    name, colon, _argument = written.partition(":")
-    kind = KINDS.get(name_key(name))
-    if kind is None or (colon and kind is not MaskColumn):
-        raise Refusal(
-            _("There is no kind of column %(kind)s. The kinds are: %(kinds)s.")
-            % {"kind": quoted(written), "kinds": listing(KINDS)}
-        )
-    return kind
+        cause = _("No column is named like an ID. The columns are: %s.") % _listed(shown)
+    raise Problem(cause, remedies.ID_COLUMN)
 
 
 def _only_column(table: Table, options: Options) -> list[int]:
@@ -221,19 +137,203 @@ def _only_column(table: Table, options: Options) -> list[int]:
         return []
     is_list = options.tag is not None or options.is_log or options.retire_absent
     if not table.headed and not is_list and options.header != Header.NO:
-        raise Problem(_("The file has no header, so it is a list of users."), Remedy.TAG)
+        raise Problem(_("The file has no header, so it is a list of users."), TAG)
     return list(used) or [0]
+
+
+def _leave_out_others(layout: Layout) -> None:
+    if layout.options.columns or layout.options.into:
+        raise Problem(_("A list's other columns are ignored, and have no kind."), NO_TAG)
+    for column in layout.columns:
+        if not column.kind:
+            column.kind, column.why = SkippedColumn.kind, _("a list needs only the IDs")
+
+
+def _log(table: Table, layout: Layout, context: ImportContext) -> Column:
+    options, events = layout.options, None
+    if options.event_column:
+        events = _free_column(options.event_column, layout, remedies.EVENT_COLUMN)
+        layout.columns[events].kind = ColumnReport.EVENT
+    if options.date_column:
+        dates = _free_column(options.date_column, layout, remedies.DATE_COLUMN)
+    else:
+        dates = _date_column(table, layout, context.zone)
+    layout.columns[dates].kind = ColumnReport.WHEN
+    return Log(_heading(table, layout, dates), events, context)
+
+
+def _date_column(table: Table, layout: Layout, zone: ZoneInfo) -> int:
+    free = [at for at, column in enumerate(layout.columns) if not column.kind]
+    named = [at for at in free if is_date_name(table.names[at])]
+    cells = partial(filled_cells, table.sample)
+    dated = [at for at in free if mostly_dates(cells(at), table.names[at], zone)]
+    found = [at for at in named if at in dated] or dated or named
+    if len(found) == 1:
+        return found[0]
+    if found:
+        cause = _("Several columns could say when: %s.")
+    else:
+        cause = _("No column plainly holds dates. The columns are: %s.")
+    shown = [layout.columns[at].name for at in found] or layout.names
+    raise Problem(cause % _listed(shown), remedies.DATE_COLUMN)
+
+
+def _candidates(
+    table: Table, layout: Layout, context: ImportContext
+) -> tuple[list[list[Column]], Known]:
+    """The ways to read each column that has no part yet, and what exists under their names."""
+    options = layout.options
+    chosen = {_free_column(name, layout): kind for name, kind in options.columns.items()}
+    into = {_free_column(name, layout): other for name, other in options.into.items()}
+    free = {at: into.get(at, c.name) for at, c in enumerate(layout.columns) if not c.kind}
+    if not options.is_log:
+        _refuse_twins(layout.names)
+    known, candidates = existing_targets(list(free.values())), []
+    for index, name in free.items():
+        column, heading = layout.columns[index], _heading(table, layout, index)
+        ways: list[Column] = [SkippedColumn(heading, context)]
+        existing = known.get(name_key(name), {})
+        if index not in chosen and options.is_log:
+            column.why = _("a log needs only who and when")
+        elif not (index in chosen or table.names[index] or index in into):
+            column.why = _("it has no name")
+        else:
+            ways, column.why = guessing.candidates(
+                heading, context, into=name, chosen=chosen.get(index, ""), existing=existing
+            )
+        column.kind = ways[0].kind if len(ways) == 1 else ""
+        candidates.append(ways)
+    return candidates, known
+
+
+def _survey(
+    batches: Iterable[Batch], log: list[Column], candidates: list[list[Column]]
+) -> set[int]:
+    """Show the rows to the columns for as long as one wants more. Returns the filled columns."""
+    guesses = {ways[0].index: ways for ways in candidates if len(ways) > 1}
+    certain = [*(ways[0] for ways in candidates if len(ways) == 1), *log]
+
+    def watching() -> list[Column]:
+        possible = [way for ways in guesses.values() for way in ways if way.possible]
+        return [*possible, *(column for column in certain if column.needs_more_rows)]
+
+    filled: set[int] = set()
+    for batch in batches if watching() else ():
+        filled |= {index for index in guesses.keys() - filled if guessing.is_filled(batch, index)}
+        for column in watching():
+            column.see(batch)
+        if not watching():
+            break
+    return filled
+
+
+def _choose(
+    candidates: list[list[Column]], filled: set[int], layout: Layout
+) -> tuple[list[Column], list[str]]:
+    """The best way to read each column, and notes on those that were nearly something else."""
+    columns, notes = [], []
+    for ways in candidates:
+        column, shown = ways[0], layout.columns[ways[0].index]
+        if len(ways) > 1:
+            column, why, note = guessing.best(ways, filled=column.index in filled)
+            shown.kind, shown.why = column.kind, why or shown.why
+            notes += [note] if note else []
+        columns.append(column)
+    return columns, notes
+
+
+def existing_targets(column_names: Sequence[str]) -> Known:
+    keys = [name_key(name) for name in column_names if not NOT_TEXT.search(name)]
+    known: Known = {key: {Kind.TAG: ""} for key in names.find_targets(Kind.TAG, keys)}
+    for key, holds in names.find_holds(keys).items():
+        known.setdefault(key, {})[Kind.ATTRIBUTE] = holds
+    return known
+
+
+def _compare_with_existing(columns: Sequence[Column], known: Known, layout: Layout) -> None:
+    """Refuse a column that its attribute cannot take, and offer near names to the new ones."""
+    new = []
+    for column in (column for column in columns if column.target):
+        shown = layout.columns[column.index]
+        holds = known.get(name_key(column.into), {}).get(column.target)
+        if holds is None:
+            new.append(column)
+        elif holds != column.holds:
+            cause = _conversion(column.into, holds, column.holds)
+            raise Problem(cause, remedies.OTHER_KIND, column.name)
+        elif not (holds and TYPES[holds].lists_values):  # Some later cell may not fit.
+            # Counts of 0 and 1 are taken for a tag, until a later file has a 2.
+            counts = not holds and all(map(str.isdigit, shown.sample))
+            shown.advice = _conversion(column.into, holds, (NUMBER if counts else CHOICE).name)
+    taken = {name_key(column.into) for column in columns}
+    living = tags_and_attributes().values_list("key", "name") if new else []
+    others = {headers.squeezed(name): name for key, name in living if key not in taken}
+    for column in new:
+        layout.columns[column.index].offer = _nearest(column.into, others)
+
+
+def _conversion(name: str, holds: str, wanted: str) -> str:
+    advice = _(
+        "%(name)s already exists as a %(kind)s. To change that, press Convert on its page, or run:"
+        " bitsift convert %(argument)s %(wanted)s."
+    )
+    details = {"name": quoted(name), "argument": shlex.quote(name), "wanted": wanted}
+    return advice % {"kind": TYPES[holds].label if holds else Kind.TAG.label, **details}
+
+
+def near_tag(name: str) -> str:
+    """The tag that a list's new name may have been meant for, if there is one."""
+    tags = dict(Tag.objects.values_list("key", "name"))
+    if name_key(name) in tags:
+        return ""
+    return _nearest(name, {headers.squeezed(tag): tag for tag in tags.values()})
+
+
+def _nearest(name: str, spellings: dict[str, str]) -> str:
+    wanted, scorer = headers.squeezed(name), OSA.normalized_similarity
+    for near, *_score in process.extract(wanted, [*spellings], scorer=scorer, score_cutoff=_ALIKE):
+        # Names that differ in a number, as spend_2023 and spend_2024 do, differ on purpose.
+        if near and re.findall(r"\d+", near) == re.findall(r"\d+", wanted):
+            return spellings[near]
+    return ""
+
+
+def _refuse_merged_sums(table: Table, columns: Iterable[Column]) -> None:
+    for column in columns:
+        if column.adds_rows and column.index in table.merged:
+            cause = _(
+                "The column %s has merged cells, which a sum would count once for each of their"
+                " rows. Unmerge them, and leave each amount in the rows that it counts for."
+            )
+            raise Refusal(cause % quoted(column.name))
+
+
+def _heading(table: Table, layout: Layout, index: int) -> Heading:
+    column = layout.columns[index]
+    return Heading(column.name, index, column.sample, table.types[index] if table.types else None)
+
+
+def _free_column(name: str, layout: Layout, remedy: Remedy | None = None) -> int:
+    """The column of this name, which must not hold the IDs, or a log's events or dates."""
+    shown = layout.names
+    found = _named(name, shown)
+    _refuse_twins([shown[at] for at in found])
+    if found and not layout.columns[found[0]].kind:
+        return found[0]
+    cause = _no_column(name, shown)
+    if found:
+        cause = _("The column %s already says who, what or when.") % quoted(name)
+    raise Problem(cause, remedy) if remedy else Refusal(cause)
 
 
 def _named(name: str, shown: list[str]) -> list[int]:
     key = name_key(name)
-    found = [index for index, other in enumerate(shown) if name_key(other) == key]
+    if found := [index for index, other in enumerate(shown) if name_key(other) == key]:
+        return found
     # A column without a name may have been chosen in another language.
-    unnamed = [] if found else [at for at, other in enumerate(shown) if other == _by_number(at)]
-    for language, _name in settings.LANGUAGES if unnamed else ():
-        with translation.override(language):
-            found += [index for index in unnamed if name_key(_by_number(index)) == key]
-    return found
+    forms = headers.translations("column %s")
+    unnamed = (at for at, other in enumerate(shown) if other == _by_number(at))
+    return [at for at in unnamed if any(name_key(form % (at + 1)) == key for form in forms)]
 
 
 def _by_number(index: int) -> str:
@@ -248,9 +348,9 @@ def _refuse_twins(shown: list[str]) -> None:
 
 
 def _no_column(name: str, shown: list[str]) -> str:
-    details = {"name": quoted(name), "columns": listed(shown)}
+    details = {"name": quoted(name), "columns": _listed(shown)}
     return _("There is no column %(name)s. The columns are: %(columns)s.") % details
 
 
-def listed(shown: list[str]) -> str:
+def _listed(shown: list[str]) -> str:
     return listing([*map(quoted, shown[:30]), *["…"] * (len(shown) > 30)])

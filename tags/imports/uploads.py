@@ -1,6 +1,5 @@
-"""An uploaded file's way: stored, previewed, imported by a job, then removed."""
+"""Uploaded files: each is stored, previewed, imported by a job, and then removed."""
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
@@ -13,19 +12,20 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from config.accounts import audit
-from config.accounts.roles import Actor, Right, Via
-from config.errors import Conflict, NotFound, Refusal, upload_too_large
-from config.files import sync
-from config.jobs import running
-from config.jobs.models import Job
-from config.jobs.running import Attempt, Progress
-from tags.imports import importing, sources, summaries, turns
+from accounts import audit
+from accounts.roles import Actor, Right, Via
+from core.errors import Conflict, NotFound, Refusal, upload_too_large
+from core.files import sync
+from jobs import running
+from jobs.models import ANYTHING, Footprint, Job
+from jobs.running import Attempt, Progress
+from tags.formats import detection
+from tags.imports import footprints, importing, reports
+from tags.imports.importing import File
 from tags.imports.options import ASK, Options
-from tags.imports.rejects import Rejects, writing_to
-from tags.imports.report import Report
-from tags.imports.summaries import Summary
-from tags.models import Upload, random_key
+from tags.imports.rejects import Rejects
+from tags.imports.reports import Layout, Refused, Report, Summary
+from tags.models import Change, Upload, random_key
 
 KEEP = timedelta(days=7)
 AT_ONCE_BYTES = 1 << 20  # A larger file is previewed by a job.
@@ -51,27 +51,30 @@ def stored(actor: Actor, file: UploadedFile, options: Options) -> Upload:
     return Upload(key=key, file_name=file.name or key, actor=actor.name, options=asdict(options))
 
 
-def submit(upload: Upload, actor: Actor, *, dry_run: bool) -> None:
+def submit(upload: Upload, actor: Actor, *, dry_run: bool, footprint: Footprint = ANYTHING) -> None:
     """From the API, where one job does it all."""
     with transaction.atomic():
         if dry_run:
-            upload.preview = running.start(preview_as_job, key=upload.key, options=upload.options)
+            upload.preview = running.start(
+                "import-preview", quick=_is_small(upload), key=upload.key, options=upload.options
+            )
         else:
-            upload.job = _import_job(upload, actor)
+            upload.job = _import_job(upload, actor, footprint)
         upload.save()
 
 
-def find(key: str) -> Upload:
-    if not key.isalnum():
+def find(key: str, *, locking: bool = False) -> Upload:
+    rows = Upload.objects
+    uploads = rows.select_for_update() if locking else rows.select_related("preview", "job")
+    if not (key.isalnum() and (upload := uploads.filter(key=key).first())):
         raise _gone()
-    return _found(Upload.objects.select_related("preview", "job").filter(key=key).first())
+    return upload
 
 
 def choose(upload: Upload, options: Options) -> None:
     """Read the file another way from now on."""
     with transaction.atomic():
-        upload = _locked(upload)
-        if _begun(upload):
+        if _begun(upload := find(upload.key, locking=True)):
             return
         if upload.preview:
             running.cancel(upload.preview)
@@ -86,18 +89,18 @@ def preview_of(upload: Upload) -> Summary:
         return _preview(upload, Options(**upload.options), lambda share: None)
     if upload.preview.state != Job.State.DONE:
         cause = upload.preview.error or _("The preview was cancelled.")
-        return summaries.summarise(Report(Options(**upload.options)), Refusal(cause))
-    return summaries.from_result(upload.preview.result)
+        return reports.summarise(Report(Layout(Options(**upload.options))), Refusal(cause))
+    return reports.from_result(upload.preview.result)
 
 
 def start(upload: Upload, options: Options, actor: Actor) -> None:
     """Import it, unless that has begun already, as after a double click."""
+    footprint = footprints.of(file_of(upload), options)
     with transaction.atomic():
-        upload = _locked(upload)
-        if _begun(upload):
+        if _begun(upload := find(upload.key, locking=True)):
             return
         upload.options = asdict(options)
-        upload.job = _import_job(upload, actor)
+        upload.job = _import_job(upload, actor, footprint)
         upload.save()
 
 
@@ -111,7 +114,7 @@ def cancel(upload: Upload) -> None:
 
 
 def rejected_rows(upload: Upload, actor: Actor) -> Path:
-    """Those of the import if it is done, and otherwise those of the preview."""
+    """The file of rejected rows: the import's if it is done, and otherwise the preview's."""
     if upload.actor != actor.name:
         actor.require(Right.EXPORT)
     done = upload.job is not None and upload.job.state == Job.State.DONE
@@ -123,8 +126,7 @@ def rejected_rows(upload: Upload, actor: Actor) -> Path:
 
 def discard(upload: Upload) -> None:
     with transaction.atomic():
-        upload = _locked(upload)
-        if _begun(upload):
+        if _begun(upload := find(upload.key, locking=True)):
             raise Conflict(_("This import has already begun, so it cannot be discarded."))
         if upload.preview:
             running.cancel(upload.preview)
@@ -140,31 +142,39 @@ def preview_as_job(attempt: Attempt, key: str, options: dict[str, Any]) -> None:
         finally:
             if not Upload.objects.filter(key=key).exists():  # Discarded meanwhile.
                 _remove_files(upload)
-        attempt.finish(summaries.as_result(summary))
+        attempt.finish(reports.as_result(summary))
 
 
 def import_as_job(
     attempt: Attempt, key: str, options: dict[str, Any], actor: dict[str, Any]
 ) -> None:
-    upload = find(key)
-    path, chosen, by = path_of(upload), Options(**options), Actor(**actor)
-
-    def finish(report: Report) -> None:
-        attempt.finish(summaries.as_result(summaries.summarise(report)))
-        if report.outcome.erased:
-            _forget_samples(key)
-
+    upload, chosen, by = find(key), Options(**options), Actor(**actor)
+    file, asked = file_of(upload), attempt.job.created_at
+    rejects = _rejects(upload, chosen, previewed=False)
     try:
-        with _rejects(upload, chosen, previewed=False) as sink:
-            name, asked = upload.file_name, attempt.job.created_at
-            importing.apply(path, name, chosen, by, attempt.progress, finish, sink, asked)
+        with importing.applying(file, chosen, by, attempt.progress, rejects, began=asked) as report:
+            attempt.finish(reports.as_result(reports.summarise(report)))
+            if report.outcome.erased:
+                _forget_samples(key)
     except Refusal as refusal:
-        raise Refusal(summaries.on_page(refusal) if by.via == Via.PAGE else str(refusal)) from None
+        raise Refusal(reports.on_page(refusal) if by.via == Via.PAGE else str(refusal)) from None
     _remove_files(upload)
 
 
+def undoing_of(upload: Upload) -> dict[str, Any] | None:
+    """If its import has been taken back since: by whom (`by`), and in which `change`."""
+    if upload.job is None or upload.job.state != Job.State.DONE:
+        return None
+    change = Change.objects.filter(pk=reports.from_result(upload.job.result)["change"]).first()
+    return change.details.get("undone") if change else None
+
+
+def file_of(upload: Upload) -> File:
+    return File(path_of(upload), upload.file_name)
+
+
 def files_of(upload: Upload) -> list[Path]:
-    """Those that exist: the file itself, and its rejected rows."""
+    """Whichever exist of the file itself and its rejected rows."""
     return list(_folder().glob(f"{upload.key}*"))
 
 
@@ -183,37 +193,42 @@ def tidy() -> None:
 
 
 def _preview(upload: Upload, options: Options, progress: Progress) -> Summary:
-    report = Report()
+    rejects = _rejects(upload, options, previewed=True)
     try:
-        with _rejects(upload, options, previewed=True) as sink:
-            importing.preview(path_of(upload), upload.file_name, options, report, progress, sink)
-    except Refusal as refusal:
-        return summaries.summarise(report, refusal)
-    return summaries.summarise(report)
+        return reports.summarise(importing.preview(file_of(upload), options, progress, rejects))
+    except Refused as refused:
+        return reports.summarise(refused.report, refused.refusal)
 
 
 def _forget_samples(key: str) -> None:
     """The file goes, and so must the rows that its jobs quote, which may be an erased user's."""
     for job in Job.objects.filter(arguments__key=key, result__has_key="summary"):
-        summary = summaries.without_samples(summaries.from_result(job.result))
-        job.result = summaries.as_result(summary)
+        job.result = reports.as_result(reports.without_samples(reports.from_result(job.result)))
         job.save(update_fields=["result"])
 
 
-def _import_job(upload: Upload, actor: Actor) -> Job:
+def _import_job(upload: Upload, actor: Actor, footprint: Footprint) -> Job:
     return running.start(
-        import_as_job, lane=turns.LANE, key=upload.key, options=upload.options, actor=asdict(actor)
+        "import",
+        lane=importing.LANE,
+        footprint=footprint,
+        quick=_is_small(upload),
+        key=upload.key,
+        options=upload.options,
+        actor=asdict(actor),
     )
 
 
-def _rejects(
-    upload: Upload, options: Options, *, previewed: bool
-) -> AbstractContextManager[Rejects | None]:
+def _is_small(upload: Upload) -> bool:
+    return footprints.is_small(file_of(upload))
+
+
+def _rejects(upload: Upload, options: Options, *, previewed: bool) -> Rejects | None:
     path = _rejects_path(upload, previewed=previewed)
-    if not (options.skip_bad_rows or options.known_only):
-        path.unlink(missing_ok=True)
-        return nullcontext()
-    return writing_to(path, "utf-8-sig")
+    if options.skip_bad_rows or options.known_only:
+        return Rejects(path, "utf-8-sig")
+    path.unlink(missing_ok=True)
+    return None
 
 
 def _rejects_path(upload: Upload, *, previewed: bool) -> Path:
@@ -226,32 +241,20 @@ def _remove_files(upload: Upload) -> None:
 
 
 def _preview_job(upload: Upload) -> Job | None:
-    path = path_of(upload)
-    if not path.exists():
+    if not (path := path_of(upload)).exists():
         raise _gone()
-    if sources.reading_cost(path) <= AT_ONCE_BYTES:
+    if detection.reading_cost(path) <= AT_ONCE_BYTES:
         return None
-    return running.start(preview_as_job, key=upload.key, options=upload.options)
+    return running.start("import-preview", key=upload.key, options=upload.options)
 
 
 def _begun(upload: Upload) -> bool:
     return upload.job is not None and (upload.job.active or upload.job.state == Job.State.DONE)
 
 
-def _locked(upload: Upload) -> Upload:
-    return _found(Upload.objects.select_for_update().filter(pk=upload.pk).first())
-
-
-def _found(upload: Upload | None) -> Upload:
-    if upload is None:
-        raise _gone()
-    return upload
-
-
 def _gone() -> NotFound:
-    return NotFound(
-        _("This file is no longer here. It expired or held an erased user. Upload it again.")
-    )
+    cause = _("This file is no longer here. It expired or held an erased user. Upload it again.")
+    return NotFound(cause)
 
 
 def _folder() -> Path:

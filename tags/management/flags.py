@@ -1,14 +1,22 @@
-"""Flags that several commands take."""
+"""The import options as a command's flags."""
 
 from argparse import ArgumentParser
+from collections.abc import Iterable
+from typing import Any
 
-from tags.imports.options import Format, Header, HiddenRows
+from tags.imports.columns.guessing import kinds
+from tags.imports.options import OPTIONS
 
 
-def add_layout_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--format", choices=Format.values, default="", help="default: told from the file")
-    add("--encoding", default="", help="for example gb18030 or cp1252; default: detected")
-    add("--sheet", default="", help="the workbook's sheet")
-    add("--hidden-rows", choices=HiddenRows.values, default="", help="a workbook's hidden rows")
-    add("--header", choices=Header.values, default="", help="whether the first line is one")
+def add_flags(parser: ArgumentParser, names: Iterable[str]) -> None:
+    for name in names:
+        option = OPTIONS[name]
+        takes: dict[str, Any] = {"default": option.default, "metavar": option.takes}
+        if option.default is False:
+            takes = {"action": "store_true"}
+        elif option.default == {}:
+            takes |= {"action": "append", "default": []}
+        elif option.choices:
+            takes |= {"choices": option.choices.values, "metavar": None}
+        flag = "--" + (option.flag or name).replace("_", "-")
+        parser.add_argument(flag, help=option.help.format(kinds=", ".join(kinds())), **takes)

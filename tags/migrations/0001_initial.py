@@ -66,14 +66,7 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=255)),
                 ("key", models.TextField(null=True)),
-                (
-                    "holds",
-                    models.CharField(
-                        blank=True,
-                        choices=[("choice", "choice"), ("number", "number"), ("date", "date")],
-                        max_length=10,
-                    ),
-                ),
+                ("holds", models.CharField(blank=True, max_length=10)),
                 ("group", models.CharField(blank=True, max_length=255)),
                 ("description", models.TextField(blank=True)),
                 ("suppress", models.BooleanField(default=False)),

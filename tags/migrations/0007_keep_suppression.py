@@ -7,11 +7,11 @@ from blake3 import blake3
 from django.conf import settings
 from django.db import migrations
 
-from config.database import batches
+from core.database import batches
 from tags.bitmaps import codecs
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Bits
-from tags.store.spellings import plain
+from tags.store.match_keys import plain
 
 FIRST_TEXT, ERASED, SUPPRESSED_TWINS = 2**32, -6, -8
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from django.db import migrations
 
-from tags.query import tree
+from tags.query import functions, tree
 from tags.query.names import name_key
 from tags.query.parser import parse
-from tags.query.polarity import signed
 from tags.query.printer import to_text
+from tags.query.tree import signed
 
 SYNONYMS = [{"yes", "y", "true", "t", "1", "是"}, {"no", "n", "false", "f", "0", "否"}]
 
@@ -56,7 +56,7 @@ def _negated(segments: dict[str, Any]) -> dict[str, set[tree.HasValue]]:
         for condition, inner in signed(parse(segments[key].query)):
             if isinstance(condition, tree.HasValue) and inner != outer:
                 found[key].add(condition)
-            elif isinstance(condition, tree.InSegment):
+            elif isinstance(condition, functions.InSegment):
                 use = name_key(condition.name), inner != outer
                 if use not in seen and use[0] in segments:
                     seen.add(use)

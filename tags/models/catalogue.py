@@ -1,12 +1,14 @@
 """Tags, attributes, events and snapshots."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from tags.attribute_types import TYPES, AttributeType
 from tags.models.recorded import Recorded
 
 
@@ -17,14 +19,6 @@ class Kind(models.TextChoices):
     SNAPSHOT = "snapshot", _("snapshot")
 
 
-class Holds(models.TextChoices):
-    """The kinds of attribute."""
-
-    CHOICE = "choice", _("choice")
-    NUMBER = "number", _("number")
-    DATE = "date", _("date")
-
-
 class Target(models.Model):
     """Something users can have. Its bitmaps are its parts."""
 
@@ -32,7 +26,8 @@ class Target(models.Model):
     name = models.CharField(max_length=255)
     # Null once deleted: that frees the name, and keeps the row for the change record.
     key = models.TextField(null=True)  # noqa: DJ001
-    holds = models.CharField(max_length=10, choices=Holds, blank=True)  # Attributes only.
+    # An attribute's type. It has no `choices`, so that a new type needs no migration.
+    holds = models.CharField(max_length=10, blank=True)
     group = models.CharField(max_length=255, blank=True)
     description = models.TextField(blank=True)
     suppress = models.BooleanField(default=False)  # Its users are left out of every export.
@@ -54,6 +49,25 @@ class Target(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse(self.kind, args=[self.pk])
+
+    @property
+    def type(self) -> AttributeType[Any]:
+        """Of an attribute."""
+        return TYPES[self.holds]
+
+    @property
+    def type_name(self) -> str:
+        """As `convert` and `--column` take it: "tag", or the name of an attribute's type."""
+        return self.holds or self.kind
+
+    def value_names(self) -> dict[int, str]:
+        """The values that an attribute lists, by part."""
+        return dict(self.choices.values_list("pk", "name"))
+
+    def value_in(self, parts: Sequence[int]) -> str:
+        """The value of a user who is in these parts of an attribute."""
+        names = dict(self.choices.filter(pk__in=parts).values_list("pk", "name"))
+        return self.type.value_in(parts, names)
 
 
 class Living(models.Manager):

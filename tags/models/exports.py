@@ -4,8 +4,8 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from config.accounts.roles import Via
-from config.jobs.models import Job
+from accounts.roles import Via
+from jobs.models import Job
 from tags.models.installation import random_key
 from tags.models.recorded import Recorded
 from tags.models.segments import Segment
@@ -41,7 +41,7 @@ class Export(Recorded):
     )
     error = models.TextField(blank=True)
     marks = models.BooleanField(default=False)  # It moves its segment's starting point.
-    listed = models.BooleanField(default=False)  # Its users are in `shelves.EXPORTED`.
+    listed = models.BooleanField(default=False)  # `system_bitmaps.EXPORTED` has its users.
     # The export of entrants or leavers whose users this one repeats.
     again = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     dialog = models.CharField(max_length=16, blank=True, db_index=True)  # Tells a repeated request.

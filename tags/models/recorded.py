@@ -1,4 +1,4 @@
-"""What the records that keep a query have in common. `tags.recorded` keeps them up to date."""
+"""The base of records that keep a query. `tags.segments.past_queries` keeps them up to date."""
 
 from functools import cached_property
 
@@ -6,7 +6,7 @@ from django.apps import apps
 from django.db import models
 from django.utils.translation import gettext as _
 
-from config.errors import quoted
+from core.errors import quoted
 from tags.query.names import name_key
 
 

@@ -46,6 +46,15 @@ class Segment(models.Model):
         """What the builder carries while it edits this segment, to notice another's save."""
         return f"{self.pk}.{self.revision}"
 
+    def dependants(self) -> list["Segment"]:
+        """The segments that use this one, directly or through others."""
+        found: list[Segment] = []
+        level = [self]
+        while level := list(Segment.objects.filter(uses__in=level).distinct()):
+            level = [other for other in level if other not in found]
+            found += level
+        return found
+
 
 class Definition(Recorded):
     """A segment's query as it was saved each time."""

@@ -3,14 +3,14 @@
 from django.db import models
 from django.utils import timezone
 
-from config.accounts.roles import Via
+from accounts.roles import Via
 
 
 class Blob(models.Model):
     """A chunk's bytes, stored once however many rows refer to them."""
 
     digest = models.BinaryField(primary_key=True)
-    base = models.BinaryField(null=True)  # The blob that this one is a patch of.
+    base = models.BinaryField(null=True)  # The blob that this one is a patch or a subset of.
     codec = models.CharField(max_length=10)
     data = models.BinaryField()
 
@@ -72,7 +72,7 @@ class Change(models.Model):
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.CharField(max_length=150)
     via = models.CharField(max_length=10, choices=Via)
-    action = models.CharField(max_length=40)  # A key of `tags.history.WORDING`.
+    action = models.CharField(max_length=40)  # A key of some `StoredData.history`.
     details = models.JSONField(default=dict)
     users = models.BigIntegerField(null=True)  # How many it wrote, if it wrote users.
 
@@ -83,10 +83,11 @@ class Change(models.Model):
 class Trace(Piece):
     """The change record: whom a change wrote (part -1), and which of them were in each part.
 
+    Where it left some as they were, part -2 has the others, and the parts tell only of those.
     An event's days are written one by one, so there the written have minus the day as their part.
     """
 
-    WRITTEN = -1
+    WRITTEN, CHANGED = -1, -2
 
     pk = models.CompositePrimaryKey("change", "target", "number", "part")
     change = models.ForeignKey(Change, models.DO_NOTHING, db_index=False)

@@ -1,18 +1,15 @@
 """Trees to one program."""
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
 from typing import Any, Protocol, TypeVar
 
-from tags.bitmaps.periods import Calendar
-from tags.query import arithmetic, ranges, tree
-from tags.query.behaviour import Behaviour
+from tags.query import ranges, tree
 from tags.query.circuit import EVERYBODY, NOBODY, Circuit, Wire
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
-from tags.query.names import name_key
 from tags.query.program import Program, Source
-from tags.query.tree import Joiner, Query
+from tags.query.tree import Joiner, Named, Query
 
 MAX_DEPTH = 150
 MAX_STEPS = 100_000
@@ -20,117 +17,127 @@ MAX_STEPS = 100_000
 T = TypeVar("T")
 
 
+class AttributeType(Protocol):
+    lists_values: bool  # Each value has a bitmap of its own.
+    scale: ranges.Scale | None  # None if its values have no order.
+
+
 class Catalogue(Protocol):
-    """What names mean. Each method raises an error for a name that means nothing."""
+    """What names mean. Each method but `knows` raises an error for a name that means nothing."""
 
-    def target(self, condition: tree.Named) -> int: ...
-
-    def holds(self, condition: tree.Named) -> str:
-        """Of an attribute: choice, number or date."""
-
-    def parts(self, target: int) -> set[int]:
-        """Those that have users."""
-
-    def tag_group(self, condition: tree.Only) -> set[int]: ...
-
-    def suppressing(self) -> list[Source]: ...
-
-    def today(self) -> int: ...
-
+    def knows(self, named: Named) -> bool: ...
+    def target(self, named: Named) -> int: ...
+    def type(self, attribute: Named) -> AttributeType: ...
     def choices(self, condition: tree.HasValue) -> list[Source]: ...
-
-    def segment(self, condition: tree.InSegment) -> Query: ...
+    def group(self, tag: Named) -> str: ...
+    def tags_in(self, group: str) -> set[int]: ...
+    def segment(self, named: Named) -> Query: ...
+    def suppressing(self) -> list[Source]: ...
+    def today(self) -> int: ...
+    def parts(self, target: int) -> frozenset[int]:
+        """Those that have users."""
 
 
 def compile_queries(queries: Sequence[Query], catalogue: Catalogue) -> Program:
     """A program with one output for each query. What they have in common is computed once."""
-    compiler = _Compiler(catalogue)
-    return compiler.circuit.program([compiler.wire(query, 0) for query in queries])
+    compiler = Compiler(catalogue)
+    return compiler.circuit.program([compiler.wire(query) for query in queries])
 
 
-class _Compiler:
+class Compiler:
+    """A function's `compile` is given this, and returns the wire of its users."""
+
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.circuit = circuit = Circuit()
+        self.open_segments: list[Named] = []  # Those being spelled out, outermost first.
         self._joins = {
             Joiner.AND: circuit.both,
             Joiner.OR: circuit.either,
             Joiner.XOR: circuit.differ,
         }
-        self._plus = partial(arithmetic.plus, circuit)
         self._folds: dict[object, tuple[tuple[Query, ...], Any]] = {}
-        self._conditions: dict[tree.Condition, Wire] = {}
-        self._events: dict[int, Behaviour] = {}
-        self._open_segments: list[tree.InSegment] = []
+        self._made: dict[Hashable, Any] = {}
+        self._depth = 0
+        self._most_nodes = MAX_STEPS
 
-    def wire(self, query: Query, depth: int) -> Wire:
-        self._check_size(depth)
-        if isinstance(query, tree.Not):
-            return ~self.wire(query.query, depth + 1)
-        if isinstance(query, tree.Group):
-            start = EVERYBODY if query.joiner is Joiner.AND else NOBODY
-            return self._fold(self._joins[query.joiner], query.queries, start, depth)
-        if isinstance(query, tree.AtLeast):
-            columns = self._fold(self._plus, query.queries, arithmetic.NO_WIRES, depth)
-            counted = arithmetic.total(self.circuit, columns)
-            return arithmetic.at_least(self.circuit, counted, query.count)
-        if query not in self._conditions:
-            self._conditions[query] = self._condition(query, depth)
-            self._check_size(depth)
-        return self._conditions[query]
+    def wire_apart(self, query: Query) -> Wire:
+        """Earlier queries share their work with it, but do not count towards its size."""
+        self._most_nodes = len(self.circuit) + MAX_STEPS
+        return self.wire(query)
 
-    def _fold(
-        self, step: Callable[[T, Wire], T], parts: tuple[Query, ...], start: T, depth: int
-    ) -> T:
-        """From the left, so that "how many remain after each condition" goes on from the last."""
+    def wire(self, query: Query) -> Wire:
+        self._check_size(self._depth)
+        self._depth += 1
+        if not isinstance(query, tree.Condition):
+            wire = self._compiled(query)
+        elif query in self._made:
+            wire = self._made[query]
+        else:
+            wire = self._made[query] = self._compiled(query)
+            self._check_size()
+        self._depth -= 1
+        return wire
+
+    def load(self, named: Named, part: int = 0) -> Wire:
+        return self.circuit.load(Source(self.catalogue.target(named), part))
+
+    def once(self, make: Callable[["Compiler", Any], T], key: Hashable) -> T:
+        """`make(compiler, key)`, shared by all the conditions that ask for it."""
+        if (make, key) not in self._made:
+            self._made[make, key] = make(self, key)
+        return self._made[make, key]
+
+    def fold(self, step: Callable[[T, Wire], T], parts: tuple[Query, ...], start: T) -> T:
+        """`reduce` over the parts' wires. It reuses the result for all but the last part, if any.
+
+        The builder counts a, then a AND b, then a AND b AND c, so each line costs one more step.
+        """
         key = tuple(map(id, parts))
         done, start = self._folds.get((step, key[:-1]), ((), start))
-        folded = reduce(step, [self.wire(part, depth + 1) for part in parts[len(done) :]], start)
+        folded = reduce(step, [self.wire(part) for part in parts[len(done) :]], start)
         self._folds[step, key] = parts, folded  # Holding the parts keeps their ids from reuse.
         return folded
 
     def _check_size(self, depth: int = 0) -> None:
-        if depth > MAX_DEPTH or len(self.circuit) > MAX_STEPS:
+        if depth > MAX_DEPTH or len(self.circuit) > self._most_nodes:
             raise QueryError(
                 _(
                     "With its segments and days spelled out, this query is too large: it may have"
                     " %(levels)s levels and %(steps)s operations. Simplify it."
                 ),
-                self._open_segments[0].position if self._open_segments else 0,
+                self.open_segments[0].position if self.open_segments else 0,
                 levels=MAX_DEPTH,
                 steps=f"{MAX_STEPS:,}",
             )
 
-    def _condition(self, condition: tree.Condition, depth: int) -> Wire:
-        match condition:
+    def _compiled(self, query: Query) -> Wire:
+        match query:
+            case tree.Not(inner):
+                return ~self.wire(inner)
+            case tree.Group(joiner, parts):
+                start = EVERYBODY if joiner is Joiner.AND else NOBODY
+                return self.fold(self._joins[joiner], parts, start)
             case tree.Everyone():
                 return EVERYBODY
             case tree.HasTag():
-                return self.circuit.load(Source(self.catalogue.target(condition)))
+                return self.load(query)
             case tree.IsSet(inverted=inverted):
-                wire = self.circuit.load(Source(self.catalogue.target(condition)))
-                return ~wire if inverted else wire
+                return ~self.load(query) if inverted else self.load(query)
             case tree.HasValue(inverted=inverted):
-                return ~self._among(condition) if inverted else self._among(condition)
+                return ~self._among(query) if inverted else self._among(query)
             case tree.InRange(test=test):
-                return self._in_range(condition, test)
-            case tree.InSnapshot():
-                return self.circuit.load(Source(self.catalogue.target(condition), condition.part))
+                return self._in_range(query, test)
             case tree.Suppressed():
                 return self.circuit.union(self.catalogue.suppressing())
             case tree.Stored(target, part):
                 return self.circuit.load(Source(target, part))
-            case tree.Only():
-                return self._only(condition)
-            case tree.OnEvent():
-                behaviour = self._behaviour(self.catalogue.target(condition))
-                return behaviour.wire(condition, self.catalogue.today())
-            case tree.InSegment():
-                return self._segment(condition, depth)
-        raise TypeError(condition)
+            case tree.Call():
+                return query.compile(self)
+        raise TypeError(query)
 
     def _among(self, condition: tree.HasValue) -> Wire:
-        if self.catalogue.holds(condition) == "choice":
+        if self.catalogue.type(condition).lists_values:
             return self.circuit.union(self.catalogue.choices(condition))
         found = NOBODY
         for value in condition.values:
@@ -139,46 +146,16 @@ class _Compiler:
             self._check_size()
         return found
 
-    def _in_range(self, condition: tree.Named, test: tree.Test) -> Wire:
-        match self.catalogue.holds(condition):
-            case "number":
-                edges = ranges.number_edges(test, condition.position)
-            case "date":
-                edges = ranges.date_edges(test, self.catalogue.today(), condition.position)
-            case _:
-                raise QueryError(
-                    _(
-                        "“%(name)s” holds choices, which have no order. Use = or IN, or convert it"
-                        " to a number or a date on its page."
-                    ),
-                    condition.position,
-                    name=condition.name,
-                )
+    def _in_range(self, condition: Named, test: tree.Test) -> Wire:
+        kind = self.catalogue.type(condition)
+        if not kind.scale:
+            unordered = _(
+                "“%(name)s” holds choices, which have no order. Use = or IN, or convert it"
+                " to a number or a date on its page."
+            )
+            message = unordered if kind.lists_values else _("“%(name)s” cannot be compared so.")
+            raise QueryError(message, condition.position, name=condition.name)
+        edges = kind.scale.edges(test, self.catalogue.today(), condition.position)
         target = self.catalogue.target(condition)
         parts = self.catalogue.parts(target)
         return ranges.in_range(self.circuit, target, parts, test.comparison, edges)
-
-    def _only(self, condition: tree.Only) -> Wire:
-        wanted = [self.catalogue.target(tag) for tag in condition.tags]
-        others = self.circuit.union(map(Source, self.catalogue.tag_group(condition) - set(wanted)))
-        return reduce(self.circuit.both, (self.circuit.load(Source(t)) for t in wanted), ~others)
-
-    def _behaviour(self, target: int) -> Behaviour:
-        if target not in self._events:
-            calendar = Calendar(self.catalogue.parts(target))
-            self._events[target] = Behaviour(self.circuit, target, calendar)
-        return self._events[target]
-
-    def _segment(self, condition: tree.InSegment, depth: int) -> Wire:
-        keys = [name_key(segment.name) for segment in self._open_segments]
-        if name_key(condition.name) in keys:
-            cycle = [*self._open_segments[keys.index(name_key(condition.name)) :], condition]
-            raise QueryError(
-                _("A segment cannot depend on itself: %(cycle)s. Remove one of these references."),
-                self._open_segments[0].position,
-                cycle=" → ".join(f"“{segment.name}”" for segment in cycle),
-            )
-        self._open_segments.append(condition)
-        wire = self.wire(self.catalogue.segment(condition), depth + 1)
-        self._open_segments.pop()
-        return wire

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 from tags.query import tree
+from tags.query.functions import AtLeast
 from tags.query.names import name_key
 from tags.query.parser import parse
 from tags.query.printer import to_text
@@ -76,7 +78,7 @@ class Block:
 
     def _join(self, parts: list[Query]) -> Query:
         if self.mode is Mode.SOME:
-            return tree.AtLeast(self.least, tuple(parts))
+            return AtLeast(self.least, tuple(parts))
         query = tree.joined(_JOINERS[self.mode], parts)
         return tree.Not(query) if self.mode is Mode.NONE else query
 
@@ -96,7 +98,7 @@ def _node(query: Query, negated: bool) -> Row | Block:
             return Block(Mode.NONE, [_node(part, False) for part in parts])
         case tree.Group(joiner, parts):
             return Block(_MODES[joiner], [_node(part, False) for part in parts], negated)
-        case tree.AtLeast(least, parts):
+        case AtLeast(least, parts):
             return Block(Mode.SOME, [_node(part, False) for part in parts], negated, least)
         case tree.HasValue(inverted=True) | tree.IsSet(inverted=True):
             return Row(replace(query, inverted=False), not negated)
@@ -140,9 +142,8 @@ def counterparts(old: Block, new: Block) -> dict[str, Row | Block | None]:
 
 
 def _about(node: Row | Block) -> object:
-    if isinstance(node, Block):
-        return Block
-    return type(node.condition), name_key(getattr(node.condition, "name", ""))
+    subject = node.condition if isinstance(node, Row) else node
+    return type(subject), name_key(getattr(subject, "name", ""))
 
 
 def edit(root: Block, verb: str, path: Sequence[int], argument: str = "") -> None:
@@ -165,16 +166,14 @@ def edit(root: Block, verb: str, path: Sequence[int], argument: str = "") -> Non
         case "replace":
             siblings[path[-1]] = _node(parse(argument), node.negated)
         case "add-value" | "remove-value":
-            node.condition = _with_value(node.condition, argument, verb == "add-value")
+            node.condition = node.condition.relisted(
+                partial(_listed, argument, verb == "add-value")
+            )
         case _:
             raise ValueError(verb)
 
 
-def _with_value(condition: tree.HasValue | tree.Only, value: str, wanted: bool) -> tree.Condition:
+def _listed(value: str, wanted: bool, old: Sequence[str]) -> list[str]:
     """The last value cannot be removed."""
-    old = [t.name for t in condition.tags] if isinstance(condition, tree.Only) else condition.values
-    values = [each for each in old if name_key(each) != name_key(value)]
-    values += [value] if wanted or not values else []
-    if isinstance(condition, tree.Only):
-        return tree.Only(tuple(map(tree.HasTag, values)))
-    return replace(condition, values=tuple(values))
+    others = [each for each in old if name_key(each) != name_key(value)]
+    return [*others, value] if wanted or not others else others

@@ -4,16 +4,11 @@ import regex
 
 from tags.query import tree
 from tags.query.names import name_key
-from tags.query.parser import KEYWORDS
 from tags.query.tree import Query
 
+KEYWORDS = {"and", "or", "xor", "not", "all", "in", "is", "between"}
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}_]+")
 _LITERAL = regex.compile(r"-?[0-9]+(\.[0-9]+)?|[0-9]{4}(-[0-9]{2}){1,2}|today[+-][0-9]+")
-_FUNCTIONS = {
-    condition: word
-    for family in (tree.SAVED, tree.HAPPENED, tree.MEASURED)
-    for word, condition in family.items()
-}
 
 
 def to_text(query: Query) -> str:
@@ -26,31 +21,27 @@ def to_text(query: Query) -> str:
             return "ALL"
         case tree.HasTag(name):
             return spelled(name)
-        case tree.AtLeast(count, parts):
-            return f"atleast({count}, {', '.join(map(to_text, parts))})"
-        case tree.Only(tags):
-            return f"only({', '.join(map(to_text, tags))})"
         case tree.InRange(name, test):
-            return f"{spelled(name)} {_test(test)}"
-        case tree.OnEvent(name, window):
-            arguments = f"{spelled(name)}, {window_text(window)}" if window else spelled(name)
-            call = f"{_FUNCTIONS[type(query)]}({arguments})"
-            return f"{call} {_test(query.test)}" if isinstance(query, tree.Measured) else call
+            return f"{spelled(name)} {comparison_text(test)}"
         case tree.IsSet(name, inverted):
             return f"{spelled(name)} IS {'NOT ' if inverted else ''}SET"
         case tree.HasValue(name, (value,), inverted):
             return f"{spelled(name)} {'!=' if inverted else '='} {_value(value)}"
         case tree.HasValue(name, values, False):
             return f"{spelled(name)} IN ({', '.join(map(_value, values))})"
-        case tree.Named(name) if type(query) in _FUNCTIONS:
-            return f"{_FUNCTIONS[type(query)]}({_in_quotes(name)})"
+        case tree.Call():
+            return query.text()
     raise TypeError(query)
 
 
 def spelled(name: str) -> str:
     """A name or value as a query holds it."""
     bare = _WORD.fullmatch(name) and name_key(name) not in KEYWORDS
-    return name if bare else _in_quotes(name)
+    return name if bare else in_quotes(name)
+
+
+def in_quotes(name: str) -> str:
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def window_text(window: tree.DayRange | tree.LastDays) -> str:
@@ -59,16 +50,12 @@ def window_text(window: tree.DayRange | tree.LastDays) -> str:
     return window.start if window.start == window.end else f"{window.start}..{window.end}"
 
 
-def _test(test: tree.Test) -> str:
+def comparison_text(test: tree.Test) -> str:
     return f"{test.comparison} {' AND '.join(map(_value, test.values))}"
 
 
 def _value(text: str) -> str:
     return text if _LITERAL.fullmatch(text) else spelled(text)
-
-
-def _in_quotes(name: str) -> str:
-    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
 def _operand(query: Query) -> str:

@@ -40,12 +40,18 @@ class Program:
     outputs: tuple[int, ...]
 
     @cached_property
-    def registers(self) -> list[int]:
-        """For each step, where to keep its value: a place that no value still needed has."""
+    def last_uses(self) -> dict[int, int]:
+        """For each step's value, the last value that needs it, or else itself."""
         first = len(self.sources)
         last_use = {value: value for value in range(first, first + len(self.steps))}
         for value, step in enumerate(self.steps, first):
             last_use.update(dict.fromkeys(step.operands, value))
+        return last_use
+
+    @cached_property
+    def registers(self) -> list[int]:
+        """For each step, where to keep its value: a place that no value still needed has."""
+        first, last_use = len(self.sources), self.last_uses
         registers: list[int] = []
         free: list[int] = []
         fresh = itertools.count()
@@ -58,6 +64,11 @@ class Program:
     @cached_property
     def register_count(self) -> int:
         return max(self.registers, default=-1) + 1
+
+    @cached_property
+    def operations(self) -> int:
+        """How many times it joins two values."""
+        return sum(len(step.operands) - 1 for step in self.steps)
 
     def to_json(self) -> list[Any]:
         return [self.sources, self.steps, self.outputs]

@@ -1,44 +1,70 @@
-"""A query as a tree. Nodes are equal when they say the same, wherever they stood in the text."""
+"""A query as a tree. Nodes are equal when they say the same, wherever they stood in the text.
 
-from collections.abc import Callable, Iterator
+These are the nodes that the grammar spells itself. Functions are in `tags.query.functions`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from enum import Enum, StrEnum
+from typing import Any, ClassVar
+
+
+class Polarity(Enum):
+    """What a node does to the users of what it holds or names. Its value says if it negates."""
+
+    SAME = (False,)  # It lets them in, as AND and OR do.
+    OPPOSITE = (True,)  # It keeps them out, as NOT does.
+    MIXED = (False, True)  # It may do either, as XOR does.
+
+
+class Query:
+    @property
+    def polarity(self) -> Polarity:
+        return Polarity.OPPOSITE if getattr(self, "inverted", False) else Polarity.SAME
+
+    @property
+    def parts(self) -> tuple["Query", ...]:
+        """The queries directly inside it."""
+        return ()
+
+    def with_parts(self, parts: Sequence["Query"]) -> "Query":
+        return self
 
 
 @dataclass(frozen=True)
-class Condition:
+class Condition(Query):
+    """One line of the builder."""
+
     position: int = field(default=0, compare=False, kw_only=True)
+    reads_group: ClassVar[bool] = False  # Whether the other tags in its tags' groups matter too.
+
+    def names(self) -> Sequence["Named"]:
+        return ()
+
+    def segments(self) -> list[str]:
+        return [named.name for named in self.names() if named.refers_to == "segment"]
+
+    def renamed(self, new_name: Callable[["Named"], str]) -> "Condition":
+        return self
+
+    def relisted(self, change: Callable[[Sequence[str]], Sequence[str]]) -> "Condition":
+        """With its list of values or names changed."""
+        raise TypeError(self)
 
 
-@dataclass(frozen=True)
+class Call(Query, ABC):
+    """What the printer and the compiler need of a function. `tags.query.spec` has the rest."""
+
+    @abstractmethod
+    def text(self) -> str: ...
+
+    @abstractmethod
+    def compile(self, compiler: Any) -> Any: ...
+
+
 class Everyone(Condition):
     pass
-
-
-@dataclass(frozen=True)
-class Named(Condition):
-    """A condition on one thing of the catalogue. `refers_to` says which kind of thing."""
-
-    name: str
-    refers_to = ""
-
-
-@dataclass(frozen=True)
-class HasTag(Named):
-    refers_to = "tag"
-
-
-@dataclass(frozen=True)
-class InSegment(Named):
-    refers_to = "segment"
-
-
-class InSnapshot(Named):
-    refers_to, part = "snapshot", 1
-
-
-class InHoldout(InSnapshot):
-    part = 2
 
 
 class Suppressed(Condition):
@@ -54,12 +80,33 @@ class Stored(Condition):
 
 
 @dataclass(frozen=True)
+class Named(Condition):
+    """A condition on one tag, attribute, event, snapshot or segment, as `refers_to` says."""
+
+    name: str
+    refers_to: ClassVar[str]
+
+    def names(self) -> Sequence["Named"]:
+        return (self,)
+
+    def renamed(self, new_name: Callable[["Named"], str]) -> Condition:
+        return replace(self, name=new_name(self))
+
+
+class HasTag(Named):
+    refers_to = "tag"
+
+
+@dataclass(frozen=True)
 class HasValue(Named):
     """`city = Paris`, `city IN (Paris, Lyon)` or, inverted and with one value, `city != Paris`."""
 
     values: tuple[str, ...]
     inverted: bool = False
     refers_to = "attribute"
+
+    def relisted(self, change: Callable[[Sequence[str]], Sequence[str]]) -> Condition:
+        return replace(self, values=tuple(change(self.values)))
 
 
 @dataclass(frozen=True)
@@ -95,11 +142,6 @@ class InRange(Named):
 
 
 @dataclass(frozen=True)
-class Only(Condition):
-    tags: tuple[HasTag, ...]
-
-
-@dataclass(frozen=True)
 class DayRange:
     """Each end is a day or a month, such as `2024-03` or `today-30`."""
 
@@ -116,45 +158,16 @@ Window = DayRange | LastDays | None  # None is all time.
 
 
 @dataclass(frozen=True)
-class OnEvent(Named):
-    window: Window = None
-    refers_to = "event"
+class Not(Query):
+    query: Query
+    polarity = Polarity.OPPOSITE
 
+    @property
+    def parts(self) -> tuple[Query, ...]:
+        return (self.query,)
 
-class Did(OnEvent):
-    pass
-
-
-class First(OnEvent):
-    pass
-
-
-class Latest(OnEvent):
-    pass
-
-
-@dataclass(frozen=True)
-class Measured(OnEvent):
-    test: Test = Test(Comparison.AT_LEAST, ("1",))
-
-
-class Days(Measured):
-    pass
-
-
-class Streak(Measured):
-    pass
-
-
-# The conditions that are written as functions, by the shape of their arguments.
-SAVED: dict[str, type[Named]] = {"segment": InSegment, "snapshot": InSnapshot, "holdout": InHoldout}
-HAPPENED: dict[str, type[OnEvent]] = {"did": Did, "first": First, "latest": Latest}
-MEASURED: dict[str, type[Measured]] = {"days": Days, "streak": Streak}
-
-
-@dataclass(frozen=True)
-class Not:
-    query: "Query"
+    def with_parts(self, parts: Sequence[Query]) -> Query:
+        return Not(*parts)
 
 
 class Joiner(StrEnum):
@@ -166,26 +179,32 @@ class Joiner(StrEnum):
 
 
 @dataclass(frozen=True)
-class Group:
+class Group(Query):
     joiner: Joiner
-    queries: tuple["Query", ...]
+    queries: tuple[Query, ...]
+
+    @property
+    def polarity(self) -> Polarity:
+        return Polarity.MIXED if self.joiner is Joiner.XOR else Polarity.SAME
+
+    @property
+    def parts(self) -> tuple[Query, ...]:
+        return self.queries
+
+    def with_parts(self, parts: Sequence[Query]) -> Query:
+        return Group(self.joiner, tuple(parts))
 
 
-@dataclass(frozen=True)
-class AtLeast:
-    count: int
-    queries: tuple["Query", ...]
-
-
-Query = Condition | Not | Group | AtLeast
-
-
-def joined(joiner: Joiner, queries: list[Query]) -> Query:
+def joined(joiner: Joiner, queries: Sequence[Query]) -> Query:
     return queries[0] if len(queries) == 1 else Group(joiner, tuple(queries))
 
 
+def both(query: Query, other: Query) -> Query:
+    return Group(Joiner.AND, (query, other))
+
+
 def without(query: Query, other: Query) -> Query:
-    return Group(Joiner.AND, (query, Not(other)))
+    return both(query, Not(other))
 
 
 def exportable(query: Query) -> Query:
@@ -194,37 +213,31 @@ def exportable(query: Query) -> Query:
 
 def conditions(query: Query) -> Iterator[Condition]:
     """Left to right, without their NOT."""
-    if isinstance(query, Not):
-        yield from conditions(query.query)
-    elif isinstance(query, Group | AtLeast):
-        for part in query.queries:
-            yield from conditions(part)
-    else:
+    if isinstance(query, Condition):
         yield query
+    for part in query.parts:
+        yield from conditions(part)
+
+
+def signed(query: Query, signs: Sequence[bool] = (False,)) -> Iterator[tuple[Condition, bool]]:
+    """Each condition, and whether it is negated. One that counts both ways comes twice."""
+    if (polarity := query.polarity) is not Polarity.SAME:
+        signs = sorted({sign != negates for sign in signs for negates in polarity.value})
+    if isinstance(query, Condition):
+        for sign in signs:
+            yield query, sign
+    for part in query.parts:
+        yield from signed(part, signs)
 
 
 def named(query: Query) -> Iterator[Named]:
-    for condition in conditions(query):
-        if isinstance(condition, Only):
-            yield from condition.tags
-        elif isinstance(condition, Named):
-            yield condition
+    return (each for condition in conditions(query) for each in condition.names())
 
 
 def replaced(query: Query, instead: Callable[[Condition], Query]) -> Query:
-    if isinstance(query, Not):
-        return Not(replaced(query.query, instead))
-    if isinstance(query, Group | AtLeast):
-        return replace(query, queries=tuple(replaced(part, instead) for part in query.queries))
-    return instead(query)
+    query = query.with_parts([replaced(part, instead) for part in query.parts])
+    return instead(query) if isinstance(query, Condition) else query
 
 
 def renamed(query: Query, new_name: Callable[[Named], str]) -> Query:
-    def rename(condition: Condition) -> Condition:
-        if isinstance(condition, Only):
-            return Only(tuple(HasTag(new_name(tag)) for tag in condition.tags))
-        if isinstance(condition, Named):
-            return replace(condition, name=new_name(condition))
-        return condition
-
-    return replaced(query, rename)
+    return replaced(query, lambda condition: condition.renamed(new_name))

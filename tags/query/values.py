@@ -3,8 +3,10 @@
 import calendar
 import re
 import unicodedata
+from collections.abc import Iterable
 from datetime import date
 from fractions import Fraction
+from itertools import groupby
 
 from tags.query import tree
 from tags.query.errors import QueryError
@@ -66,6 +68,12 @@ def window_span(window: tree.Window, today: int, position: int) -> Span:
     if isinstance(window, tree.LastDays):
         return today - window.days + 1, today
     return range_span(window.start, window.end, today, position)
+
+
+def runs(days: Iterable[int]) -> list[list[int]]:
+    """Ascending days, cut wherever one is missing."""
+    unbroken = groupby(enumerate(days), lambda pair: pair[1] - pair[0])
+    return [[day for _index, day in run] for _key, run in unbroken]
 
 
 def backwards(position: int) -> QueryError:

@@ -1,21 +1,26 @@
 """Tells the compiler what the names in a query mean."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date
+from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.database import Row, execute
-from config.errors import Refusal, quoted
-from tags.models import Tag
-from tags.models.erasures import BEING_ERASED
+from core.database import Row, execute
+from core.errors import Refusal, quoted
+from tags.attribute_types import TYPES
+from tags.models import BEING_ERASED, Tag
 from tags.query import parser, tree
-from tags.query.compiler import compile_queries
+from tags.query.compiler import AttributeType, compile_queries
 from tags.query.errors import QueryError
 from tags.query.names import name_key
 from tags.query.program import Program, Source
 from tags.query.tree import Query
 from tags.store import chunks, days, names, twins
+
+Answers = dict[tuple[Any, ...], Any]  # By the function that read it, and its arguments.
+_SEGMENT = "SELECT query FROM tags_segment WHERE key = %s"
 
 
 class BadQuery(Refusal):
@@ -33,7 +38,10 @@ def refusing() -> Iterator[None]:
     try:
         yield
     except QueryError as error:
-        raise BadQuery(_(error.message) % error.details, error.position) from None
+        details = error.details
+        if isinstance(details, tuple):
+            details = tuple(quoted(each) if isinstance(each, str) else each for each in details)
+        raise BadQuery(_(error.message) % details, error.position) from None
 
 
 def parse(text: str) -> Query:
@@ -41,68 +49,97 @@ def parse(text: str) -> Query:
         return parser.parse(text)
 
 
-def program_for(queries: Sequence[Query]) -> Program:
+def program_for(queries: Sequence[Query], catalogue: "SqlCatalogue | None" = None) -> Program:
     """Call in the transaction that will read the chunks."""
     with refusing():
-        return compile_queries(queries, SqlCatalogue())
+        return compile_queries(queries, catalogue or SqlCatalogue())
 
 
 class SqlCatalogue:
-    """For one transaction, since it remembers what it has read."""
+    """For one state of the catalogue, since it remembers what it has read, in `answers` if given.
 
-    def __init__(self) -> None:
-        self._targets: dict[tuple[str, str], Row] = {}
-        self._parts: dict[int, set[int]] = {}
-        self._today = 0
+    `relied_on` gathers those of its answers that can change while all names mean the same.
+    """
 
-    def target(self, condition: tree.Named) -> int:
-        return self._row(condition)[0]
+    def __init__(self, today: date | None = None, answers: Answers | None = None) -> None:
+        self._today = today
+        self._answers = {} if answers is None else answers
+        self.relied_on: Answers = {}
 
-    def holds(self, condition: tree.Named) -> str:
-        return self._row(condition)[1]
+    def knows(self, named: tree.Named) -> bool:
+        return bool(self._rows(named))
 
-    def parts(self, target: int) -> set[int]:
-        if target not in self._parts:
-            self._parts[target] = chunks.parts_of(target)
-        return self._parts[target]
+    def target(self, named: tree.Named) -> int:
+        return self._row(named)[0]
 
-    def tag_group(self, condition: tree.Only) -> set[int]:
-        group = self._row(condition.tags[0])[2]
-        for tag in condition.tags:
-            if not group or self._row(tag)[2] != group:
-                reason = _("only(…) takes tags of one group. Set the group of %s on its page.")
-                raise BadQuery(reason % quoted(tag.name), tag.position)
-        return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
+    def type(self, attribute: tree.Named) -> AttributeType:
+        return TYPES[self._row(attribute)[1]]
+
+    def choices(self, condition: tree.HasValue) -> list[Source]:
+        target, keys = self.target(condition), frozenset(map(name_key, condition.values))
+        parts = self._rely_on(names.find_choices, target, keys)
+        return [Source(target, part) for part in parts.values()]
+
+    def group(self, tag: tree.Named) -> str:
+        return self._row(tag)[2]
+
+    def tags_in(self, group: str) -> set[int]:
+        return self._answer(_tags_in, group)
+
+    def segment(self, named: tree.Named) -> Query:
+        if rows := self._answer(execute, _SEGMENT, (name_key(named.name),)):
+            return parser.parse(rows[0][0])
+        raise _unknown(named)
+
+    def segment_names(self) -> list[str]:
+        """All of them, sorted. Their queries are read at the same time."""
+        rows = execute("SELECT key, name, query FROM tags_segment WHERE key IS NOT NULL")
+        self._answers.update(
+            {(execute, _SEGMENT, (key,)): [(query,)] for key, _name, query in rows}
+        )
+        return sorted(name for _key, name, _query in rows)
+
+    def parts(self, target: int) -> frozenset[int]:
+        return self._rely_on(_parts_of, target)
 
     def suppressing(self) -> list[Source]:
-        rows = execute("SELECT id, key FROM tags_target WHERE suppress")
+        rows = self._answer(execute, "SELECT id, key FROM tags_target WHERE suppress")
         tags = [pk for pk, key in rows if key is not None]
         return [*map(Source, [BEING_ERASED, *tags]), *(Source(twins.SUPPRESSED, pk) for pk in tags)]
 
     def today(self) -> int:
-        self._today = self._today or days.today().toordinal()
-        return self._today
+        self._today = self._today or days.today()
+        return self._today.toordinal()
 
-    def _row(self, condition: tree.Named) -> Row:
-        key = condition.refers_to, name_key(condition.name)
-        if key not in self._targets:
-            sql = 'SELECT id, holds, "group" FROM tags_target WHERE kind = %s AND key = %s'
-            if not (rows := execute(sql, key)):
-                raise _unknown(condition)
-            self._targets[key] = rows[0]
-        return self._targets[key]
+    def agrees_with(self, earlier: Answers) -> bool:
+        return all(self._answer(*question) == answer for question, answer in earlier.items())
 
-    def choices(self, condition: tree.HasValue) -> list[Source]:
-        target = self.target(condition)
-        parts = names.find_choices(target, map(name_key, condition.values))
-        return [Source(target, part) for part in parts.values()]
+    def _row(self, named: tree.Named) -> Row:
+        if rows := self._rows(named):
+            return rows[0]
+        raise _unknown(named)
 
-    def segment(self, condition: tree.InSegment) -> Query:
-        rows = execute("SELECT query FROM tags_segment WHERE key = %s", [name_key(condition.name)])
-        if rows:
-            return parser.parse(rows[0][0])
-        raise _unknown(condition)
+    def _rows(self, named: tree.Named) -> list[Row]:
+        sql = 'SELECT id, holds, "group" FROM tags_target WHERE kind = %s AND key = %s'
+        return self._answer(execute, sql, (named.refers_to, name_key(named.name)))
+
+    def _rely_on(self, *question: Any) -> Any:
+        answer = self.relied_on[question] = self._answer(*question)
+        return answer
+
+    def _answer(self, read: Callable[..., Any], *arguments: Any) -> Any:
+        if (answer := self._answers.get(question := (read, *arguments))) is None:
+            answer = self._answers[question] = read(*arguments)
+        return answer
 
 
-def _unknown(condition: tree.Named) -> BadQuery:
-    return BadQuery(names.unknown(condition.refers_to, condition.name), condition.position)
+def _tags_in(group: str) -> set[int]:
+    return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
+
+
+def _parts_of(target: int) -> frozenset[int]:
+    return frozenset(chunks.parts_of(target))
+
+
+def _unknown(named: tree.Named) -> BadQuery:
+    return BadQuery(names.unknown(named.refers_to, named.name), named.position)

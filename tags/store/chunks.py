@@ -3,15 +3,23 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from config.database import Row, batches, execute, execute_in
+from django.db import connection
+
+from core.database import Row, batches, execute, execute_in
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs
+from tags.store import blobs, stamps
 from tags.store.blobs import Ref
 
 # For each chunk number that has users, each source's bytes, or None where it is empty.
 Manifest = dict[int, list[Ref | None]]
+_DIGEST = {
+    "sqlite": "SELECT {hex} FROM tags_chunk WHERE {source} AND number = %s",
+    # Given equalities it may choose the index by number, and read every part of the target.
+    "postgresql": "SELECT CASE WHEN {source} AND number = %s THEN {hex} END FROM tags_chunk"
+    " WHERE (target, part, number) >= (t, p, %s) ORDER BY target, part, number LIMIT 1",
+}
 
 
 def wanted(sources: Sequence[Source], table: str) -> tuple[str, str]:
@@ -42,6 +50,15 @@ def manifest(
     for number, index, digest, size, span in _rows(sources, numbers, hold):
         found[number][index] = Ref(digest, size, span)
     return {number: found[number] for number in sorted(found) if found[number][0]}
+
+
+def digests_in(
+    number: int, sources: Sequence[Source], state: stamps.State | None
+) -> list[bytes | None]:
+    """Each source's chunk of this number, or None where it is empty. It also confirms `state`."""
+    select = _DIGEST[connection.vendor]
+    found = stamps.each(select, sources, state, *[number] * select.count("%s"))
+    return [bytes.fromhex(digest) or None for digest in found]
 
 
 def parts_by_chunk(

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 from django.utils import timezone
 
+from tags.attribute_types.choice import CHOICE
 from tags.bitmaps import periods, planes
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.planes import Numbers
-from tags.models import Holds, Kind
+from tags.models import Kind
 from tags.query.names import name_key
 from tags.store.names import clean_name
 
@@ -43,10 +45,11 @@ class Assignment:
 class Draft:
     """Where two calls write the same user, the later one wins."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, permanent: bool = False, began: datetime | None = None) -> None:
+        self.permanent = permanent  # It only adds users and days, and no undo takes them away.
         self.keeps_suppression = False  # It takes nobody out of a suppressing tag.
         self.keeps_erased = False  # It leaves out the erased users that it names.
-        self.began = timezone.now()  # Whoever is erased from then on stays erased.
+        self.began = began or timezone.now()  # Whoever is erased from then on stays erased.
         self.named = NOBODY
         self.retires_others = False  # `named` is the whole user base.
         self.assignments: dict[tuple[str, str], Assignment] = {}
@@ -63,6 +66,15 @@ class Draft:
             if unnamed := assignment.users - touched:
                 touched |= unnamed
         return touched
+
+    @property
+    def pieces(self) -> int:
+        """How many chunks it writes, roughly."""
+        return len(self.named.chunks) + sum(
+            len(users.chunks)
+            for assignment in self.assignments.values()
+            for users in (assignment.users, *assignment.parts.values())
+        )
 
     def without(self, users: Bitmap) -> "Draft":
         if not users:
@@ -96,10 +108,16 @@ class Draft:
         """Take the tag or attribute from every user whom this draft does not give it."""
         self.assignment(kind, name).everyone = True
 
-    def choose(self, name: str, values: Mapping[str, Bitmap], clear: Bitmap = NOBODY) -> None:
+    def choose(
+        self,
+        name: str,
+        values: Mapping[str, Bitmap],
+        clear: Bitmap = NOBODY,
+        holds: str = CHOICE.name,
+    ) -> None:
         """Give users values of an attribute. No user may be under two different values."""
         assignment = self.assignment(Kind.ATTRIBUTE, name)
-        assignment.holds = Holds.CHOICE if values else assignment.holds
+        assignment.holds = holds if values else assignment.holds
         parts: dict[Label, Bitmap] = {0: NOBODY}
         for value, users in values.items():
             key = name_key(value)
@@ -110,7 +128,7 @@ class Draft:
         assignment.write(parts[0] | clear, parts)
 
     def measure(self, name: str, holds: str, positions: Integers, numbers: Numbers) -> None:
-        """Give each of these distinct users their number or date. See `tags.values`."""
+        """Give each of these distinct users their number or date. See `OrderedType`."""
         assignment = self.assignment(Kind.ATTRIBUTE, name)
         assignment.holds = holds
         parts = planes.split(positions, numbers)

@@ -47,17 +47,21 @@ class Merge(NamedTuple):
 
     old: Ref | None
     new: Ref | None
-    before: Ref | None  # The written users who were in it.
+    before: Ref | None  # The changed users who were in it.
 
 
 class MergedChunk(NamedTuple):
     write: Write
     number: int
     written: Ref | None
+    changed: Ref | None  # Those of them whose earlier parts are recorded, unless that is all.
     parts: dict[int, Merge]
     gained: int  # Users who now have something other than they had.
     lost: int  # Users who are left with nothing.
     replaced: int  # Those of the `gained` who had another value.
+
+
+_Merged = tuple[Ref | None, dict[int, Merge], int, int, int]  # A `MergedChunk` from `changed` on.
 
 
 class Merger:
@@ -71,7 +75,7 @@ class Merger:
         self._keep, self._trace = keep, trace
         self._seen: list[list[Write]] = []  # So that no `id` in the keys below is used again.
         self._written: dict[int, Ref | None] = {}
-        self._merged: dict[Hashable, tuple[dict[int, Merge], int, int, int]] = {}
+        self._merged: dict[Hashable, _Merged] = {}
 
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
@@ -105,26 +109,42 @@ class Merger:
     def _chunk(
         self, write: Write, number: int, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
     ) -> MergedChunk:
+        # A new choice gets its number only under the lock, so new parts go by their order here.
+        fixed = {0, write.only, *old}
+        real = {part if part in fixed else -order: part for order, part in enumerate(new, 1)}
+        new = {alias: new[part] for alias, part in real.items()}
         joining = tuple((part, id(bits)) for part, bits in new.items())
-        key = (frozenset(old.items()), id(written), joining, write.traced)
+        key = (frozenset(old.items()), id(written), joining, write.traced, write.only is None)
         if key not in self._merged:
             self._merged[key] = self._parts(write, old, written, new)
         if write.traced and id(written) not in self._written:
             self._written[id(written)] = self._trace(written)
         record = self._written[id(written)] if write.traced else None
-        return MergedChunk(write, number, record, *self._merged[key])
+        changed, merges, *counts = self._merged[key]
+        parts = {real.get(alias, alias): merge for alias, merge in merges.items()}
+        return MergedChunk(write, number, record, changed, parts, *counts)
 
     def _parts(
         self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
-    ) -> tuple[dict[int, Merge], int, int, int]:
+    ) -> _Merged:
         parts = list(old.keys() | new.keys())
-        merges, changed, had = {}, NONE, NONE
-        for part, bits in zip(parts, blobs.load([old.get(part) for part in parts]), strict=True):
-            before, ref = bits & written, old.get(part)
-            differing = before ^ new.get(part, NONE)
-            after = self._keep(bits ^ differing, ref, differing) if differing else ref
-            merges[part] = Merge(ref, after, self._trace(before) if write.traced else None)
+        stored = dict(zip(parts, blobs.load([old.get(part) for part in parts]), strict=True))
+        after, changed = {}, NONE
+        for part, bits in stored.items():
+            differing, ref = (bits & written) ^ new.get(part, NONE), old.get(part)
+            after[part] = self._keep(bits ^ differing, ref, differing) if differing else ref
             changed |= differing
-            had = before if part == 0 else had
+        recorded, record = written if write.traced else NONE, None
+        # An undo has nothing to give back to a user who was left as they were.
+        if write.traced and write.only is None and len(changed) < len(written):
+            recorded = changed.smallest()
+            record = self._trace(recorded)
+        merges = {}
+        for part, bits in stored.items():
+            before = bits & recorded
+            merges[part] = Merge(
+                old.get(part), after[part], self._trace(before) if before else None
+            )
         gained = changed & new.get(write.only or 0, NONE)
-        return merges, len(gained), len(changed) - len(gained), len(gained & had)
+        replaced = gained & stored.get(0, NONE)
+        return record, merges, len(gained), len(changed) - len(gained), len(replaced)

@@ -7,8 +7,8 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from rapidfuzz import fuzz, process
 
-from config.database import execute_in
-from config.errors import Refusal, quoted
+from core.database import execute_in
+from core.errors import Refusal, quoted
 from tags.models import Choice, Kind, Segment, Target
 from tags.query.names import name_key
 from tags.query.printer import spelled

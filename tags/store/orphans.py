@@ -7,21 +7,21 @@ takes the mark off, so no write that is under way loses a row.
 from datetime import datetime
 
 import numpy as np
-from django.dispatch import Signal
 from django.utils import timezone
 
-from config.database import batches, execute, execute_in, reading
+from core import stored_data
+from core.database import batches, execute, execute_in, reading
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import SHIFT, SPAN, Bits
 from tags.models import FIRST_DICTIONARY_POSITION, Installation
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks, twins
+from tags.store import blobs, chunks, id_planes, twins
+from tags.store.id_ranges import UNKNOWN, as_integer
 from tags.store.lock import writing
 from tags.store.merging import Write
 from tags.store.writer import Writer
 
 MARKED = Source(-7)
-asking = Signal()  # Sent with `ids`. Each receiver returns those whose positions it keeps.
 _PER_TRANSACTION = 20_000
 
 
@@ -30,7 +30,7 @@ def marked_among(users: Bitmap) -> Bitmap:
 
 
 def unmark(users: Bitmap) -> None:
-    with writing():
+    with writing(ahead=True):
         Writer().write([Write.removing(MARKED, users)])
 
 
@@ -50,11 +50,11 @@ def _unused(number: int, left: Bits) -> Bits:
     if not (left := left - chunks.bitmap(ALL_USERS, [number]).chunk(number)):
         return left
     rows = execute(
-        "SELECT digest FROM tags_chunk WHERE number = %s AND target <> %s"
+        "SELECT digest FROM tags_chunk WHERE number = %s AND target NOT IN (%s, %s)"
         " AND (part = 0 OR target < 0)"
         " UNION SELECT digest FROM tags_trace WHERE number = %s AND part = 0"
         " UNION SELECT digest FROM tags_pin WHERE number = %s",
-        [number, MARKED.target, number, number],
+        [number, MARKED.target, id_planes.TARGET, number, number],
     )
     for batch in batches((digest for (digest,) in rows), 200):
         for bits in blobs.by_digest(batch):
@@ -66,11 +66,14 @@ def _remove_or_mark(positions: list[int]) -> None:
     with writing():
         sql = "SELECT text, position FROM tags_identifier WHERE position IN ({})"
         rows: dict[str, int] = dict(execute_in(sql, positions))
-        answers = asking.send(None, ids=list(rows))
-        kept = {text for _receiver, texts in answers for text in texts or ()}
+        kept = {text for kind in stored_data.kinds() for text in kind.referring_to(list(rows))}
         unused = Bitmap.of([position for text, position in rows.items() if text not in kept])
+        # Without its row an integer might come to be its own position, which no twin is linked to.
+        integers = Bitmap.of([at for text, at in rows.items() if as_integer(text) != UNKNOWN])
         due = marked_among(unused)
+        due -= integers & twins.of(twins.of(due))
         execute_in("DELETE FROM tags_identifier WHERE position IN ({})", due.positions().tolist())
         twins.unlink(due)
+        id_planes.forget(due)
         now_marked = {MARKED.part: unused - due}
         Writer().write([Write(MARKED.target, unused, now_marked, only=MARKED.part, traced=False)])

@@ -8,18 +8,21 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from config.database import execute, execute_in, insert
+from core.database import execute, execute_in, insert
 from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import Integers
 from tags.models import FIRST_DICTIONARY_POSITION
 from tags.query.program import Source
 from tags.store import chunks
+from tags.store.lock import assert_writing
 from tags.store.merging import Write
 
 SUPPRESSED = -8  # For each suppressing tag, the twins of its users.
 
 
 def link(families: Collection[Collection[int]]) -> list[Write]:
-    """Note these sets of positions as twins. Call while `writing`, and commit the result."""
+    """Note these sets of positions as twins. Commit the result."""
+    assert_writing()
     rows = [(position, max(family)) for family in families for position in family]
     insert(
         "INSERT INTO tags_twin (position, family) VALUES {}"
@@ -31,13 +34,23 @@ def link(families: Collection[Collection[int]]) -> list[Write]:
 
 
 def unlink(erased: Bitmap) -> None:
-    """An integer stays while a text ID spells it, since it may come back."""
+    """An integer that is its own position stays while a text ID spells it: it may come back."""
     if families := _families_of(erased):
         gone = {at for at in erased.positions().tolist() if at >= FIRST_DICTIONARY_POSITION}
         for family in families:
             if all(at in gone or at < FIRST_DICTIONARY_POSITION for at in family):
                 gone.update(family)
         execute_in("DELETE FROM tags_twin WHERE position IN ({})", gone)
+
+
+def vacate(numbers: Integers) -> list[Write]:
+    """These integers will never be their own positions, as they were linked. Commit the result."""
+    sql = "SELECT position FROM tags_twin WHERE position BETWEEN %s AND %s"
+    near = [at for (at,) in execute(sql, [int(numbers.min()), int(numbers.max())])]
+    if not len(linked := numbers[np.isin(numbers, near)]):
+        return []
+    execute_in("DELETE FROM tags_twin WHERE position IN ({})", linked.tolist())
+    return [Write(SUPPRESSED, Bitmap.of(linked), {}, traced=False)]
 
 
 def suppressing_tags() -> set[int]:

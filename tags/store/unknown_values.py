@@ -6,33 +6,25 @@ someone has just written. Stored queries are not checked again: they must go on 
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 from rapidfuzz import fuzz, process
 
-from config.errors import listing, quoted
-from tags.models import Choice, Holds, Segment
+from core.errors import listing, quoted
+from tags.attribute_types import TYPES
+from tags.models import Choice, Segment
 from tags.query import tree
 from tags.query.names import name_key
-from tags.query.polarity import signed
 from tags.query.printer import to_text
-from tags.query.tree import Query
-from tags.store import names
+from tags.query.tree import Query, signed
+from tags.store import names, programs, stamps
 from tags.store.catalogue import BadQuery, parse
 
 _NEAREST = 3
 
-
-class Value(NamedTuple):
-    """The keys of an attribute and of one of its values."""
-
-    attribute: str
-    value: str
-
-    @classmethod
-    def of(cls, attribute: str, value: str) -> "Value":
-        return cls(name_key(attribute), name_key(value))
+Value = tuple[str, str]  # The keys of an attribute and of one of its values.
 
 
 class _Mention(NamedTuple):
@@ -49,17 +41,33 @@ _Mentions = dict[tuple[Value, bool], _Mention]  # By value, and by whether it is
 
 def parse_checked(text: str) -> Query:
     """For text from a user or a program. Text that Bitsift stored takes `parse`."""
-    query = parse(text)
-    check(query)
+    query, may_negate_values = _parsed(text)
+    if may_negate_values:
+        # While the names' stamp stays, choices are only added, so a query that passed still does.
+        programs.using(text, lambda _all: check(query), lambda _none, state: stamps.confirm(state))
     return query
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: str) -> tuple[Query, bool]:
+    query = parse(text)
+    negated = (condition for condition, is_negated in signed(query) if is_negated)
+    return query, any(isinstance(each, tree.HasValue) or each.segments() for each in negated)
 
 
 def check(query: Query, saved: Query | None = None) -> None:
     """Refuse an unknown value that would widen the audience, unless it does so in `saved` too."""
-    reader = _Reader()
-    if not (negated := reader.newly_negated(query)):
+    segments: dict[str, _Mentions] = {}
+    negated: dict[Value, _Mention] = {}
+    for condition, is_negated in signed(query):
+        inside = _inside(condition, segments) if is_negated else {}
+        for (value, sign), mention in inside.items():
+            # What a segment negates by itself was settled when it was saved.
+            if not sign and (value, True) not in inside:
+                negated.setdefault(value, mention)
+    if not negated:
         return
-    before = reader.mentions(saved) if saved else {}
+    before = _mentions(saved, segments) if saved else {}
     missing = unknown(value for value in negated if (value, True) not in before)
     for value, mention in negated.items():
         if value in missing:
@@ -85,17 +93,12 @@ def as_saved(query: Query) -> Query | None:
 
 def _negating(segment: Segment) -> Segment | None:
     """A segment that negates this one, directly or through others."""
-    waiting, seen = [segment], {segment.pk}
-    while waiting:
-        used = waiting.pop()
-        for user in used.segments.all():
-            for condition, negated in signed(parse(user.query)):
-                name = condition.name if isinstance(condition, tree.InSegment) else ""
-                if negated and name_key(name) == used.key:
-                    return user
-            if user.pk not in seen:
-                seen.add(user.pk)
-                waiting.append(user)
+    users = segment.dependants()
+    keys = {each.key for each in (segment, *users)}
+    for user in users:
+        for condition, negated in signed(parse(user.query)):
+            if negated and keys.intersection(map(name_key, condition.segments())):
+                return user
     return None
 
 
@@ -111,9 +114,13 @@ def named_by_segments() -> set[int]:
     return {choice for choice in found.values() if choice is not None}
 
 
+def value_key(attribute: str, value: str) -> Value:
+    return name_key(attribute), name_key(value)
+
+
 def values_in(query: Query) -> list[Value]:
     compared = (c for c in tree.conditions(query) if isinstance(c, tree.HasValue))
-    return [Value.of(condition.name, text) for condition in compared for text in condition.values]
+    return [value_key(condition.name, text) for condition in compared for text in condition.values]
 
 
 def _choices(values: Iterable[Value]) -> dict[Value, int | None]:
@@ -121,55 +128,36 @@ def _choices(values: Iterable[Value]) -> dict[Value, int | None]:
     wanted = defaultdict(set)
     for attribute, value in values:
         wanted[attribute].add(value)
-    keys = [key for key, holds in names.find_holds(wanted).items() if holds == Holds.CHOICE]
+    keys = [key for key, holds in names.find_holds(wanted).items() if TYPES[holds].lists_values]
     found: dict[Value, int | None] = {}
     for key, target in names.find_targets("attribute", keys).items():
         known = names.find_choices(target, wanted[key])
-        found |= {Value(key, value): known.get(value) for value in wanted[key]}
+        found |= {(key, value): known.get(value) for value in wanted[key]}
     return found
 
 
-class _Reader:
-    """Finds the values in queries and in their segments, reading each segment once."""
+def _mentions(query: Query, segments: dict[str, _Mentions]) -> _Mentions:
+    """The values in a query and in its segments. `segments` has those that were read already."""
+    return {
+        (value, sign != negated): mention
+        for condition, negated in signed(query)
+        for (value, sign), mention in _inside(condition, segments).items()
+    }
 
-    def __init__(self) -> None:
-        self._segments: dict[str, _Mentions] = {}
 
-    def newly_negated(self, query: Query) -> dict[Value, _Mention]:
-        """What a segment negates by itself was settled when it was saved."""
-        found: dict[Value, _Mention] = {}
-        for condition, negated in signed(query):
-            inside = self._inside(condition) if negated else {}
-            for (value, sign), mention in inside.items():
-                if not sign and (value, True) not in inside:
-                    found.setdefault(value, mention)
-        return found
-
-    def mentions(self, query: Query) -> _Mentions:
-        return {
-            (value, sign != negated): mention
-            for condition, negated in signed(query)
-            for (value, sign), mention in self._inside(condition).items()
-        }
-
-    def _inside(self, condition: tree.Condition) -> _Mentions:
-        match condition:
-            case tree.HasValue(name, texts):
-                mentions = (_Mention(name, text, condition.position) for text in texts)
-                return {(Value.of(name, each.value), False): each for each in mentions}
-            case tree.InSegment(name):
-                return {
-                    key: each._replace(position=condition.position, segment=each.segment or name)
-                    for key, each in self._segment(name_key(name)).items()
-                }
-        return {}
-
-    def _segment(self, key: str) -> _Mentions:
-        if key not in self._segments:
-            self._segments[key] = {}  # The compiler refuses a cycle, or a segment that is missing.
+def _inside(condition: tree.Condition, segments: dict[str, _Mentions]) -> _Mentions:
+    if isinstance(condition, tree.HasValue):
+        name, at = condition.name, condition.position
+        return {(value_key(name, v), False): _Mention(name, v, at) for v in condition.values}
+    found: _Mentions = {}
+    for name in condition.segments():
+        if (key := name_key(name)) not in segments:
+            segments[key] = {}  # The compiler refuses a cycle, or a segment that is missing.
             if segment := Segment.objects.filter(key=key).first():
-                self._segments[key] = self.mentions(parse(segment.query))
-        return self._segments[key]
+                segments[key] = _mentions(parse(segment.query), segments)
+        for value, each in segments[key].items():
+            found[value] = each._replace(position=condition.position, segment=each.segment or name)
+    return found
 
 
 def _refusal(mention: _Mention) -> str:
@@ -179,7 +167,7 @@ def _refusal(mention: _Mention) -> str:
     ]
     if mention.segment:
         said.append(_("It is in the segment %s.") % quoted(mention.segment))
-    attribute, value = Value.of(mention.attribute, mention.value)
+    attribute, value = value_key(mention.attribute, mention.value)
     known = dict(Choice.objects.filter(attribute__key=attribute).values_list("key", "name"))
     if nearest := process.extract(value, sorted(known), scorer=fuzz.ratio, limit=_NEAREST):
         spellings = listing(quoted(known[key]) for key, _score, _index in nearest)

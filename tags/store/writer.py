@@ -1,19 +1,23 @@
 """Puts merged chunks, their bytes and their change record into SQL."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 
-from config.database import execute_in, insert
+from django.db import connection
+
+from core.database import batches, execute_in, insert, write_if_possible
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Bits
-from tags.models import Trace
-from tags.store import blobs, fence, holds, twins
+from tags.models import Hold, Trace
+from tags.store import blobs, pins, tombstones, twins
 from tags.store.blobs import Ref
-from tags.store.lock import writing
+from tags.store.lock import assert_writing, writing
 from tags.store.merging import Merge, MergedChunk, Merger, Write
 
-_BYTES_PER_TRANSACTION = 4 << 20
+BYTES_PER_TRANSACTION = 4 << 20
+_PATCHES_PER_TRANSACTION = 300
 
 
 class Writer:
@@ -21,6 +25,7 @@ class Writer:
 
     def __init__(self, hold: int | None = None, began: datetime | None = None) -> None:
         self.hold, self._began = hold, began
+        self._patches = hold is None  # A bulk load stores whole chunks.
         self._outbox = blobs.Outbox()
         self._merger = Merger(self._keep, self.store)
 
@@ -30,11 +35,19 @@ class Writer:
             pass
         self._flush()
 
+    def stage_patches(self, writes: list[Write]) -> None:
+        """As `stage`, for many chunks that each change little. A patch's base needs the lock."""
+        self._patches = True
+        widest = max(len(write.users.chunks) for write in writes)
+        for some in batches(writes, _PATCHES_PER_TRANSACTION // (widest + 1) + 1):
+            with writing(ahead=True):
+                self.stage(some)
+
     def merge(self, writes: list[Write]) -> list[MergedChunk]:
-        return list(self._merger.run(fence.without_erased(writes, self._began)))
+        return list(self._merger.run(tombstones.without_erased(writes, self._began)))
 
     def write(self, writes: list[Write], change: int | None = None) -> None:
-        """Merge and commit as they are, without the fence."""
+        """Merge and commit as they are, even for users who have just been erased."""
         self.commit(list(self._merger.run(writes)), change)
 
     def commit(
@@ -44,6 +57,7 @@ class Writer:
         then: Callable[[], list[bytes]] = list,
     ) -> None:
         """`then` may refer to bytes given to `store`, and returns digests to sweep."""
+        assert_writing()
         self._flush()
         changed = [
             (chunk.write.target, part, chunk.number, merge)
@@ -71,22 +85,27 @@ class Writer:
             followed.append(twins.following(tag, moved))
         if change is not None:
             _save_traces(change, merged)
-        blobs.sweep([*then(), *(merge.old.digest for *_, merge in changed if merge.old)])
+        dropped = [*then(), *(merge.old.digest for *_, merge in changed if merge.old)]
+        if self.hold is None:
+            blobs.sweep(dropped)
+        else:  # They go with the hold, in short transactions.
+            pins.pin_staged(self.hold, dropped)
         if followed:
             Writer().write(followed)
 
     def store(self, bits: Bits) -> Ref | None:
-        return self._stored(self._outbox.add(bits))
+        """For the change record, which may hold an empty set."""
+        return self._stored(self._outbox.add_even_empty(bits))
 
     def _keep(self, bits: Bits, old: Ref | None, flipped: Bits) -> Ref | None:
-        if self.hold is not None:  # A bulk load.
-            return self.store(bits)
+        if not self._patches:
+            return self._stored(self._outbox.add(bits))
         if ref := self._outbox.add_changed(bits, old, flipped):
             blobs.remember(ref.digest, bits)  # The next count will want it.
         return self._stored(ref)
 
     def _stored(self, ref: Ref | None) -> Ref | None:
-        if self._outbox.nbytes > _BYTES_PER_TRANSACTION:
+        if self._outbox.nbytes > BYTES_PER_TRANSACTION:
             self._flush()
         return ref
 
@@ -94,8 +113,20 @@ class Writer:
         if self.hold is None:
             self._outbox.flush()
         else:
-            with writing():
-                holds.pin_staged(self.hold, self._outbox.flush())
+            with writing(ahead=True):
+                pins.pin_staged(self.hold, (ref.digest for ref in self._outbox.flush()))
+
+
+@contextmanager
+def staging(large: bool, began: datetime | None = None) -> Iterator[Writer]:
+    """A writer that can `stage`, if the change is large and no transaction is open yet."""
+    hold = Hold.objects.create().pk if large and not connection.in_atomic_block else None
+    try:
+        yield Writer(hold, began)
+    finally:
+        if hold is not None:
+            with write_if_possible():  # The change may be made, and the hold expires by itself.
+                pins.release_staged(hold)
 
 
 def _moved(merge: Merge) -> Bits:
@@ -119,6 +150,7 @@ def _save_traces(change: int, merged: list[MergedChunk]) -> None:
             for chunk in merged
             for part, ref in (
                 (-chunk.write.only if chunk.write.only else Trace.WRITTEN, chunk.written),
+                (Trace.CHANGED, chunk.changed),
                 *((part, merge.before) for part, merge in chunk.parts.items()),
             )
             if ref

@@ -1,23 +1,37 @@
-"""The query builder: one page, whose conditions, text and result are kept in step."""
+"""The query builder's page, its search-as-you-type pickers, and its Why tab."""
 
 import json
+from collections import defaultdict
+from itertools import product
 from typing import Any
 
+from django.db.models import Min, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
-from config.accounts.access import requires
-from config.accounts.roles import Right
-from config.web import is_htmx, page
-from tags.query import outline, tree
-from tags.query.outline import Block
+from accounts.access import requires
+from accounts.roles import Right
+from core.errors import Refusal
+from core.web import Form, Text, is_htmx, page
+from tags.campaigns.why import explain
+from tags.catalogue import search, targets
+from tags.models import Attribute, Event, Kind, Segment, Snapshot, Tag, Target
+from tags.query import outline, spec, tree
+from tags.query.functions import FUNCTIONS
+from tags.query.names import name_key
 from tags.query.printer import to_text
+from tags.query.spec import Menu, Offer
+from tags.segments import audiences
+from tags.segments.builder import Builder
 from tags.store.catalogue import BadQuery, parse
-from tags.views.conditions import lines_of
-from tags.views.edits import edited
+from tags.store.ids import stored_id
+from tags.views.audience import audience_panel, check_values, segment_being_edited, subject_of
 from tags.views.links import builder_url
-from tags.views.panels import audience_panel
-from tags.views.revising import Entries
-from tags.views.subjects import check_values, segment_being_edited
+
+SHOWN = 30  # A picker's lists are short, however many names there are.
+SHOWN_AT_FIRST = 6
 
 
 @requires(Right.COUNT)
@@ -25,29 +39,26 @@ def builder(request: HttpRequest) -> HttpResponse:
     form = request.POST if request.method == "POST" else request.GET
     text, segment = form.get("q", ""), segment_being_edited(form)
     edits = request.POST.getlist("edit")
-    root, entries = Block(), Entries()
-    context: dict[str, Any] = {"segment": segment, "unread": True}
+    shown, lines = Builder(), None
+    context: dict[str, Any] = {"segment": segment, "unread": True, "broken": True}
     try:
-        retyped = outline.outline_of(_parsed(text)) if not edits or "retyped" in form else None
-        root = edited(request.POST, entries, retyped) if edits else retyped or root
-        context["unread"] = False
         if edits:
-            text = to_text(query) if (query := root.query()) else ""
-            context["rewritten"] = True
+            retyped = outline.outline_of(_parsed(text)) if "retyped" in form else None
+            shown.edit(request.POST.dict(), edits, retyped)
+            text = to_text(query) if (query := shown.root.query()) else ""
+        else:
+            shown.root = outline.outline_of(_parsed(text))
+        context |= {"unread": False, "rewritten": bool(edits)}
+        lines = shown.lines()
         # Always through the text, so that limits hold and errors have positions in it.
         query = _parsed(text)
         check_values(query, segment)
-        lines = lines_of(root, entries)
-        if entries.faults(root):
-            context["broken"] = True
-        else:
-            context |= audience_panel(request, query, lines.queries())
+        if not lines.has_faults():
+            context |= audience_panel(request, query, lines.queries()) | {"broken": False}
             lines.fill(iter(context["counts"]))
     except BadQuery as error:
-        context |= {"broken": True, "error": error, "excerpt": _excerpt(text, error.position)}
-        lines = lines_of(root, entries)
-    lines.mark_unknown_values()
-    context |= {"text": text, "lines": lines, "outline": json.dumps(outline.to_json(root))}
+        context |= {"error": error, "excerpt": _excerpt(text, error.position)}
+    context |= {"text": text, "lines": lines, "outline": json.dumps(outline.to_json(shown.root))}
     context["url"] = builder_url(text, segment)
 
     if not request.POST:
@@ -56,7 +67,7 @@ def builder(request: HttpRequest) -> HttpResponse:
         partial = "answer"  # The conditions stay as they were, until the text can be read.
     else:
         partial = "counts" if edits == ["typed::"] else "update"
-    return page(request, "tags/builder.html", context | {"answering": is_htmx(request)}, partial)
+    return page(request, "builder/builder.html", context | {"answering": is_htmx(request)}, partial)
 
 
 def _parsed(text: str) -> tree.Query:
@@ -69,3 +80,118 @@ def _excerpt(text: str, position: int) -> tuple[str, str, str] | None:
         return None
     at = position - 1
     return text[max(at - 30, 0) : at], text[at : at + 1] or " ", text[at + 1 : at + 30]
+
+
+class SearchFields(Form):
+    search = Text()
+    path = Text()
+    attribute = Text()
+    group = Text()
+    tag = Text()
+    value = Text()
+    id = Text()
+
+
+@requires(Right.COUNT)
+def pick(request: HttpRequest) -> HttpResponse:
+    """Conditions to add to the group at `path` or, with `extend`, values for the row there."""
+    asked, extend = SearchFields.read(request.GET), "extend" in request.GET
+    term, name, group = asked["search"], asked["attribute"], asked["group"]
+    if group:
+        sections = {group: list(map(_tag, _first(Tag.objects.filter(group=group), term, "-size")))}
+    elif name:
+        attribute = targets.named(Kind.ATTRIBUTE, name)
+        values = _first(search.choices().filter(attribute=attribute), term, "-size")
+        sections = {attribute.name: list(map(_value, values))}
+        if not term and not extend:
+            size = search.recounted([attribute])[0].size
+            sections[attribute.name].insert(
+                0, Offer(_("Any value"), tree.IsSet(attribute.name), size)
+            )
+    else:
+        sections = _everything(term)
+    # Before anything is typed, a long first section must not hide that there are others.
+    most = SHOWN if term or name or group or "more" in request.GET else SHOWN_AT_FIRST
+    shown = [(title, found[:most], found[most:]) for title, found in sections.items() if found]
+    context = asked | {"sections": shown, "extend": extend, "brief": most < SHOWN}
+    return render(request, "builder/picker.html#options", context)
+
+
+def _tag(tag: Target) -> Offer:
+    return Offer(tag.name, tree.HasTag(tag.name), tag.size)
+
+
+def _attribute(attribute: Target) -> Offer:
+    """A type that lists its values opens them. Any other starts as a condition to adjust."""
+    name, kind = attribute.name, attribute.type
+    if kind.lists_values:
+        return Offer(name, None)
+    condition = tree.InRange(name, kind.scale.first_test) if kind.scale else tree.IsSet(name)
+    return Offer(name, condition, note=str(kind.label))
+
+
+def _value(choice: Any) -> Offer:
+    return Offer(choice.name, tree.HasValue(choice.attribute.name, (choice.name,)), choice.size)
+
+
+_MENUS = (
+    Menu(gettext_noop("Tags"), "tag", _tag),
+    Menu(gettext_noop("Attributes"), "attribute", _attribute),
+    Menu(gettext_noop("Values"), "value", lambda c: _value(c)._replace(owner=c.attribute.name)),
+)
+
+
+def _everything(term: str) -> dict[str, list[Offer]]:
+    groups = [name for name in targets.groups() if name_key(term) in name_key(name)][: SHOWN + 1]
+    firsts = Tag.objects.filter(group__in=groups).values("group").annotate(first=Min("pk"))
+    found: dict[str, Any] = {
+        "tag": _first(Tag.objects.all(), term, "-size"),
+        "attribute": _first(Attribute.objects.all(), term),
+        "event": _first(Event.objects.all(), term),
+        "value": _first(search.choices(), term) if term else [],
+        "segment": _first(Segment.objects.all(), term),
+        "snapshot": _first(Snapshot.objects.select_related("draw"), term, "-pk"),
+        "group": Tag.objects.filter(pk__in=firsts.values("first")).order_by("group"),
+    }
+    menus = [*_MENUS, *(f.menu for f in FUNCTIONS.values() if issubclass(f, spec.Function))]
+    sections = defaultdict(list)
+    for listed in spec.LISTS:
+        for row, menu in product(found[listed], menus):
+            if menu and menu.lists == listed and (offer := menu.offer(row)):
+                sections[_(menu.heading)].append(offer)
+    return sections
+
+
+def _first(things: QuerySet[Any], term: str, *order: str) -> list[Any]:
+    """One more than is shown, to know whether there are more."""
+    found = list(search.matching(things, term, *order)[: SHOWN + 1])
+    return found if things.model is Segment else search.recounted(found)
+
+
+@requires(Right.COUNT)
+def suggest(request: HttpRequest) -> HttpResponse:
+    """A <datalist>'s options for the field that asks: `tag`, `attribute` or its `value`."""
+    asked = SearchFields.read(request.GET)
+    if "value" in request.GET:
+        attribute = name_key(asked["attribute"])
+        found = _first(search.choices().filter(attribute__key=attribute), asked["value"])
+    elif "attribute" in request.GET:
+        found = _first(Attribute.objects.all(), asked["attribute"])
+    else:
+        found = _first(Tag.objects.all(), asked["tag"], "-size")
+    return render(request, "builder/picker.html#suggestions", {"found": found})
+
+
+@requires(Right.USERS)
+def why(request: HttpRequest, pk: int | None = None) -> HttpResponse:
+    subject, wanted = subject_of(request, pk), SearchFields.read(request.GET)["id"]
+    found = audiences.count_each([subject.query])
+    context: dict[str, Any] = {"subject": subject, "tab": "why", "wanted": wanted}
+    context |= {"count": found.counts[0], "total": found.total}
+    if wanted:
+        try:
+            context["wanted"] = stored_id(wanted)
+            context["reasons"] = explain(subject.query, context["wanted"])
+        except Refusal as refusal:
+            context["error"] = refusal
+    return render(request, "campaigns/why.html", context)

@@ -3,11 +3,15 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import accumulate
 from typing import NamedTuple
 
 from django.contrib.humanize.templatetags.humanize import intcomma
+from django.utils import dateformat
+from django.utils.translation import gettext as _
 
+CHART_DAYS, SPARKLINE_DAYS = 180, 30
 _MOST_LABELS = 8
 _SHADES = 8
 
@@ -27,18 +31,12 @@ class Point(NamedTuple):
     partial: bool = False
 
 
-class Mark(NamedTuple):
-    value: Value
-    top: str
-    height: str
-
-
 class Slot(NamedTuple):
     point: Point
     left: str
     middle: str
     bar_left: str
-    marks: list[Mark]
+    marks: list[tuple[Value, str, str]]  # Each value, with its top and its height.
     labelled: bool
 
 
@@ -81,12 +79,8 @@ def chart(
     slots, corners = [], []
     for index, point in enumerate(points):
         heights = [100 * value.amount / ticks[-1] for value in point.values]
-        marks = [
-            Mark(value, _percent(100 - reached), _percent(height))
-            for value, height, reached in zip(
-                point.values, heights, accumulate(heights), strict=True
-            )
-        ]
+        tops = [_percent(100 - reached) for reached in accumulate(heights)]
+        marks = list(zip(point.values, tops, map(_percent, heights), strict=True))
         middle = (index + 0.5) * width
         left, centre, bar_left = map(_percent, (index * width, middle, middle - bar / 2))
         slots.append(Slot(point, left, centre, bar_left, marks, index % every == every // 2))
@@ -104,6 +98,27 @@ def chart(
         solid=strokes[False],
         dashed=strokes[True],
         area=f"M{width / 2:.3f},100L{'L'.join(corners)}V100Z",
+    )
+
+
+def size_chart(sizes: dict[date, int]) -> Chart | None:
+    """A segment's sizes. No point is a link, since only the count is kept of an earlier day."""
+    points = [
+        Point(dateformat.format(day, _("M j")), str(day), [Value(size, f"{size:,}", "")])
+        for day, size in sizes.items()
+    ]
+    return chart(_("Users by day"), points) if len(points) > 1 else None
+
+
+def sparkline(sizes: dict[date, int]) -> str:
+    """Points in a box of 100 by 20. A change of under 2% does not fill its height."""
+    first, last, low, high = min(sizes), max(sizes), min(sizes.values()), max(sizes.values())
+    if first == last:
+        return ""
+    middle, reach = (low + high) / 2, max(high - low, high / 50, 1)
+    return " ".join(
+        f"{100 * (day - first) / (last - first):.1f},{10 - 18 * (size - middle) / reach:.1f}"
+        for day, size in sizes.items()
     )
 
 

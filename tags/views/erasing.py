@@ -1,8 +1,8 @@
 """Erasing users. The form says first how many, and which files go with them."""
 
-from hashlib import sha256
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.core.files.storage import FileSystemStorage
 from django.core.files.uploadedfile import UploadedFile
@@ -10,64 +10,64 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from config import scratch
-from config.accounts.access import actor_of, requires
-from config.accounts.roles import Right
-from config.errors import Refusal, TooLarge
-from config.web import form_page, posted, typed
-from tags import pasted
-from tags.erasure import erasing, finishing, listed
+from accounts.access import actor_of, requires
+from accounts.roles import Right
+from core import scratch
+from core.errors import Refusal, TooLarge
+from core.web import Form, Text, beside, form_page
+from tags.erasure import finish, requests
+from tags.formats.source import Problem
 from tags.imports.options import Options
-from tags.imports.problems import Problem
-from tags.models import Receipt, random_key
-from tags.models.erasures import Erasure
+from tags.models import random_key
 from tags.store.ids import clean_id
-from tags.store.lock import writing
+from tags.users import pasted
 
 MAX_IDS = 50_000  # They travel in the form, and are erased while the page waits.
 
 
+class EraseForm(Form):
+    ids = Text(verbatim=True, widget=forms.Textarea)
+    file = forms.FileField(required=False, allow_empty_file=True)
+    id_column = Text()
+    # What the preview showed, which is what a confirmation erases.
+    counted = Text()
+    key = Text()
+
+
 @requires(Right.ADMIN)
 def erase(request: HttpRequest) -> HttpResponse:
-    context: dict[str, Any] = {
-        "ids": request.POST.get("ids", typed(request, "id")),
-        "id_column": posted(request, "id_column"),
-        "unfinished": finishing.unfinished(),
-    }
+    form = EraseForm.of(request, initial={"ids": request.GET.get("id")})
+    context: dict[str, Any] = {"unfinished": finish.unfinished()}
 
     def act() -> str | None:
+        given = form.cleaned_data
         if "confirm" in request.POST:
-            return _confirmed(request)
+            return _confirmed(request, given["counted"], given["key"])
         if "back" in request.POST:
             return None
-        file = request.FILES.get("file")
-        wanted, notes = _read(file, context["id_column"]) if file else ([], [])
-        if context["ids"].strip() or not file:
-            wanted += pasted.ids_in(context["ids"])
+        with beside("id_column" if given["id_column"] else "file"):
+            wanted, notes = _read(given["file"], given["id_column"]) if given["file"] else ([], [])
+        if given["ids"].strip() or not given["file"]:
+            with beside("ids"):
+                wanted += pasted.ids_in(given["ids"])
         if len(wanted) > MAX_IDS:
             raise TooLarge(
                 _("This page erases %s IDs at a time. For more, use `bitsift erase --file`.")
                 % f"{MAX_IDS:,}"
             )
         context.update(
-            erasure=erasing.preview(wanted), wanted=wanted, notes=notes, key=random_key()
+            erasure=requests.preview(wanted), wanted=wanted, notes=notes, key=random_key()
         )
         return None
 
-    return form_page(request, "tags/erase.html", context, act)
+    return form_page(request, "erasure/erase.html", context, act, form)
 
 
-def _confirmed(request: HttpRequest) -> str:
+def _confirmed(request: HttpRequest, counted: str, key: str) -> str:
     """Sent again, as by a double click, it gives the first answer. Returns where to go next."""
-    counted = posted(request, "counted")
-    plan = erasing.preview([clean_id(line) for line in counted.split("\n")])
-    key = sha256((posted(request, "key") or random_key()).encode()).hexdigest()
-    with writing():
-        if not (receipt := Receipt.objects.filter(key=key).first()):
-            change = erasing.carry_out(actor_of(request), plan).change
-            receipt = Receipt.objects.create(key=key, answer=[change, plan.users])
-    change, users = receipt.answer
-    if Erasure.objects.filter(change=change).exists():
+    wanted = [clean_id(line) for line in counted.split("\n")]
+    users, finished = requests.erase_once(actor_of(request), wanted, key)
+    if not finished:
         return reverse("erase")  # Which says what is left to do.
     messages.success(request, _("Users erased: %s.") % f"{users:,}")
     return reverse("user")
@@ -77,7 +77,7 @@ def _read(file: UploadedFile, id_column: str) -> tuple[list[str], list[str]]:
     with scratch.folder() as folder:
         path = folder / FileSystemStorage(folder).save("ids", file)
         try:
-            return listed.ids_in(path, Options(id_column=id_column), file.name or "")
+            return requests.ids_in(path, Options(id_column=id_column), file.name or "")
         except Refusal as refusal:
             if not isinstance(problem := refusal.__context__, Problem):
                 raise

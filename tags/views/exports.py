@@ -5,26 +5,27 @@ import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from django.http import FileResponse, HttpRequest, HttpResponse, QueryDict
+from django import forms
+from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.translation import gettext as _
 
-from config.accounts import audit
-from config.accounts.access import actor_of, requires
-from config.accounts.roles import Actor, Right
-from config.errors import Conflict, NotFound, Refusal
-from config.web import form_page, paged, posted, typed
-from tags import search
-from tags.exports import files, outcomes, retaking, sending
+from accounts import audit
+from accounts.access import actor_of, requires
+from accounts.roles import Actor, Right
+from core.errors import NotFound
+from core.web import Form, Text, form_page, paged
+from tags import formats
+from tags.catalogue import search
+from tags.catalogue.targets import tags_and_attributes
+from tags.exports import create, files, incremental, outcomes
 from tags.exports.columns import Mask, Wanted, field_of, from_field, masks, of_export
-from tags.exports.formats import FORMATS
-from tags.exports.sending import Sending, Since
+from tags.exports.incremental import ExportOptions, Since
 from tags.models import Export, Tag, random_key
-from tags.query import tree
+from tags.query import functions, tree
 from tags.query.printer import to_text
-from tags.targets import tags_and_attributes
+from tags.views.audience import asked_query, segment_being_edited
 from tags.views.links import export_url
-from tags.views.subjects import asked_query, segment_being_edited
 
 _COLUMNS_OFFERED = 40
 _MASKS_OFFERED = 10
@@ -36,121 +37,126 @@ class Offer(NamedTuple):
     value: str
     name: str
     note: str
-    wanted: Wanted
+
+
+class ColumnsForm(Form):
+    column = forms.Field(required=False, widget=forms.MultipleHiddenInput)
+    search = Text()
+
+    def clean_column(self) -> list[Wanted | None]:
+        """None stands for one that is gone."""
+        return [*map(from_field, dict.fromkeys(self.cleaned_data["column"] or ()))]
+
+
+class ExportForm(ColumnsForm):
+    """The page hides the fields that a format has no use for, so those are ignored."""
+
+    format = Text(parse=lambda name: formats.writable().get(name, formats.default()))
+    since = Text(parse=lambda text: Since(text if text in list(Since) else ""))
+    mark_sent = forms.BooleanField(required=False)
+    split = Text(widget=forms.NumberInput)
+    dialog = Text(parse=lambda key: key if re.fullmatch(r"\w{1,16}", key) else "")
+    shown = Text()  # A digest of the query that the page showed.
+
+    def clean_split(self) -> int | None:
+        if not (text := self.cleaned_data["split"]) or self.cleaned_data["format"].is_bitmap:
+            return None
+        if not re.fullmatch("[0-9]{1,12}", text):
+            cause = _("Write the rows in each file as a whole number, such as 50000.")
+            raise forms.ValidationError(cause)
+        return int(text)
+
+    def clean(self) -> None:
+        if self.cleaned_data["shown"] not in ("", self.initial["shown"]):
+            cause = _("The query has changed meanwhile. Check it above, and export again.")
+            raise forms.ValidationError(cause)
+        if self.cleaned_data["format"].has_columns and not all(self.cleaned_data["column"]):
+            cause = _("A column was deleted or converted meanwhile. Check the columns.")
+            raise forms.ValidationError(cause)
 
 
 @requires(Right.EXPORT)
 def new_export(request: HttpRequest) -> HttpResponse:
     outcomes.settle()
-    number = typed(request, "again")
-    earlier = (
-        retaking.find(int(number) if re.fullmatch("[0-9]{1,18}", number) else 0) if number else None
+    earlier = None
+    if number := request.GET.get("again", "").strip():
+        earlier = incremental.find(int(number) if re.fullmatch("[0-9]{1,18}", number) else 0)
+    query, options = incremental.retake(earlier) if earlier else _asked(request)
+    text = options.again.query if options.again else to_text(query)
+    digest = hashlib.sha256(f"{options.segment and options.segment.pk} {text}".encode()).hexdigest()
+    first: dict[str, Any] = {"dialog": random_key(), "mark_sent": request.GET.get("mark_sent")}
+    gone: list[str] = []
+    if earlier and request.method != "POST":
+        wanted, gone = of_export(earlier)
+        first |= {"format": earlier.format, "split": earlier.rows_per_file, "since": options.since}
+        first["column"] = [*map(field_of, wanted)]
+    form = ExportForm(
+        request.POST if request.method == "POST" else first, initial={"shown": digest}
     )
-    query, how, title = retaking.plan(earlier) if earlier else _asked(request)
-    text = how.again.query if how.again else to_text(query)
-    posting = request.method == "POST"
-    fields, gone = (request.POST, []) if posting else _first_fields(request, earlier, how)
-    how = replace(
-        how,
-        since=Since(since if (since := fields.get("since", "")) in list(Since) else ""),
-        mark_sent=bool(fields.get("mark_sent")),
-        dialog=dialog if re.fullmatch(r"\w{1,16}", dialog := fields.get("dialog", "")) else "",
-    )
-    format = FORMATS.get(str(fields.get("format")), FORMATS["csv"])
-    wanted = [*map(from_field, dict.fromkeys(fields.getlist("column")))]
-    chosen = [*map(_offer, filter(None, wanted))]
-    shown = hashlib.sha256(f"{how.segment and how.segment.pk} {text}".encode()).hexdigest()
-    context = {"formats": FORMATS.values(), "format": format, "fields": fields, "how": how}
-    context |= {"chosen": chosen, "offered": _offered_columns(chosen, ""), "gone": gone}
-    context |= {"text": text, "shown": shown, "last": sending.last_of(how.segment)}
-    context |= {"sizes": sending.sizes(query, replace(how, mark_sent=False))}
+    form.is_valid()  # Even a faulty form is drawn from its cleaned values.
+    fields, format = form.cleaned_data, form.cleaned_data["format"]
+    chosen = {name: fields[name] for name in ("since", "mark_sent", "dialog")}
+    options = replace(options, rows_per_file=fields.get("split"), **chosen)
+    context = {"formats": formats.writable().values(), "format": format, "options": options}
+    context |= {"text": text, "gone": gone, "last": incremental.last_of(options.segment)}
+    context |= {"sizes": incremental.sizes(query, replace(options, mark_sent=False))}
     context |= {"suppressing": Tag.objects.filter(suppress=True).exists()}
 
     def act() -> str:
-        if fields.get("shown", shown) != shown:
-            raise Conflict(_("The query has changed meanwhile. Check it above, and export again."))
-        # The form hides what a format has no use for.
-        if format.has_columns and not all(wanted):
-            raise Conflict(_("A column was deleted or converted meanwhile. Check the columns."))
-        columns = [offer.wanted for offer in chosen if format.has_columns]
-        split = replace(how, rows_per_file=None if format.is_bitmap else _rows_per_file(request))
-        return export_url(files.start(actor_of(request), query, format, columns, title, split))
+        columns = fields["column"] if format.has_columns else []
+        return export_url(create.start(actor_of(request), query, format, columns, options))
 
-    return form_page(request, "tags/new_export.html", context, act)
+    return form_page(request, "exports/new.html", context | _offers(fields["column"]), act, form)
 
 
-def _asked(request: HttpRequest) -> tuple[tree.Query, Sending, str]:
+def _asked(request: HttpRequest) -> tuple[tree.Query, ExportOptions]:
     """A query is exported as it is given, even beside the segment that the builder is editing."""
     if "q" in request.GET:
         query = asked_query(request)
     elif saved := segment_being_edited(request.GET):
-        query = tree.InSegment(saved.name)
+        query = functions.InSegment(saved.name)
     else:
         raise NotFound(_("This segment has been deleted."))
-    query, segment = sending.segment_in(query)
-    return query, Sending(segment), str(segment or _title(query))
-
-
-def _first_fields(
-    request: HttpRequest, earlier: Export | None, how: Sending
-) -> tuple[QueryDict, list[str]]:
-    """What the dialog opens with, and the names of an earlier export's columns that are gone."""
-    fields, gone = QueryDict(mutable=True), list[str]()
-    fields.update({"dialog": random_key(), "mark_sent": typed(request, "mark_sent")})
-    if earlier:
-        wanted, gone = of_export(earlier)
-        fields.setlist("column", [*map(field_of, wanted)])
-        fields.update({"format": earlier.format, "split": str(earlier.rows_per_file or "")})
-        fields.update({"since": how.since})
-    return fields, gone
+    query, segment = incremental.segment_in(query)
+    return query, ExportOptions(segment, title=_title(query))
 
 
 def _title(query: tree.Query) -> str:
     """It names the file, so that a holdout is not taken for its audience."""
-    if isinstance(query, tree.InHoldout):
+    if isinstance(query, functions.InHoldout):
         return (_("Holdout of %s") % query.name)[:255]
-    return query.name if isinstance(query, tree.InSnapshot | tree.HasTag) else ""
-
-
-def _rows_per_file(request: HttpRequest) -> int | None:
-    text = posted(request, "split")
-    if text and not re.fullmatch("[0-9]{1,12}", text):
-        raise Refusal(_("Write the rows in each file as a whole number, such as 50000."))
-    return int(text) if text else None
+    return query.name if isinstance(query, functions.InSnapshot | tree.HasTag) else ""
 
 
 @requires(Right.EXPORT)
 def columns(request: HttpRequest) -> HttpResponse:
-    wanted = map(from_field, dict.fromkeys(request.GET.getlist("column")))
-    chosen = [*map(_offer, filter(None, wanted))]
-    context = {"chosen": chosen, "offered": _offered_columns(chosen, typed(request, "search"))}
-    return render(request, "tags/new_export.html#columns", context)
+    asked = ColumnsForm.read(request.GET)
+    return render(request, "exports/new.html#columns", _offers(asked["column"], asked["search"]))
 
 
 def _offer(wanted: Wanted) -> Offer:
     if isinstance(wanted, Mask):
         bits = ", ".join(f"{1 << bit} {tag.name}" for bit, tag in enumerate(wanted.tags))
-        return Offer(field_of(wanted), wanted.name, _("mask: %s") % bits, wanted)
-    kind = wanted.get_holds_display() or wanted.get_kind_display()
-    return Offer(field_of(wanted), wanted.name, kind, wanted)
+        return Offer(field_of(wanted), wanted.name, _("mask: %s") % bits)
+    kind = wanted.type.label if wanted.holds else wanted.get_kind_display()
+    return Offer(field_of(wanted), wanted.name, str(kind))
 
 
-def _offered_columns(chosen: list[Offer], term: str) -> list[Offer]:
-    others = tags_and_attributes().exclude(
-        pk__in=[offer.value for offer in chosen if offer.value.isdecimal()]
-    )
+def _offers(wanted: list[Wanted | None], term: str = "") -> dict[str, list[Offer]]:
+    """The chosen columns, and others whose name holds `term`."""
+    chosen = [*map(_offer, filter(None, wanted))]
+    taken = {offer.value for offer in chosen}
+    others = tags_and_attributes().exclude(pk__in=[*filter(str.isdecimal, taken)])
     found = list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
     offers = map(_offer, [*found, *masks(term, _MASKS_OFFERED)])
-    taken = {offer.value for offer in chosen}
-    return [offer for offer in offers if offer.value not in taken]
+    return {"chosen": chosen, "offered": [offer for offer in offers if offer.value not in taken]}
 
 
 @requires(Right.EXPORT)
 def export_list(request: HttpRequest) -> HttpResponse:
     outcomes.settle()
-    return render(
-        request, "tags/exports.html", {"page": paged(request, Export.objects.order_by("-pk"))}
-    )
+    page = paged(request, Export.objects.order_by("-pk"))
+    return render(request, "exports/exports.html", {"page": page})
 
 
 @requires(Right.EXPORT)
@@ -161,11 +167,11 @@ def export_page(request: HttpRequest, pk: int) -> HttpResponse:
     context: dict[str, Any] = {"export": export, "job": export.job, "days": files.KEEP.days}
     context["columns"], context["gone"] = of_export(export)
     if export.since and export.segment and not export.count:
-        context["before"] = sending.last_of(export.segment, before=export)
+        context["before"] = incremental.last_of(export.segment, before=export)
     if export.state == Export.State.DONE and path.exists() and not export.withdrawn:
         context |= {"name": files.download_name(export), "bytes": path.stat().st_size}
-        context["withheld"] = sending.suppressed_in(export)
-    return render(request, "tags/export.html", context)
+        context["withheld"] = files.suppressed_in(export)
+    return render(request, "exports/export.html", context)
 
 
 @requires(Right.EXPORT)

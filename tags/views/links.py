@@ -1,4 +1,4 @@
-from urllib.parse import urlencode
+"""The addresses that many pages link to."""
 
 from django.urls import reverse
 
@@ -8,8 +8,7 @@ from tags.models import Export, Segment
 def builder_url(query: str, segment: Segment | None = None) -> str:
     """With `segment`, the builder is editing it."""
     given = {"q": query, "segment": segment and segment.edition}
-    parameters = {name: value for name, value in given.items() if value}
-    return reverse("builder") + (f"?{urlencode(parameters)}" if parameters else "")
+    return reverse("builder", query={name: value for name, value in given.items() if value})
 
 
 def export_url(export: Export) -> str:

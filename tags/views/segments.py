@@ -1,6 +1,5 @@
 """The pages of segments."""
 
-import re
 from typing import Any
 
 from django.contrib import messages
@@ -10,24 +9,25 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
-from config.accounts.access import actor_of, requires
-from config.accounts.roles import Right
-from config.database import reading
-from config.errors import quoted
-from config.web import form_page, go_to, page, paged, posted, typed
-from tags import audiences, search, segments, trends
+from accounts.access import actor_of, requires
+from accounts.roles import Right
+from core.database import reading
+from core.errors import quoted
+from core.web import Form, Text, form_page, go_to, paged, search_term, whole_number
+from tags.catalogue import search
 from tags.models import Segment
+from tags.segments import audiences, saved, trends
 from tags.store import chunks, unknown_values
 from tags.store.catalogue import BadQuery, parse
+from tags.store.names import clean_name
+from tags.views.audience import audience_panel, page_query, segment_being_edited
+from tags.views.charts import CHART_DAYS, SPARKLINE_DAYS, size_chart, sparkline
 from tags.views.links import builder_url
-from tags.views.panels import audience_panel
-from tags.views.subjects import page_query, segment_being_edited
-from tags.views.trends import CHART_DAYS, SPARKLINE_DAYS, chart, sparkline
 
 
 @requires(Right.COUNT)
 def segment_list(request: HttpRequest) -> HttpResponse:
-    term = typed(request, "search")
+    term = search_term(request)
     with reading():
         found = search.matching(Segment.objects.prefetch_related("segments"), term)
         shown = paged(request, found, 25)
@@ -35,14 +35,14 @@ def segment_list(request: HttpRequest) -> HttpResponse:
         sizes = trends.recent(counts, SPARKLINE_DAYS)
         rows = [(segment, counts[segment.pk], sparkline(sizes[segment.pk])) for segment in shown]
         context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}
-    return page(request, "tags/segments.html", context, "list")
+    return render(request, "segments/segments.html", context)
 
 
 @requires(Right.EDIT)
 def pin(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
     if request.method == "POST":
-        segments.pin(segment, posted(request, "pinned") == "yes")
+        saved.pin(segment, request.POST.get("pinned") == "yes")
     return go_to(request, segment.get_absolute_url())
 
 
@@ -55,43 +55,48 @@ def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
         unknown_values.check(parse(segment.query))
     except BadQuery as error:  # An earlier release saved it.
         context["warning"] = error.reason
-    context["chart"] = chart(trends.recent({pk: context["count"]}, CHART_DAYS)[pk])
+    context["chart"] = size_chart(trends.recent({pk: context["count"]}, CHART_DAYS)[pk])
     earlier = paged(request, segment.definitions.all()[1:], 5)
     context |= {"page": earlier, "earlier": [(d, builder_url(d.query, segment)) for d in earlier]}
-    return render(request, "tags/segment.html", context)
+    return render(request, "segments/segment.html", context)
+
+
+class SegmentForm(Form):
+    name = Text(parse=clean_name)
+    description = Text()
+    # Whoever has been shown another's revision may replace it, but not one that came later still.
+    replaces = Text(parse=whole_number)
 
 
 @requires(Right.EDIT)
 def save(request: HttpRequest) -> HttpResponse:
     text, old = request.GET.get("q", ""), segment_being_edited(request.GET)
     query = page_query(text, old)
-    context: dict[str, Any] = {"segment": old, "fields": request.POST or old}
+    context: dict[str, Any] = {"segment": old}
+    form = SegmentForm.of(
+        request, initial=old and {"name": old.name, "description": old.description}
+    )
     if old:
-        context |= {"movement": segments.movement(old, query)}
-        context |= {"dependants": segments.dependants(old)}
+        context |= {"movement": saved.movement(old, query), "dependants": old.dependants()}
         context["latest"] = Segment.objects.get(pk=old.pk).revision
     else:
         context["count"] = audiences.count(query)
 
     def act() -> str:
         pk = old.pk if old and "as-new" not in request.POST else None
-        name, description = posted(request, "name"), posted(request, "description")
-        # Whoever has been shown another's save may replace it, but not one that came later still.
-        shown = posted(request, "replaces")
-        revision = (
-            int(shown) if re.fullmatch("[0-9]{1,9}", shown) else old.revision if old else None
-        )
-        segment = segments.save(actor_of(request), name, text, description, pk, revision)
+        name, description, replaces = (form.cleaned_data[field] for field in form.fields)
+        revision = old.revision if old and replaces is None else replaces
+        segment = saved.save(actor_of(request), name, text, description, pk, revision)
         messages.success(request, _("The segment is saved."))
         return segment.get_absolute_url()
 
-    return form_page(request, "tags/save_segment.html", context, act)
+    return form_page(request, "segments/save.html", context, act, form)
 
 
 @requires(Right.EDIT)
 @require_POST
 def duplicate(request: HttpRequest, pk: int) -> HttpResponse:
-    copy = segments.duplicate(actor_of(request), get_object_or_404(Segment, pk=pk))
+    copy = saved.duplicate(actor_of(request), get_object_or_404(Segment, pk=pk))
     messages.success(request, _("This is the copy. Edit it to change its name or conditions."))
     return go_to(request, copy.get_absolute_url())
 
@@ -101,8 +106,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
 
     def act() -> str:
-        segments.delete(actor_of(request), segment)
+        saved.delete(actor_of(request), segment)
         messages.success(request, _("%s is deleted.") % quoted(segment.name))
         return reverse("segments")
 
-    return form_page(request, "tags/delete.html", {"thing": segment}, act)
+    return form_page(request, "catalogue/delete.html", {"thing": segment}, act)

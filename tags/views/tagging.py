@@ -1,76 +1,91 @@
-"""Tagging many users at once. Each form says what it will do before it does it."""
+"""Tagging many users at once, and suppressing a tag. Each form says first what it will do."""
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
-from config.accounts.access import actor_of, requires
-from config.accounts.roles import Right
-from config.web import form_page, posted, typed
-from tags import audiences, pasted, tagging, targets
+from accounts.access import actor_of, requires
+from accounts.roles import Right
+from core.web import Form, Text, beside, form_page
+from tags.catalogue import suppression, tagging, targets
 from tags.models import Kind, Tag
 from tags.query import tree
 from tags.query.names import name_key
-from tags.store import ids
-from tags.store.changes import Outcome
-from tags.views.subjects import page_query
+from tags.segments import audiences
+from tags.store.effects import Outcome
+from tags.store.names import clean_name
+from tags.users import pasted
+from tags.views.audience import page_query
+
+
+class TaggingForm(Form):
+    tag = Text(parse=clean_name)
+    mode = Text()
+    confirm = Text()  # Whether the page said that the tag is `new` or `existing`.
+
+    @property
+    def removing(self) -> bool:
+        return self["mode"].value() == "remove"
+
+    def is_confirmed(self) -> bool:
+        """Not if the tag has been renamed or deleted since: the form then says that it is new."""
+        if self.cleaned_data["confirm"] == "existing":
+            return Tag.objects.filter(key=name_key(self.cleaned_data["tag"])).exists()
+        return "confirm" in self.data
+
+
+class PasteForm(TaggingForm):
+    ids = Text(verbatim=True, parse=pasted.ids_in, widget=forms.Textarea)
+    lookalikes = Text()
 
 
 @requires(Right.EDIT)
 def tag_audience(request: HttpRequest) -> HttpResponse:
     query = page_query(request.GET.get("q", ""))
-    context: dict[str, Any] = _fields(request) | {"count": audiences.count(query)}
-    tag, remove = context["tag"], context["remove"]
+    form = TaggingForm.of(request, initial={"tag": request.GET.get("tag")})
+    context: dict[str, Any] = {"count": audiences.count(query)}
 
     def act() -> str | None:
-        if _confirmed(request, tag):
+        tag, remove = form.cleaned_data["tag"], form.removing
+        if form.is_confirmed():
             outcome = tagging.tag_audience(actor_of(request), tag, query, remove=remove)
             return _done(request, outcome)
         if "back" not in request.POST:
-            context["impact"] = tagging.impact(tag, query, remove=remove)
+            with beside("tag"):
+                context["impact"] = tagging.impact(tag, query, remove=remove)
         return None
 
-    return form_page(request, "tags/tagging.html", context, act)
+    return form_page(request, "catalogue/tagging.html", context, act, form)
 
 
 @requires(Right.EDIT)
 def paste(request: HttpRequest) -> HttpResponse:
-    context: dict[str, Any] = _fields(request)
-    context |= {"pasting": True, "ids": request.POST.get("ids", "")}
-    tag, remove = context["tag"], context["remove"]
+    form = PasteForm.of(request, initial={"tag": request.GET.get("tag")})
+    context: dict[str, Any] = {"pasting": True}
 
     def act() -> str | None:
         if "back" in request.POST:
             return None
-        found = pasted.compared(pasted.ids_in(context["ids"]), tag, posted(request, "lookalikes"))
-        context["found"] = found
-        if _confirmed(request, tag) and not found.undecided:
+        given, remove = form.cleaned_data, form.removing
+        tag = given["tag"]
+        context["found"] = found = pasted.compared(given["ids"], tag, given["lookalikes"])
+        if found.undecided:
+            return None
+        if form.is_confirmed():
             add, take = ([], found.ids) if remove else (found.ids, [])
             outcome = tagging.edit_members(actor_of(request), tag, add, take, keep_erased=True)
             return _done(request, outcome)
-        if not found.undecided:
-            impact = tagging.impact(tag, tree.Everyone(), remove=remove, among=ids.found(found.ids))
-            changed = impact.changed + (0 if remove else len(found.strangers))
-            context.update(impact=impact._replace(changed=changed), strangers=found.strangers)
+        with beside("tag"):
+            context["impact"] = tagging.impact_on(
+                tag, found.ids, len(found.strangers), remove=remove
+            )
         return None
 
-    return form_page(request, "tags/tagging.html", context, act)
-
-
-def _confirmed(request: HttpRequest, tag: str) -> bool:
-    """Not if the tag has been renamed or deleted since: the form then says that it is new."""
-    if posted(request, "confirm") == "existing":
-        return Tag.objects.filter(key=name_key(tag)).exists()
-    return "confirm" in request.POST
-
-
-def _fields(request: HttpRequest) -> dict[str, Any]:
-    return {
-        "tag": posted(request, "tag") or typed(request, "tag"),
-        "remove": posted(request, "mode") == "remove",
-    }
+    return form_page(request, "catalogue/tagging.html", context, act, form)
 
 
 def _done(request: HttpRequest, outcome: Outcome) -> str:
@@ -78,3 +93,15 @@ def _done(request: HttpRequest, outcome: Outcome) -> str:
     counts = {"added": f"{effect.added:,}", "removed": f"{effect.removed:,}"}
     messages.success(request, _("Users added: %(added)s. Removed: %(removed)s.") % counts)
     return targets.named(Kind.TAG, effect.name).get_absolute_url()
+
+
+@requires(Right.ADMIN)
+def suppress(request: HttpRequest, pk: int) -> HttpResponse:
+    tag = get_object_or_404(Tag, pk=pk)
+
+    def act() -> str:
+        suppression.mark(actor_of(request), tag, "suppress" in request.POST)
+        return tag.get_absolute_url()
+
+    context = {"tag": tag, "count": audiences.count(tree.HasTag(tag.name))}
+    return form_page(request, "catalogue/suppress.html", context, act)

@@ -1,33 +1,45 @@
-"""One user's page."""
+"""One user's page, with their year of each event."""
 
 import hashlib
 import json
-from typing import Any, NamedTuple
+from calendar import isleap
+from collections.abc import Iterator
+from datetime import date, timedelta
+from functools import partial
+from typing import Any
 
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 
-from config.accounts.access import actor_of, requires
-from config.accounts.roles import Actor, Right
-from config.database import reading
-from config.errors import Conflict, Refusal
-from config.web import is_htmx, typed
-from tags import user_edits, users
-from tags.insights import reasons
-from tags.insights.reasons import Standing
-from tags.models import Attribute, Holds, Receipt
+from accounts.access import actor_of, requires
+from accounts.roles import Actor, Right
+from core.database import reading
+from core.errors import Conflict, Refusal
+from core.web import Form, Text, is_htmx, paged
+from tags.attribute_types import TYPES
+from tags.campaigns import why
+from tags.campaigns.why import Standing
+from tags.events import occurrences
+from tags.models import Attribute, Event, Receipt
 from tags.query import tree
+from tags.store import days
+from tags.store.catalogue import BadQuery
 from tags.store.ids import clean_id
 from tags.store.lock import writing
-from tags.views.calendars import calendars
-from tags.views.panels import audience_panel
+from tags.users import records
+from tags.views.audience import audience_panel
 
 _MOST_LISTED = 50  # A choice with more values is searched instead.
 
 
-class EditForm(forms.Form):
+class FindForm(Form):
+    id = Text()
+    year = Text()  # Of the calendars.
+
+
+class EditForm(Form):
     """One edit. What the page showed is named by its number, and what was typed by its name."""
 
     add_user = forms.ChoiceField(choices=[(s, s) for s in Standing], required=False)
@@ -38,21 +50,15 @@ class EditForm(forms.Form):
     clear_value = forms.IntegerField(required=False)
     value = forms.CharField(required=False)
     other_value = forms.CharField(required=False)
-    holds = forms.ChoiceField(choices=Holds, required=False)
+    holds = forms.ChoiceField(choices=lambda: [(name, name) for name in TYPES], required=False)
     confirmed = forms.CharField(required=False)
-
-
-class Row(NamedTuple):
-    attribute: Attribute
-    value: str
-    choices: list[str]  # Empty unless they are few enough to list.
 
 
 @requires(Right.USERS, to_post=Right.EDIT)
 def user_page(request: HttpRequest) -> HttpResponse:
-    wanted = typed(request, "id")
+    wanted = FindForm.read(request.GET)["id"]
     if not wanted:
-        return render(request, "tags/users.html", audience_panel(request, tree.Everyone()))
+        return render(request, "users/users.html", audience_panel(request, tree.Everyone()))
     context: dict[str, Any] = {"wanted": wanted}
     if request.method == "POST":
         try:
@@ -67,26 +73,36 @@ def user_page(request: HttpRequest) -> HttpResponse:
     except Refusal as refusal:
         context["missing"] = str(refusal)
     found = "profile" in context or request.method == "POST"
-    return render(request, "tags/user.html", context, status=200 if found else 404)
+    return render(request, "users/user.html", context, status=200 if found else 404)
 
 
 def _shown(request: HttpRequest, user_id: str) -> dict[str, Any]:
-    if (standing := reasons.standing_of(user_id)) is not Standing.MEMBER:
-        return {"missing": str(users.unknown(user_id)), "standing": standing}
-    profile = users.profile(user_id)
-    measures = Attribute.objects.exclude(holds=Holds.CHOICE)
+    if (standing := why.standing_of(user_id)) is not Standing.MEMBER:
+        return {"missing": str(records.unknown(user_id)), "standing": standing}
+    profile = records.profile(user_id)
+    widgets = {
+        key: TYPES[holds].widget for key, holds in Attribute.objects.values_list("key", "holds")
+    }
     return {
         "profile": profile,
-        "rows": [Row(each, value, _choices(each)) for each, value in profile.attributes],
-        "kinds": json.dumps(dict(measures.values_list("key", "holds"))),
-        "suppressed_by": users.suppressed_by(user_id),
-        "segments": users.segments_of(user_id),
+        "rows": [(each, value, _choices(each)) for each, value in profile.attributes],
+        "kinds": json.dumps({key: widget for key, widget in widgets.items() if widget != "text"}),
+        "suppressed_by": records.suppressed_by(user_id),
+        **_segments(user_id),
         **({} if is_htmx(request) else calendars(request, user_id)),
     }
 
 
+def _segments(user_id: str) -> dict[str, Any]:
+    try:
+        return {"segments": records.segments_of(user_id)}
+    except BadQuery as error:
+        return {"broken_segment": error}
+
+
 def _choices(attribute: Attribute) -> list[str]:
-    if attribute.holds != Holds.CHOICE:
+    """Empty unless they are few enough to list."""
+    if not attribute.type.lists_values:
         return []
     listed = attribute.choices.order_by("key").values_list("name", flat=True)[: _MOST_LISTED + 1]
     return list(listed) if len(listed) <= _MOST_LISTED else []
@@ -100,8 +116,8 @@ def _refused(request: HttpRequest, refusal: Refusal) -> dict[str, Any]:
         "about_tags": "tag" in fields or "remove_tag" in fields,
         "fields": fields,
         "value": value,
-        "kinds_offered": Holds.choices,
-        "likely_kind": user_edits.likely_kind(value),
+        "types": TYPES.values(),
+        "likely_type": records.likely_type(value),
     }
 
 
@@ -118,18 +134,49 @@ def _edit_once(request: HttpRequest, user_id: str) -> None:
 
 def _edit(actor: Actor, user_id: str, form: EditForm) -> None:
     asked = form.cleaned_data
-    value, confirmed = asked["value"] or asked["other_value"], asked["confirmed"]
+    value = asked["value"] or asked["other_value"]
+    editor = partial(records.PageEditor, actor, user_id, asked["confirmed"])
     if "tag" in form.data:
-        user_edits.add_tag(actor, user_id, asked["tag"], confirmed)
+        editor().add_tag(asked["tag"])
     elif "attribute" in form.data:
-        user_edits.set_value_by_name(actor, user_id, asked["attribute"], value, asked["holds"])
+        editor().set_value_by_name(asked["attribute"], value, asked["holds"])
     elif asked["remove_tag"]:
-        user_edits.remove_tag(actor, user_id, asked["remove_tag"], confirmed)
+        editor().remove_tag(asked["remove_tag"])
     elif asked["set_value"]:
-        user_edits.set_value(actor, user_id, asked["set_value"], value, confirmed)
+        editor().set_value(asked["set_value"], value)
     elif asked["clear_value"]:
-        user_edits.clear_value(actor, user_id, asked["clear_value"])
-    elif (standing := reasons.standing_of(user_id)) == asked["add_user"]:
-        users.edit(actor, [users.Edit(user_id)])
+        editor().clear_value(asked["clear_value"])
+    elif (standing := why.standing_of(user_id)) == asked["add_user"]:
+        records.edit(actor, [records.Edit(user_id)])
     elif standing is not Standing.MEMBER or not asked["add_user"]:
         raise Conflict(_("The page was out of date, so nothing was changed."))
+
+
+_EVENTS_PER_PAGE = 10
+_PITCH = 16
+
+
+def calendars(request: HttpRequest, user_id: str) -> dict[str, Any]:
+    """Of the year in the URL, or else of the user's latest. Call while `reading`."""
+    today = days.today()
+    shown = paged(request, Event.objects.order_by("-size", "key"), _EVENTS_PER_PAGE)
+    attended = {event: occurrences.attendance(event, user_id) for event in shown}
+    with_days = {day.year for each in attended.values() for day in each}
+    years = {str(year): year for year in sorted({*with_days, today.year})}
+    latest = max((year for year in with_days if year <= today.year), default=today.year)
+    year = years.get(FindForm.read(request.GET)["year"], latest)
+    found = []
+    for event, done in attended.items():
+        streaks = occurrences.current_streak(done, today), occurrences.longest_streak(done)
+        in_year = sum(day.year == year for day in done)
+        found.append((event, done, in_year, *streaks, _squares(year, set(done))))
+    chosen = {"years": list(years), "year": str(year), "today": today}
+    return {"calendars": found, "page": shown, **chosen}
+
+
+def _squares(year: int, done: set[date]) -> Iterator[tuple[date, int, int, bool]]:
+    """Each day, its x and y, and whether it is done. A week is a column, from Monday down."""
+    first = date(year, 1, 1)
+    for index in range(366 if isleap(year) else 365):
+        day, (week, weekday) = first + timedelta(index), divmod(first.weekday() + index, 7)
+        yield day, week * _PITCH, weekday * _PITCH, day in done

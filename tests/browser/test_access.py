@@ -6,7 +6,6 @@ With TEST_PICTURES set to a folder, each is also photographed there.
 import contextlib
 import os
 import re
-import sqlite3
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
@@ -76,10 +75,10 @@ class Tour:
             page.evaluate(AXE_SCRIPT)
         self.axe(f"{name} light", None, without)
         self.photograph(f"{name} light")
-        page.emulate_media(color_scheme="dark")
+        self.theme("dark")
         self.axe(f"{name} dark", ["color-contrast", "link-in-text-block"], without)
         self.photograph(f"{name} dark")
-        page.emulate_media(color_scheme="light")
+        self.theme("light")
         page.set_viewport_size(PHONE)
         if page.evaluate(SCROLLERS):
             self.axe(name, ["scrollable-region-focusable"], without)
@@ -89,6 +88,12 @@ class Tour:
         if again:
             self.routes.add(re.sub(r"[$^]", "", resolve(urlsplit(url).path).route))
             self.urls[url] = name
+
+    def theme(self, scheme):
+        self.page.emulate_media(color_scheme=scheme)
+        # The API's reference follows by script, which a busy browser tells a few frames later.
+        lagging = "html:not(.dark-mode)" if scheme == "dark" else "html.dark-mode"
+        expect(self.page.locator(f"{lagging} #swagger-ui")).to_have_count(0)
 
     def settle(self):
         expect(self.page.locator("html[data-busy]")).to_have_count(0)
@@ -152,10 +157,8 @@ class Tour:
         assert f"responded with a status of {status}" in logged
 
     def sql(self, statement, *values):
-        with contextlib.closing(sqlite3.connect(self.site.folder / "data/bitsift.sqlite3")) as db:
-            row = db.execute(statement, values).lastrowid
-            db.commit()
-        return row
+        with self.site.database() as database:
+            return database.execute(statement, values).lastrowid
 
     def job(self, function, state, error=""):
         """One that stays as it is. A real one would be over before it was seen."""
@@ -304,8 +307,8 @@ def rooms(tour):
 
 
 def managing(tour):
-    tour.job("config.demo.fill_as_job", "running")
-    failed = tour.job("tags.undoing.undo_as_job", "failed", "The disk is full.")
+    tour.job("demo", "running")
+    failed = tour.job("undo", "failed", "The disk is full.")
     tour.visit("/demo/", f"/history/undoing/{failed}/", "/manage/")
     tour.visit("/manage/accounts/")
     tour.dialogs("Change role", "Reset password", "Deactivate")

@@ -24,6 +24,6 @@ def test_erasing_says_what_goes_and_a_double_click_erases_once(admin_page, site)
     page.get_by_role("button", name="Erase for good").dblclick(delay=100)
     expect(page.get_by_text("Users erased:")).to_have_text(["Users erased: 2."])
 
-    assert site.api("POST", "/members", {"query": "ALL"})["ids"] == ["1042"]
+    assert site.members("ALL") == ["1042"]
     page.goto(kept)
     expect(page.get_by_text("stays.csv").first).to_be_visible()

@@ -22,7 +22,7 @@ def test_hidden_rows_an_array_an_encoding_and_corrected_rows(admin_page, site):
     expect(page.get_by_role("alert")).to_contain_text("hidden or filtered out")
     page.get_by_label("Hidden rows").select_option("skip")
     finish(page, "Import 2 users")
-    assert site.run("export", "vip", "--format", "txt").split() == ["1", "3"]
+    assert site.members("vip") == ["1", "3"]
 
     upload(page, "won.json", b"[1001, 1002]")
     expect(page.get_by_role("alert")).to_contain_text("could be user IDs")
@@ -30,7 +30,7 @@ def test_hidden_rows_an_array_an_encoding_and_corrected_rows(admin_page, site):
     expect(page.get_by_role("alert")).to_contain_text("list of users")
     page.get_by_label("A list for one tag").check()
     finish(page, "Import 2 users")
-    assert site.run("export", "won", "--format", "txt").split() == ["1001", "1002"]
+    assert site.members("won") == ["1001", "1002"]
 
     table = "id;город;spend\n4;Москва;2,5\n;Казань;1.200\n"
     upload(page, "ru.csv", table.encode("cp1251"))
@@ -40,4 +40,4 @@ def test_hidden_rows_an_array_an_encoding_and_corrected_rows(admin_page, site):
     rejected = page.request.get(f"{page.url}rejected/").body()
     upload(page, "rejected.csv", rejected.replace(b';"";', b';"5";'))
     finish(page, "Import 1 user")
-    assert site.run("export", "город = Казань AND spend = 1200", "--format", "txt") == "5"
+    assert site.members("город = Казань AND spend = 1200") == ["5"]

@@ -21,7 +21,7 @@ def test_a_table_is_corrected_in_its_preview_and_imported(admin_page, site):
     page.reload()
     page.get_by_role("button", name="Import 2 users").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
-    assert site.run("export", "vip AND city = Nice", "--format", "txt") == "a"
+    assert site.members("vip AND city = Nice") == ["a"]
 
 
 def test_a_large_list_is_previewed_by_the_worker(admin_page, site):
@@ -33,11 +33,11 @@ def test_a_large_list_is_previewed_by_the_worker(admin_page, site):
     page.get_by_label("Tag", exact=True).fill("May draw")
     page.get_by_label("Tag", exact=True).press("Enter")
     expect(page.get_by_role("rowheader", name="May draw")).to_be_visible()
-    assert site.run("count", "ALL") == "0"
+    assert site.count("ALL") == 0
 
     page.get_by_role("button", name="Import 200,000 users").click()
     expect(page.get_by_role("link", name="May draw")).to_be_visible()
-    assert site.run("count", '"May draw"') == "200000"
+    assert site.count('"May draw"') == 200000
 
 
 def test_a_log_with_a_bad_row(admin_page, site):
@@ -60,7 +60,7 @@ def test_a_log_with_a_bad_row(admin_page, site):
 
     page.get_by_role("button", name="Import 2 users").click()
     expect(page.get_by_role("link", name="Undo…")).to_be_visible()
-    assert site.run("count", "days(orders) = 2 AND amount = 1208 AND express") == "1"
+    assert site.count("days(orders) = 2 AND amount = 1208 AND express") == 1
 
 
 def hold_previews(page):
@@ -106,7 +106,7 @@ def test_one_press_imports_under_the_name_just_typed(admin_page, site):
     expect(page.locator("form.htmx-request")).to_be_visible()
     page.get_by_role("button", name="Import 1 user").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
-    assert site.run("count", "days(buy) = 2 AND express") == "1"
+    assert site.count("days(buy) = 2 AND express") == 1
 
 
 def test_a_press_never_takes_away_what_was_not_shown(admin_page, site):
@@ -127,7 +127,7 @@ def test_a_press_never_takes_away_what_was_not_shown(admin_page, site):
     page.get_by_label("Tag", exact=True).fill("vip")
     page.get_by_role("button", name="Import 1 user").click()
     expect(page.get_by_text("This takes 1 tag")).to_be_visible()
-    assert held and site.run("count", "vip") == "2"
+    assert held and site.count("vip") == 2
     page.get_by_role("button", name="Import 1 user").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
-    assert site.run("count", "vip") == "1"
+    assert site.count("vip") == 1

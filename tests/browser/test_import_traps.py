@@ -20,12 +20,12 @@ def test_a_list_of_opt_outs_reaches_its_tag(admin_page, site):
     expect(page.get_by_label("Tag", exact=True)).to_have_value("optout")
     page.get_by_role("button", name="Import 1 user").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
-    assert site.run("export", "ALL", "--format", "txt") == "bob@example.com"
+    assert site.members("ALL") == ["bob@example.com"]
 
     upload(page, "everyone.csv", "user_id\n1\n2\n")
     page.get_by_role("button", name="Import 2 users with no tag").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
-    assert site.run("count", "ALL") == "5"
+    assert site.count("ALL") == 5
 
 
 def test_totals_that_are_added_are_not_called_replaced(admin_page, site):
@@ -38,4 +38,4 @@ def test_totals_that_are_added_are_not_called_replaced(admin_page, site):
     expect(page.locator("#outcome")).not_to_contain_text("replace")
     page.get_by_role("button", name="Import 1 user").click()
     expect(page.get_by_text("1 changed")).to_be_visible()
-    assert site.run("count", "spend = 110") == "1"
+    assert site.count("spend = 110") == 1

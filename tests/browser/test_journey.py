@@ -29,6 +29,7 @@ def test_import_build_save_and_export(admin_page, tmp_path):
     with (tmp_path / "customers.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["customerID", "Partner", "Contract", "Churn"], *rows])
 
+    page.goto("/")
     expect(page.locator("footer")).to_contain_text("Europe/Paris")
     page.get_by_role("link", name="Import a file").click()
     page.get_by_label("File").set_input_files(tmp_path / "customers.csv")

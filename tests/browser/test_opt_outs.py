@@ -8,7 +8,7 @@ def test_opt_outs_and_erasures_hold_until_someone_asks(admin_page, site):
     site.api("POST", "/users", {"ids": ["007", "008", "009", "gone"]})
     site.api("POST", "/tags/optout/members", {"add": ["008"]})
     site.api("PATCH", "/tags/optout", {"suppress": True})
-    site.run("erase", "gone")
+    site.api("POST", "/erasures", {"ids": ["gone"]})
 
     page.goto("/tags/")
     page.get_by_role("button", name="New tag").click()
@@ -21,7 +21,7 @@ def test_opt_outs_and_erasures_hold_until_someone_asks(admin_page, site):
     expect(page.get_by_text("Erased IDs, which are left out: 1.")).to_be_visible()
     page.get_by_role("button", name="Add the tag").click()
     expect(page.get_by_text("Users added: 1.")).to_be_visible()
-    assert site.run("export", "ALL", "--format", "txt") == "009"
+    assert site.members("ALL") == ["009"]
 
     upload(page, "nightly.csv", "id,optout\n7,no\n8,no\n9,no\ngone,no\nTotal,\n")
     expect(page.get_by_role("alert")).to_contain_text("leading zeros")
@@ -34,4 +34,4 @@ def test_opt_outs_and_erasures_hold_until_someone_asks(admin_page, site):
     expect(page.get_by_text("3 users leave “optout”")).to_be_visible()
     page.get_by_role("button", name="Import 4 users").click()
     expect(page.get_by_text("Imported as change")).to_be_visible()
-    assert (site.run("count", "ALL"), site.run("count", "optout")) == ("4", "0")
+    assert (site.count("ALL"), site.count("optout")) == (4, 0)

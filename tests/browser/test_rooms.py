@@ -13,7 +13,7 @@ def post(site, *events):
 
 def open_room(page, site):
     post(site, *(gift(n, f"u{n}", 100 - n) for n in range(60)))
-    page.get_by_role("link", name="Rooms").click()
+    page.goto("/rooms/")
     page.get_by_role("link", name="show").click()
     expect(page.locator(".podium bdi")).to_have_text(["u0", "u1", "u2"])
     page.evaluate("window.neverReloaded = true")

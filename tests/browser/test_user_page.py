@@ -149,7 +149,7 @@ def test_a_stale_page_brings_nothing_back(ann, site):
     site.api("POST", "/erasures", {"ids": ["ann"]})
     button(page, "Create the tag").click()
     expect(page.get_by_text("The page was out of date")).to_be_visible()
-    assert site.api("POST", "/count", {"query": "ALL"})["count"] == 1
+    assert site.count("ALL") == 1
 
 
 def test_a_stale_tag_page_and_its_dialog_keep_to_the_new_name(admin_page, site):

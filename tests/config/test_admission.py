@@ -18,11 +18,9 @@ UPLOAD = {"Content-Type": "multipart/form-data; boundary=edge"}
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("admission")).serving("--workers", "0") as site:
-        site.bearer = {
-            role: {"Authorization": f"Bearer {site.run('token', role, '--role', role)}"}
-            for role in ("admin", "app")
-        }
+    with Site(tmp_path_factory.mktemp("admission")).migrated().serving("--workers", "0") as site:
+        tokens = {"admin": site.token, "app": site.run("token", "app", "--role", "app")}
+        site.bearer = {role: {"Authorization": f"Bearer {token}"} for role, token in tokens.items()}
         yield site
     assert "Traceback" not in site.log.read_text()
 

@@ -60,7 +60,7 @@ def test_the_password_is_shown_once_and_ctrl_c_stops_the_worker_too(site):
 
 def test_a_local_redis_is_started_used_and_stopped(site):
     programs.require("real Redis", "redis-server")
-    with site.serving("--local-redis"):
+    with site.migrated().serving("--local-redis"):
         site.api("POST", "/tags/vip/members", {"add": [1, 2]})
         assert site.api("POST", "/count", {"query": "vip"})["count"] == 2
         started = programs.wait_for(lambda: children_of(site.server))
@@ -71,7 +71,7 @@ def test_a_local_redis_is_started_used_and_stopped(site):
 
 def test_a_taken_port_is_named(site):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "--port" in refusal(site, "serve", "--port", taken.getsockname()[1])
+        assert "--port" in refusal(site.migrated(), "serve", "--port", taken.getsockname()[1])
 
 
 @pytest.mark.parametrize(
@@ -84,19 +84,19 @@ def test_a_wrong_setting_is_named(tmp_path, name):
 
 def test_results_are_utf_8_whatever_the_locale(tmp_path):
     (tmp_path / "list.txt").write_text("张三\n", "utf-8")
-    site = Site(tmp_path, PYTHONIOENCODING="ascii")
+    site = Site(tmp_path, PYTHONIOENCODING="ascii").migrated()
     assert "“t”" in site.run("import", "list.txt", "--tag", "t", "--format", "txt")
     assert site.run("ids", "list.txt", "--format", "txt") == "张三"
 
 
 def test_the_translation_is_installed(tmp_path):
-    with Site(tmp_path).serving() as site:
+    with Site(tmp_path).migrated().serving("--workers", "0") as site:
         asked = Request(f"{site.url}/sign-in/", headers={"Accept-Language": "zh-CN"})
         with DIRECT.open(asked) as response:
             assert "初始密码" in response.read().decode()
 
 
 def test_a_signal_to_the_servers_group_reaches_its_worker(tmp_path):
-    with Site(tmp_path).serving() as site:
+    with Site(tmp_path).migrated().serving() as site:
         children = programs.wait_for(lambda: children_of(site.server))
         assert {os.getpgid(int(c.name)) for c in children} == {os.getpgid(site.server.pid)}

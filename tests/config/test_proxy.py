@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from django.core.exceptions import ImproperlyConfigured
 
-from config import environment
+from core import environment
 from tests.programs import wait_for
 from tests.site import Site
 
@@ -44,7 +44,8 @@ class Visitor:
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with Site(tmp_path_factory.mktemp("proxied"), BITSIFT_PUBLIC_URL=PUBLIC).serving() as running:
+    proxied = Site(tmp_path_factory.mktemp("proxied"), BITSIFT_PUBLIC_URL=PUBLIC)
+    with proxied.migrated().serving() as running:
         yield running
     assert "Traceback" not in running.log.read_text()
 
@@ -80,7 +81,7 @@ def test_plain_http_is_sent_to_the_public_address_except_for_health(site):
 
 def test_only_the_named_proxy_is_believed(tmp_path):
     site = Site(tmp_path, BITSIFT_PUBLIC_URL=PUBLIC, BITSIFT_TRUSTED_PROXY="192.0.2.2")
-    with site.serving("--workers", "0"):
+    with site.migrated().serving("--workers", "0"):
         assert Visitor(site).ask("/sign-in/").status == 301
 
 

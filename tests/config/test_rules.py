@@ -1,15 +1,16 @@
 """Who may reach each URL. A new page or route fails here until its rule is in a table."""
 
 import re
+from http.cookies import Morsel
 
 import pytest
 from django.test import Client
 from django.urls import URLResolver, get_resolver, resolve
 
-from config.accounts import tokens
-from config.accounts.models import Account
+from accounts import tokens
+from accounts.models import Account
 from config.api import api
-from config.routes import API_ROOT
+from core.web import API_ROOT
 
 # An exporter is an operator who may export. Only a token can be an app.
 NOBODY = set()
@@ -145,6 +146,7 @@ ROUTES = {
     "POST /members": EXPORTERS,
     "POST /users": FEEDERS,
     "GET /users/{id}": OPERATORS,
+    "GET /users/{id}/segments": FEEDERS,
     "POST /erasures": ADMINS,
     "GET /erasures": ADMINS,
     "POST /imports": OPERATORS,
@@ -174,6 +176,9 @@ ROUTES = {
     "PATCH /rooms/{room}/users/{id}": OPERATORS,
 }
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+VISITORS = ["nobody", "viewer"]
+VISITORS += [pytest.param(who, marks=pytest.mark.slow) for who in sorted(FEEDERS)]
+SESSION = "bitsift_session"  # Signing out empties this cookie.
 MISSING = "999999"  # Nothing has this number or name, so whoever is let in changes nothing.
 
 
@@ -224,17 +229,19 @@ def test_every_method_of_the_api_has_a_rule():
     assert operations == set(ROUTES)
 
 
-@pytest.mark.parametrize("who", sorted(PUBLIC))
-def test_pages(store, who):
-    account = Account.objects.create(username=who, **grant(who)) if who in STAFF else None
-    client, wrong = Client(headers=bearer(who) if who == "app" else None), []
+@pytest.mark.parametrize("visitor", VISITORS)
+def test_pages(store, visitor):
+    account = (
+        Account.objects.create(username=visitor, **grant(visitor)) if visitor in STAFF else None
+    )
+    client, wrong = Client(headers=bearer(visitor) if visitor == "app" else None), []
     for route, rule in PAGES.items():
         path = path_of(route.replace("(?P<url>.*)", "other/"))
         assert resolve(path).route.replace("^", "").replace("$", "") == route
         for method in METHODS:
-            if account and "_auth_user_id" not in client.session:
+            if account and not (client.cookies.get(SESSION) or Morsel()).value:
                 client.force_login(account)
-            allowed = who in EXCEPTIONS.get(f"{method} {route}", rule)
+            allowed = visitor in EXCEPTIONS.get(f"{method} {route}", rule)
             if let_in(response := client.generic(method, path)) != allowed:
                 wrong.append(f"{method} {path}: {response.status_code}")
     assert wrong == []

@@ -1,15 +1,15 @@
 import pytest
 
 from leaderboard import rooms, times
-from leaderboard.views import live
+from leaderboard.views import board
 from tests.leaderboard.helpers import START, enter, gift, send
 
 
 @pytest.fixture(autouse=True)
 def _no_shared_drawings(monkeypatch):
-    live.forget()
-    monkeypatch.setattr(live, "SHARED_SECONDS", 0)
-    monkeypatch.setattr(live, "monotonic", lambda: 0)
+    board.forget_drawings()
+    monkeypatch.setattr(board, "SHARED_SECONDS", 0)
+    monkeypatch.setattr(board, "monotonic", lambda: 0)
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pytest
 
-from config.errors import Conflict, NotFound, Refusal
-from leaderboard import actions, rooms, timeouts
+from core.errors import Conflict, NotFound, Refusal
+from leaderboard import actions, rooms
 from leaderboard.ranking.base import View
-from tags import history
+from tags.history import entries
 from tags.models import Change
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, tag, who
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("engine")
 
 
 def recorded():
-    return [(change.actor, history.sentence(change)) for change in Change.objects.order_by("pk")]
+    return [(change.actor, entries.sentence(change)) for change in Change.objects.order_by("pk")]
 
 
 def test_a_refund_counts_once_whoever_makes_it(room):
@@ -85,7 +85,7 @@ def test_silent_viewers_time_out_and_an_enter_keeps_them(room, clock):
 
 
 def test_changing_the_timeout_judges_everyone_afresh(clock, monkeypatch):
-    monkeypatch.setattr(timeouts, "_PER_TRANSACTION", 2)
+    monkeypatch.setattr(rooms, "PER_TRANSACTION", 2)
     send(*(enter(n, n // 3) for n in range(30)), leave(29, 10))
     clock(10)
     for seconds, first in ((2, 27), (7, 12), (4, 21), (0, 0)):

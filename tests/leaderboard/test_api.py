@@ -2,7 +2,8 @@ from urllib.parse import quote
 
 import pytest
 
-from tags.store import changes, ids
+from tags import changes
+from tags.store import ids
 from tags.store.drafts import Draft
 from tests.helpers import ADMIN, tag, who
 from tests.leaderboard.helpers import at, enter, gift, leave, send

@@ -4,12 +4,12 @@ from dataclasses import replace
 import pytest
 from python_calamine import CalamineWorkbook
 
-from config.accounts.roles import Actor
-from config.errors import Forbidden
+from accounts.roles import Actor
+from core.errors import Forbidden
 from leaderboard import actions, exports
 from leaderboard.ranking.base import View
 from tags.exports import files
-from tags.exports.formats import FORMATS
+from tags.formats import writable
 from tags.models import Export
 from tests.helpers import ADMIN, run_jobs, tag
 from tests.leaderboard.helpers import at, gift, leave, send
@@ -49,7 +49,7 @@ def test_an_empty_board_gives_a_header(admin, room):
 
 
 def test_a_large_room_is_written_by_a_job(room):
-    export = exports.start(ADMIN, room, View.ALL, None, replace(FORMATS["csv"], cells_at_once=1))
+    export = exports.start(ADMIN, room, View.ALL, None, replace(writable()["csv"], cells_at_once=1))
     assert not files.path_of(export).exists()
     run_jobs()
     assert len(files.path_of(export).read_text().splitlines()) == 5
@@ -58,7 +58,7 @@ def test_a_large_room_is_written_by_a_job(room):
 def test_it_needs_the_right_to_export(signed_in, room):
     assert signed_in("operator").post(f"{room.get_absolute_url()}export/").status_code == 403
     with pytest.raises(Forbidden):
-        exports.start(Actor("o", "operator", "page"), room, View.ALL, None, FORMATS["csv"])
+        exports.start(Actor("o", "operator", "page"), room, View.ALL, None, writable()["csv"])
     assert not Export.objects.exists()
     allowed = Actor("o", "operator", "page", may_export=True)
-    assert exports.start(allowed, room, View.ALL, None, FORMATS["csv"]).count == 4
+    assert exports.start(allowed, room, View.ALL, None, writable()["csv"]).count == 4

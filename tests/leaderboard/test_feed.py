@@ -5,11 +5,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from config.errors import TooLarge
+from core.errors import TooLarge
 from leaderboard import feed, rooms, times
 from leaderboard.models import MAX_CONTRIBUTION, Gift, Room, Standing
 from tags.models import Change
-from tags.store import changes, chunks, upkeep
+from tags.store import chunks, upkeep
+from tags.store.effects import KEPT_USERS
 from tests.helpers import tag, who
 from tests.leaderboard.helpers import START, enter, entries, gift, leave, refund, send, standings
 
@@ -96,7 +97,7 @@ def test_viewers_become_users_for_good_with_no_change_record():
     tag("imported", 1)
     send(enter(1), enter("new"), leave(2))
     assert who("ALL") == ["1", "2", "new"]
-    assert chunks.part_sizes(changes.KEPT_USERS.target) == {0: 3}
+    assert chunks.part_sizes(KEPT_USERS.target) == {0: 3}
     assert Change.objects.count() == 1
 
 
@@ -119,7 +120,7 @@ def test_only_accepted_events_keep_a_room_live():
 
 
 def test_a_long_batch_is_judged_as_one(monkeypatch):
-    monkeypatch.setattr(feed, "_PER_TRANSACTION", 2)
+    monkeypatch.setattr(feed, "PER_TRANSACTION", 2)
     receipt = send(gift("g", "a", 1), None, enter("b"), gift("g", "a", 1), gift("g", "a", 2))
     assert (receipt.accepted, receipt.duplicates, sorted(receipt.rejected)) == (2, 1, [1, 4])
 

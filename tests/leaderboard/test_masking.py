@@ -6,8 +6,9 @@ import re
 import pytest
 
 from leaderboard import actions, rooms
-from leaderboard.masking import masked_name
-from tags import segments, snapshots
+from leaderboard.boards import masked_name
+from tags.campaigns import snapshots
+from tags.segments import saved
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, give, tag
 from tests.leaderboard.helpers import gift, leave, send
@@ -127,7 +128,7 @@ def test_a_viewer_finds_only_by_what_is_shown(room, signed_in):
 def test_no_page_that_a_viewer_can_reach_has_an_id(room, signed_in, api):
     give(PHONE, city="Paris", spend=5)
     api.ok("POST", "/events/login", {"events": [{"user": id} for id in IDS]})
-    segments.save(ADMIN, "Best", "vip")
+    saved.save(ADMIN, "Best", "vip")
     snapshots.take(ADMIN, "Push", parse("vip"), 2, 1, 1)
     viewer, seen = signed_in("viewer"), {}
     waiting = ["/", "/search/?find=1380", "/builder/?q=vip&after=1", f"/rooms/{room.pk}/?find=a"]

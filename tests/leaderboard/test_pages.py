@@ -7,10 +7,10 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from leaderboard import actions, masking, rooms
+from leaderboard import actions, boards, rooms
 from leaderboard.models import Room, Standing
-from leaderboard.views import live
-from tags import segments
+from leaderboard.views import board
+from tags.segments import saved
 from tests.helpers import ADMIN, tag, who
 from tests.leaderboard.helpers import enter, gift, leave, order, send
 
@@ -46,7 +46,7 @@ def test_rooms_are_listed_busiest_first_with_finished_ones_apart(admin, clock):
 def test_the_board_pages_switches_and_filters(engine, admin):
     send(*(gift(n, n, 500 - n) for n in range(120)), leave(0, 1))
     tag("odd", *range(1, 120, 2))
-    segments.save(ADMIN, "Even", "NOT odd")
+    saved.save(ADMIN, "Even", "NOT odd")
     url = rooms.named("r").get_absolute_url()
     assert shown(admin.get(url)) == [str(n) for n in range(1, 101)]
     assert shown(admin.get(url, {"page": 2, "view": "all"})) == [str(n) for n in range(100, 120)]
@@ -115,7 +115,7 @@ def test_an_unchanged_board_costs_an_empty_answer(admin, room):
 
 
 def test_watchers_share_a_drawing_but_a_page_load_is_current(admin, room, monkeypatch):
-    monkeypatch.setattr(live, "SHARED_SECONDS", 1)
+    monkeypatch.setattr(board, "SHARED_SECONDS", 1)
     url = room.get_absolute_url()
     admin.get(url)
     send(gift("d", "dee", 99))
@@ -124,7 +124,7 @@ def test_watchers_share_a_drawing_but_a_page_load_is_current(admin, room, monkey
     assert not any("leaderboard" in query["sql"] for query in queries)
     assert shown(admin.get(url))[0] == "dee"
     send(gift("c2", "cy", 999))
-    monkeypatch.setattr(live, "monotonic", lambda: 1)
+    monkeypatch.setattr(board, "monotonic", lambda: 1)
     assert shown(admin.get(f"{url}news/"))[0] == "cy"
 
 
@@ -162,7 +162,7 @@ def test_operators_forms(admin, room):
 def test_a_refused_form_keeps_what_was_typed(admin, room, form, fields, said):
     text = admin.post(f"{room.get_absolute_url()}{form}/", fields).text
     assert said in text
-    assert all(f'value="{value.strip()}"' in text for value in fields.values())
+    assert all(f'value="{value}"' in text for value in fields.values())
 
 
 def test_a_viewer_may_only_look(signed_in, room):
@@ -200,4 +200,4 @@ def test_the_big_screen_shows_names_or_masks_until_it_is_revoked(admin):
     ("user_id", "mask"), [("7", "•••"), ("71", "•••1"), ("12345", "1•••5"), ("x" * 99, "xx•••xx")]
 )
 def test_a_mask_hides_at_least_half(user_id, mask):
-    assert masking.masked(user_id) == mask
+    assert boards.masked(user_id) == mask

@@ -2,7 +2,8 @@ import pytest
 from django.core.management import CommandError
 from django_tasks_db.models import DBTaskResult
 
-from leaderboard import demo, playing, rooms, simulation, times
+from dashboard.demo import install
+from leaderboard import playing, rooms, simulation, times
 from leaderboard.models import Gift, Room
 from tests.helpers import bitsift, count
 from tests.leaderboard.helpers import order
@@ -40,7 +41,7 @@ def test_the_command_refuses(room, arguments, said):
 @pytest.mark.parametrize("users", [1, 2000])
 def test_the_demo_has_a_room_of_its_own_users(users):
     bitsift("demo", "--users", users)
-    assert order("all", room=demo.KEY)
+    assert order("all", room=install.KEY)
     assert count("ALL") == users
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from tags import values
+from tags import changes
+from tags.attribute_types import TYPES
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.planes import Numbers
-from tags.store import changes
 from tags.store.drafts import Draft
 from tests.helpers import ADMIN
 
@@ -13,7 +13,7 @@ from tests.helpers import ADMIN
 def measure(name, holds, by_user):
     positions, draft = np.array(list(by_user), np.int64), Draft()
     draft.name_users(Bitmap.of(positions))
-    numbers = Numbers.of(values.read(holds, text) for text in by_user.values())
+    numbers = Numbers.of(TYPES[holds].read(text) for text in by_user.values())
     draft.measure(name, holds, positions, numbers)
     changes.apply(draft, ADMIN, "demo")
 

@@ -1,15 +1,19 @@
 """Random writes and queries give what plain sets give, on every engine."""
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tags import audiences, segments, tagging, users
+from tags import changes
+from tags.catalogue import tagging
 from tags.models import Kind, Tag
 from tags.query import tree
 from tags.query.printer import to_text
-from tags.store import blobs, changes, ids, upkeep
+from tags.segments import audiences, id_pages, saved
+from tags.store import blobs, ids, upkeep
 from tags.store.catalogue import BadQuery
 from tags.store.drafts import Draft
+from tags.users import records
 from tests import strategies
 from tests.helpers import ADMIN, who
 from tests.oracle import Oracle, is_plain, key
@@ -60,10 +64,10 @@ def edit_users(oracle, rows):
     edits = []
     for user_id, tag, adding, attribute, value in rows:
         tags = {"add_tags" if adding else "remove_tags": [tag]}
-        edits.append(users.Edit(user_id, attributes={attribute: value}, **tags))
+        edits.append(records.Edit(user_id, attributes={attribute: value}, **tags))
         oracle.tag(tag, **{"add" if adding else "remove": [user_id]})
         oracle.give(attribute, [user_id], value)
-    users.edit(ADMIN, edits)
+    records.edit(ADMIN, edits)
 
 
 def tag_audience(oracle, name, query, remove):
@@ -73,7 +77,7 @@ def tag_audience(oracle, name, query, remove):
 
 def save_segment(oracle, query):
     try:
-        segments.put(ADMIN, "saved", to_text(query))
+        saved.put(ADMIN, "saved", to_text(query))
     except BadQuery as refusal:
         assert "has never had the value" in str(refusal)
         asked = [each for each in tree.conditions(query) if isinstance(each, tree.HasValue)]
@@ -119,7 +123,7 @@ def assert_same_audience(oracle, query):
     assert len(listed) == len(expected)
     assert not set(listed) ^ expected
     assert listed[: len(plain)] == plain
-    assert audiences.page(query, 5).ids == listed[:5]
+    assert id_pages.page(query, 5).ids == listed[:5]
     asked = strategies.PLAIN_IDS + strategies.TEXT_IDS
     assert audiences.check(query, asked) == [user_id in expected for user_id in asked]
 
@@ -146,7 +150,7 @@ def test_writes_and_queries_agree_with_plain_sets(engine, settings, history, cod
         name: len(members) for name, members in oracle.tags.items()
     }
     for user_id in sorted(oracle.users)[:2]:
-        profile = users.profile(user_id)
+        profile = records.profile(user_id)
         assert {tag.key for tag in profile.tags} == {
             name for name, members in oracle.tags.items() if user_id in members
         }
@@ -156,6 +160,7 @@ def test_writes_and_queries_agree_with_plain_sets(engine, settings, history, cod
     assert_sound()
 
 
+@pytest.mark.slow
 def test_many_queries_over_dense_sparse_and_thin_chunks(engine):
     oracle = start()
     shapes = strategies.PLAIN_IDS + strategies.TEXT_IDS

@@ -7,35 +7,60 @@ import dataclasses
 import os
 import random
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from unittest.mock import patch
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
-from config.accounts.roles import Actor
-from config.errors import Forbidden
-from config.jobs import running
-from config.jobs.models import Job
-from tags import segments, suppression, undoing
-from tags.erasure import erasing, finishing
-from tags.exports import files, sending
-from tags.exports.formats import FORMATS
-from tags.exports.sending import Sending, Since
+from accounts.roles import Actor
+from core.errors import Forbidden
+from jobs import running
+from jobs.models import Job
+from tags.catalogue import suppression
+from tags.erasure import finish, requests
+from tags.erasure.finish import Scrubber
+from tags.exports import create, files, writers
+from tags.exports.incremental import ExportOptions, Since
+from tags.exports.stored_data import Exports
+from tags.formats import writable
+from tags.history import undo
 from tags.models import Change, Export, Tag
-from tags.store import blobs, changes
+from tags.segments import saved
+from tags.store import blobs, id_ranges, tombstones
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, bitsift, tag, who
+from tests.programs import QUICK
 from tests.tags.exports.pages import Dialog, again, lines
 
-USERS = ["1", "2", "3", str(2**20 + 1), "ann@example.com", "bob"]
+USERS = ["1", "2", "3", str(2**20 + 1), "3900000001", "ann@example.com", "bob"]
 OPERATOR = Actor("op", "operator", "page")
 STEPS = 60
 
 
 class Killed(BaseException):
     """Nothing handles it, as nothing handles a kill."""
+
+
+@contextmanager
+def killed_in(owner, function):
+    with patch.object(owner, function, side_effect=Killed), pytest.raises(Killed):
+        yield
+
+
+@contextmanager
+def killed_while_marking():
+    """In the transaction that marks an export's users as sent."""
+
+    def watch(execute, sql, *rest):
+        if sql.startswith('UPDATE "tags_segment" SET "exported_at"'):
+            raise Killed
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(watch), pytest.raises(Killed):
+        yield
 
 
 @dataclass
@@ -129,7 +154,7 @@ class History:
         tag("out", 2)
         self._model.writes.append(Write({"1", "2"}, {"vip": {"1": True}, "out": {"2": True}}))
         suppression.mark(ADMIN, Tag.objects.get(key="out"), True)
-        self._segment = segments.save(ADMIN, "s", "vip")
+        self._segment = saved.save(ADMIN, "s", "vip")
         self._model.deliver("", self._command("segment(s)"))
 
     def _some(self):
@@ -149,7 +174,7 @@ class History:
         print(" ", repr(text), *flags)
         path.write_text(text)
         if self._chance(0.1):
-            with patch.object(changes, "_note", side_effect=Killed), pytest.raises(Killed):
+            with killed_in(tombstones, "note_return"):  # Its users are written by then.
                 bitsift("import", path, *flags)
             return
         bitsift("import", path, *flags)
@@ -198,12 +223,12 @@ class History:
     def erase(self):
         print(" ", user := self._random.choice(USERS))
         if self._chance(0.3):
-            with patch.object(finishing, "_erase_chunk", side_effect=Killed), pytest.raises(Killed):
-                erasing.erase(ADMIN, [user])
+            with killed_in(Scrubber, "look_ahead"):
+                requests.erase(ADMIN, [user])
             assert user not in self._command("ALL")
-            finishing.resume()
+            finish.resume()
         else:
-            erasing.erase(ADMIN, [user])
+            requests.erase(ADMIN, [user])
         self._model.erase(user)
         for users in self._delivered.values():
             users.discard(user)
@@ -220,7 +245,7 @@ class History:
         print(" ", actor.role, write)
         before = model.suppressed
         with suppress(Forbidden):
-            undoing.undo(actor, write.change)
+            undo.undo(actor, write.change)
             model.writes.remove(write)
         assert actor is ADMIN or before <= model.suppressed
 
@@ -253,15 +278,16 @@ class History:
             self._finished(Export.objects.latest("pk"), due)
 
     def export_and_die(self):
-        step = self._random.choice([(files, "write"), (sending, "_mark")])
-        with patch.object(*step, side_effect=Killed), pytest.raises(Killed):
+        with self._random.choice([killed_in(writers, "write"), killed_while_marking()]):
             self._command("segment(s)", "--only", self._random.choice(["entered", "left"]))
 
     def queue_export(self):
         print(" ", since := self._random.choice([Since.ENTERED, Since.ENTERED, Since.LEFT]))
-        slow = dataclasses.replace(FORMATS["txt"], cells_at_once=-1)
+        slow = dataclasses.replace(writable()["txt"], cells_at_once=-1)
         due = self._due(since)
-        export = files.start(ADMIN, parse("vip"), slow, how=Sending(self._segment, since))
+        export = create.start(
+            ADMIN, parse("vip"), slow, options=ExportOptions(self._segment, since)
+        )
         self._queued.append((export, due))
 
     def end_queued_export(self):
@@ -272,7 +298,7 @@ class History:
             running.cancel(export.job)
             return
         if not export.withdrawn and self._chance(0.4):
-            with patch.object(sending, "_mark", side_effect=Killed), pytest.raises(Killed):
+            with killed_while_marking():
                 running.run_job.call(export.job_id)
             self.restart()
         running.run_job.call(export.job_id)
@@ -284,7 +310,7 @@ class History:
         blobs.forget_cached()
         Job.objects.update(beat_at=timezone.now() - 2 * running.SILENCE)
         running.requeue_abandoned()
-        files.tidy()
+        Exports().expire()
 
     def fetch_an_earlier_export(self):
         if not self._delivered:
@@ -329,9 +355,13 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEST_HISTORIES", "12"))))
-def test_a_random_history(seed, tmp_path, api_as, api, admin):
+HISTORIES = int(os.environ.get("TEST_HISTORIES", "1" if QUICK else "12"))
+
+
+@pytest.mark.parametrize("seed", range(HISTORIES))
+def test_a_random_history(seed, tmp_path, api_as, api, admin, monkeypatch):
     """A failure's output lists the steps."""
+    monkeypatch.setattr(id_ranges, "MOST_SPARSE", 1)  # One large integer at least gets a row.
     history = History(seed, tmp_path, api_as("app"), api, admin)
     for step in random.Random(seed).choices(list(WEIGHTS), list(WEIGHTS.values()), k=STEPS):
         print(step.__name__)

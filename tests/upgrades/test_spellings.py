@@ -10,7 +10,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from tags import suppression
+from tags.catalogue import suppression
 from tests.helpers import bitsift, count, tag, who
 from tests.site import Site
 
@@ -49,8 +49,8 @@ def test_a_backup_remembers_the_erased_under_another_secret_key(tmp_path):
     old, new = (Site(tmp_path, BITSIFT_DATA=str(tmp_path / name)) for name in ("old", "new"))
     (tmp_path / "users.csv").write_text("id,optout\n7,yes\nann@x.org,yes\nkept,no\n")
     (tmp_path / "late.csv").write_text("id,optout\n7,no\nann@x.org,no\nkept,no\n")
-    old.run("import", "users.csv")
-    with old.serving():
+    old.migrated().run("import", "users.csv")
+    with old.serving("--workers", "0"):
         old.api("PATCH", "/tags/optout", {"suppress": True})
     old.run("erase", "7", "ann@x.org")
     old.run("backup", "monday.bak")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from django.test import Client
 
+from config.api import api
 from tests.helpers import Api, bitsift
 from tests.site import Site
 
@@ -48,3 +49,11 @@ def test_its_backup_restores(release, store, settings):
     signing_in = {"username": "admin", "password": expected["password"]}
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.PBKDF2PasswordHasher"]
     assert Client().post("/sign-in/", signing_in).status_code == 302
+
+
+def test_released_routes_keep_their_operation_ids():
+    """Generated clients name their methods by them. Ninja derives one from its module's path."""
+    paths = api.get_openapi_schema()["paths"]
+    for line in Path(__file__).with_name("operations.txt").read_text().splitlines():
+        method, path, name = line.split()
+        assert paths[path][method.lower()]["operationId"] == name

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.commands import BitsiftCommand
-from config.errors import Conflict, Refusal, quoted
+from core.commands import BitsiftCommand
+from core.errors import Conflict, Refusal, quoted
 from leaderboard import feed, rooms, simulation, times
 from leaderboard.models import Room
 

@@ -3,9 +3,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
-from config.commands import BitsiftCommand
-from tags import converting, targets
+from accounts.roles import Actor
+from core.commands import BitsiftCommand
+from tags.catalogue import conversions, recoding, targets
 
 
 class Command(BitsiftCommand):
@@ -13,7 +13,7 @@ class Command(BitsiftCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("kind", choices=converting.KINDS)
+        parser.add_argument("kind", choices=recoding.convertible())
         parser.add_argument(
             "--fill", action="store_true", help="give users without the tag no or 0, not no value"
         )
@@ -25,11 +25,11 @@ class Command(BitsiftCommand):
     def handle(
         self, *, name: str, kind: str, fill: bool, drop: bool, dry_run: bool, **rest: Any
     ) -> None:
-        target, wish = targets.named_of_any_kind(name), converting.Wish(kind, fill, drop)
+        target, wish = targets.named_of_any_kind(name), conversions.Wish(kind, fill, drop)
         if not dry_run:
-            self.stdout.write(str(converting.convert(Actor.at_shell(), target, wish)[1]))
+            self.stdout.write(str(conversions.convert(Actor.at_shell(), target, wish)[1]))
             return
-        plan = converting.preview(target, wish)
+        plan = conversions.preview(target, wish)
         self.stdout.write(_("Users whose value would be converted: %s.") % f"{plan.kept:,}")
         if plan.misfits:
-            self.stdout.write(converting.misfits(plan, wish))
+            self.stdout.write(conversions.misfits(plan, wish))

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from config.commands import BitsiftCommand
-from tags import audiences
+from core.commands import BitsiftCommand
+from tags.segments import audiences
 from tags.store.unknown_values import parse_checked
 
 

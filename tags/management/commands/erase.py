@@ -4,14 +4,14 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
-from config.commands import BitsiftCommand
-from config.errors import quoted
-from tags.erasure import erasing, finishing, listed, residue
+from accounts.roles import Actor
+from core.commands import BitsiftCommand
+from core.errors import quoted
+from tags.erasure import finish, requests
 from tags.exports import files
-from tags.imports.options import Options
-from tags.lists import listing
-from tags.management.flags import add_layout_flags
+from tags.imports.options import LAYOUT, from_flags
+from tags.management.flags import add_flags
+from tags.store import compaction
 from tags.store.ids import clean_id
 
 
@@ -22,28 +22,27 @@ class Command(BitsiftCommand):
         parser.add_argument("ids", nargs="*", metavar="ID")
         parser.add_argument("--file", type=Path, help="IDs in whatever import --tag reads")
         parser.add_argument("--id-column", default="", metavar="NAME", help="in that file")
-        add_layout_flags(parser)
+        add_flags(parser, LAYOUT)
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
     def handle(self, *, ids: list[str], file: Path | None, dry_run: bool, **options: Any) -> None:
-        layout = Options(**{name: options[name] for name in listing.OPTIONS})
-        from_file, notes = listed.ids_in(file, layout) if file else ([], [])
+        from_file, notes = requests.ids_in(file, from_flags(options)) if file else ([], [])
         wanted = [*map(clean_id, ids), *from_file]
         for note in notes:
             self.note(note)
-        plan = erasing.preview(wanted)
+        plan = requests.preview(wanted)
         self._describe(plan)
         if dry_run:
             self.stdout.write(_("Users who would be erased: %s.") % f"{plan.users:,}")
             return
-        change = erasing.carry_out(Actor.at_shell(), plan).change
-        residue.clear(whatever_its_size=True)
+        change = requests.carry_out(Actor.at_shell(), plan).change
+        compaction.clear(whatever_its_size=True)
         self.stdout.write(_("Users erased: %s.") % f"{plan.users:,}")
-        for erasure, left in finishing.unfinished():
+        for erasure, left in finish.unfinished():
             if erasure.change == change:
-                self.note(f"{_('The erasure has not finished, and will by itself.')} {left}")
+                self.note(_("The erasure has not finished, and will by itself.") + f" {left}")
 
-    def _describe(self, plan: erasing.Plan) -> None:
+    def _describe(self, plan: requests.Plan) -> None:
         for upload in plan.uploads:
             self.stdout.write(_("Upload to be deleted: %s") % quoted(upload.file_name))
         for export in plan.exports:

@@ -5,22 +5,13 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.commands import BitsiftCommand
-from config.errors import Refusal, quoted
-from tags.imports import importing, rejects, requests, summaries, transcript, turns
-from tags.imports.kinds import KINDS
-from tags.imports.options import (
-    Blank,
-    DateOrder,
-    DecimalMark,
-    Lookalikes,
-    Mode,
-    Repeats,
-    TagLists,
-    Totals,
-)
-from tags.imports.report import Report
-from tags.management.flags import add_layout_flags
+from accounts.roles import Actor
+from core.commands import BitsiftCommand
+from core.errors import Refusal, quoted
+from tags.imports import footprints, importing, reports
+from tags.imports.options import OPTIONS, from_flags
+from tags.imports.rejects import Rejects
+from tags.management.flags import add_flags
 
 
 class Command(BitsiftCommand):
@@ -29,67 +20,30 @@ class Command(BitsiftCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("file", type=Path, help="CSV, text, a workbook or a bitmap; may be gzipped")
-        add("--tag", help="read the file as a list of users for this tag")
-        add("--mode", choices=Mode.values, default=Mode.ADD, help="what a list does to its tag")
-        add("--event", help="read the file as a log of this event")
-        add("--event-column", default="", metavar="NAME", help="a log's column of event names")
-        add("--date-column", default="", metavar="NAME", help="a log's column of dates or times")
-        add("--day", default="", metavar="DATE", help="everyone listed did --event on this day")
-        add("--id-column", default="", metavar="NAME", help="the column of user IDs")
-        add(
-            "--column",
-            action="append",
-            default=[],
-            metavar="NAME=KIND",
-            help=f"read a column as one of: {', '.join(KINDS)}",
-        )
-        add(
-            "--into",
-            action="append",
-            default=[],
-            metavar="COLUMN=NAME",
-            help="write a column to the tag or attribute of another name",
-        )
-        add("--date-order", choices=DateOrder.values, default="", help="settles 03/04/2024")
-        add("--decimal", choices=DecimalMark.values, default="", help="settles 1,234")
-        add("--blank", choices=Blank.values, default=Blank.KEEP, help="what a blank cell does")
-        add("--lookalikes", choices=Lookalikes.values, default="", help="whether 123 is user 00123")
-        add("--totals", choices=Totals.values, default="", help="for users who have a sum already")
-        add("--tags", choices=TagLists.values, default="", help="what a tags column does")
-        add("--lift-suppression", action="store_true", help="let the file undo opt-outs")
-        add("--allow-erased", action="store_true", help="bring back the erased users it names")
-        add("--skip-bad-rows", action="store_true", help="reject bad rows, and import the rest")
-        add("--known-only", action="store_true", help="reject the rows of unknown IDs")
-        add("--retire-absent", action="store_true", help="the file is the whole user base")
+        add_flags(parser, OPTIONS)
         add("--rejected", type=Path, metavar="FILE", help="write the rejected rows here, as CSV")
-        add("--as-before", action="store_true", help="reuse the choices made for these columns")
-        add(
-            "--repeats",
-            choices=Repeats.values,
-            default=Repeats.REFUSE,
-            help="what to do when one user's rows differ",
-        )
-        add_layout_flags(parser)
         add("--dry-run", action="store_true", help="report, and change nothing")
         add("--json", action="store_true", help="print the report as JSON")
 
     def handle(self, *, file: Path, dry_run: bool, rejected: Path | None, **flags: Any) -> None:
-        options = requests.from_flags(flags)
-        name = (file.name or str(file)).encode(errors="replace").decode()
+        options = from_flags(flags)
+        origin = importing.File(file, (file.name or str(file)).encode(errors="replace").decode())
         if rejected:
             _check_destination(rejected, file)
-        with rejects.writing_to(rejected) as sink:
-            if dry_run:
-                report = Report()
-                importing.preview(file, name, options, report, self.progress(), sink)
-            else:
-                report = turns.apply(file, name, options, self.progress(), self.note, sink)
-        for note in transcript.notes(report):
-            self.note(note)
-        if flags["json"]:
-            self.stdout.write(json.dumps(summaries.for_programs(report), ensure_ascii=False))
+        rejects = Rejects(rejected) if rejected else None
+        if dry_run:
+            report = importing.preview(origin, options, self.progress(), rejects)
         else:
-            self.stdout.write("\n".join(transcript.lines(report)))
+            with importing.turn_at_shell(self.note, footprints.of(origin, options)) as attempt:
+                asked = origin, options, Actor.at_shell(), self.progress(), rejects
+                with importing.applying(*asked, began=attempt.job.created_at) as report:
+                    attempt.finish({})
+        for remark in reports.remarks(report):
+            self.note(remark)
+        if flags["json"]:
+            self.stdout.write(json.dumps(reports.for_programs(report), ensure_ascii=False))
+        else:
+            self.stdout.write("\n".join(reports.lines(report)))
 
 
 def _check_destination(rejected: Path, file: Path) -> None:

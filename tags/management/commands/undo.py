@@ -5,9 +5,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from config.accounts.roles import Actor
-from config.commands import BitsiftCommand
-from tags import history, undoing
+from accounts.roles import Actor
+from core.commands import BitsiftCommand
+from tags.history import entries, undo
 
 
 class Command(BitsiftCommand):
@@ -19,12 +19,12 @@ class Command(BitsiftCommand):
         parser.add_argument("--json", action="store_true", dest="as_json")
 
     def handle(self, *, change: int, dry_run: bool, as_json: bool, **options: Any) -> None:
-        outcome = undoing.preview(change) if dry_run else undoing.undo(Actor.at_shell(), change)
+        outcome = undo.preview(change) if dry_run else undo.undo(Actor.at_shell(), change)
         if as_json:
             self.stdout.write(json.dumps(asdict(outcome)))
             return
         lead = _("Would undo: %s") if dry_run else _("Undone: %s")
-        self.stdout.write(lead % history.sentence(undoing.find(change)))
+        self.stdout.write(lead % entries.sentence(undo.find(change)))
         counts = {name: f"{count:,}" for name, count in outcome.totals.items()}
         self.stdout.write(
             _(

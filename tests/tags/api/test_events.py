@@ -4,14 +4,14 @@ from datetime import timedelta
 
 import pytest
 from django.core.management import CommandError
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test import Client
 from django.utils import timezone
 
 from config.api import api as routes
-from tags.api import idempotency
+from core import stored_data
 from tags.models import Receipt
-from tags.store import days
+from tags.store import days, ids
 from tests.helpers import Api, bitsift, count, who
 
 CHECK_IN = ("POST", "/events/checkin", {"events": [{"user": 1}]})
@@ -51,7 +51,7 @@ def test_a_key_belongs_to_one_request_and_one_token_for_a_day(api, api_as):
     api.refused(409, "POST", "/events/other", CHECK_IN[2], **key)
     Receipt.objects.update(at=timezone.now() - timedelta(hours=25))
     assert api.ok(*CHECK_IN, **key)["first"] == [False]
-    idempotency.tidy()
+    stored_data.expire()
     assert Receipt.objects.count() == 1
 
 
@@ -113,3 +113,39 @@ def test_the_first_event_fixes_the_time_zone(api, settings):
     settings.BITSIFT_TIME_ZONE = ""
     api.ok("POST", "/events/login", {"events": [{"user": 2, "at": "2024-03-09T16:00:00Z"}]})
     assert who("did(login, 2024-03-10)") == ["1", "2"]
+
+
+def test_a_large_keyed_write_holds_the_lock_only_from_its_change_on(api, monkeypatch):
+    assign, open_afterwards = ids.assign, []
+
+    def watched(*arguments, **more):
+        positions = assign(*arguments, **more)
+        open_afterwards.append(connection.in_atomic_block)
+        return positions
+
+    monkeypatch.setattr(ids, "assign", watched)
+    users = [f"user-{n}" for n in range(1000)]
+    api.ok("POST", "/tags/vip/members", {"add": users}, **{"Idempotency-Key": "a"})
+    events = [{"user": f"other-{user}"} for user in users]
+    api.ok("POST", "/events/seen", {"events": events}, **{"Idempotency-Key": "b"})
+    assert open_afterwards and not any(open_afterwards)
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+def test_a_write_whose_answer_cannot_be_kept_is_not_made(api, size):
+    def full(execute, sql, *rest):
+        if sql.startswith("INSERT INTO tags_receipt"):
+            raise OperationalError("database or disk is full")
+        return execute(sql, *rest)
+
+    request = ("POST", "/events/checkin", {"events": [{"user": n} for n in range(size)]})
+    with connection.execute_wrapper(full):
+        api.refused(503, *request, **{"Idempotency-Key": "k"})
+    for _ in range(2):
+        assert api.ok(*request, **{"Idempotency-Key": "k"})["first"] == [True] * size
+
+
+def test_simultaneous_retries_of_a_deletion_all_succeed(api):
+    api.ok("POST", "/tags/vip/members", {"add": [1]})
+    answers = at_once(api, 10, "DELETE", "/tags/vip", **{"Idempotency-Key": "k"})
+    assert answers == [{"change": answers[0]["change"]}] * 10

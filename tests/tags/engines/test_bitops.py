@@ -1,6 +1,6 @@
 import json
 
-from tags.engines.bitops import commands_for
+from tags.engines.redis import commands_for
 from tags.query.circuit import Circuit
 from tags.query.program import Source
 

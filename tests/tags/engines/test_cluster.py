@@ -9,11 +9,11 @@ import redis
 from django.db import connection
 
 from tags.bitmaps.bits import SPAN
-from tags.engines import base, link
+from tags.engines import base, redis_connection
 from tags.engines.embedded import EmbeddedEngine
-from tags.engines.trips import Trip
+from tags.engines.redis_pipeline import Pipeline
 from tests import programs
-from tests.helpers import count, current_link, tag, who
+from tests.helpers import count, current_link, direct, tag, who
 
 CHUNKS = range(12)
 QUERY = "a AND NOT b"
@@ -23,7 +23,8 @@ ANSWER = [str(n * SPAN + 1) for n in CHUNKS]
 @pytest.fixture
 def nodes(store, settings, monkeypatch):
     """Each node's process and client, warm."""
-    monkeypatch.setattr(link, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 0)
+    direct(CHUNKS)
     tag("a", *(n * SPAN + offset for n in CHUNKS for offset in (1, 2)))
     tag("b", *(n * SPAN + offset for n in CHUNKS for offset in (2, 3)))
     with programs.redis_cluster() as started:
@@ -37,9 +38,9 @@ def in_process(monkeypatch):
     """The chunks that counts have computed outside Redis."""
     numbers, sizes = [], EmbeddedEngine.sizes
 
-    def noting(self, tasks: list[base.Task]):
-        numbers.extend(task.number for task in tasks)
-        return sizes(self, tasks)
+    def noting(self, work: list[base.Batch]):
+        numbers.extend(number for batch in work for number in batch.numbers)
+        return sizes(self, work)
 
     monkeypatch.setattr(EmbeddedEngine, "sizes", noting)
     return numbers
@@ -110,21 +111,21 @@ def test_while_chunks_move_under_running_queries(nodes):
 @pytest.mark.parametrize("lost", [0, 2], ids=["the one in REDIS_URL", "another"])
 def test_losing_a_node_in_the_middle_of_a_query(nodes, in_process, monkeypatch, lost):
     process, client = nodes[lost]
-    its_chunks, send = chunks_on(client), Trip.send
+    its_chunks, send = chunks_on(client), Pipeline.send
 
     def send_and_lose(trip):
         process.kill()
         process.wait()
         send(trip)
 
-    monkeypatch.setattr(Trip, "send", send_and_lose)
+    monkeypatch.setattr(Pipeline, "send", send_and_lose)
     assert_right()
     assert_right()
     assert set(in_process) == its_chunks
 
 
 def test_a_frozen_node_is_waited_for_once_and_then_left_alone(nodes, in_process, monkeypatch):
-    monkeypatch.setattr(link, "_RETRY_SECONDS", 60)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 60)
     process, client = nodes[1]
     its_chunks = chunks_on(client)
     process.send_signal(signal.SIGSTOP)

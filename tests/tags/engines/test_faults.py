@@ -5,8 +5,8 @@ import redis
 from django.utils.html import strip_tags
 
 from tags import engines
-from tags.engines import link
-from tags.engines.topology import is_cluster_node
+from tags.engines import redis_connection
+from tags.engines.redis_connection import is_cluster_node
 from tests import programs
 from tests.helpers import count, current_link, tag
 
@@ -15,7 +15,7 @@ ACCOUNT = "ACL SETUSER guest reset on >s3cret"
 
 @pytest.fixture
 def server(store, settings, monkeypatch):
-    monkeypatch.setattr(link, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 0)
     with programs.redis_server() as url, redis.Redis.from_url(url) as server:
         server.execute_command(*f"{ACCOUNT} ~* +@all".split())
         settings.REDIS_URL = url.replace("//", "//guest:s3cret@")
@@ -73,9 +73,9 @@ def test_an_account_with_no_rights_can_tell_a_cluster(server, cluster_url, setti
 
 
 def test_any_full_node_of_a_cluster_is_noticed(store, settings, cluster_url, monkeypatch):
-    monkeypatch.setattr(link, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 0)
     settings.REDIS_URL = cluster_url
-    link.link_to.cache_clear()
+    redis_connection.connection_to.cache_clear()
     for node in current_link().client.get_primaries():
         assert current_link().fault() is None
         node.redis_connection.config_set("maxmemory", 1)

@@ -2,12 +2,14 @@ import re
 
 import pytest
 
-from tags import audiences, engines, tagging
+from tags import engines
 from tags.bitmaps.bits import SPAN
-from tags.engines import link
+from tags.catalogue import tagging
 from tags.engines import redis as redis_engine
+from tags.engines import redis_connection
 from tags.engines.embedded import EmbeddedEngine
 from tags.models import Installation
+from tags.segments import audiences
 from tags.store import blobs
 from tags.store.catalogue import parse
 from tests import programs
@@ -84,8 +86,10 @@ def test_with_the_bytes_of_an_earlier_moment(warm, in_redis_only):
 
 def test_when_keys_vanish_as_fast_as_they_are_loaded(redis_client, monkeypatch):
     seed()
-    fill = redis_engine._fill
-    monkeypatch.setattr(redis_engine, "_fill", lambda *given: [*fill(*given), ("FLUSHALL",)])
+    fill = redis_engine.loading_commands
+    monkeypatch.setattr(
+        redis_engine, "loading_commands", lambda *given: [*fill(*given), ("FLUSHALL",)]
+    )
     assert_right()
 
 
@@ -104,8 +108,8 @@ def test_more_values_than_one_bitop_takes(redis_client, in_redis_only):
 
 
 def test_more_chunks_than_one_trip_takes(redis_client, in_redis_only, monkeypatch):
-    monkeypatch.setattr(redis_engine, "_SOURCES_PER_TRIP", 8)
-    monkeypatch.setattr(redis_engine, "_FILLS_PER_TRIP", 1)
+    monkeypatch.setattr(redis_engine, "SOURCES_PER_PIPELINE", 8)
+    monkeypatch.setattr(redis_engine, "FILLS_PER_PIPELINE", 1)
     seed()
     assert_right()
 
@@ -124,7 +128,7 @@ def test_a_script_that_fails_halfway_leaves_no_scratch_key(warm, monkeypatch):
 
 
 def test_while_redis_is_down_or_full_and_when_it_is_back(store, settings, monkeypatch):
-    monkeypatch.setattr(link, "_RETRY_SECONDS", 0)
+    monkeypatch.setattr(redis_connection, "RETRY_SECONDS", 0)
     port = programs.free_port()
     with programs.redis_server(port) as settings.REDIS_URL:
         seed()

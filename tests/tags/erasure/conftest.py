@@ -1,6 +1,6 @@
 import pytest
 
-from tags import verifying
+from core import stored_data
 from tests.tags.store import stored
 
 
@@ -8,4 +8,4 @@ from tests.tags.store import stored
 def sound_afterwards(store):
     yield
     stored.assert_sound()
-    assert list(verifying.faults()) == []
+    assert list(stored_data.faults()) == []

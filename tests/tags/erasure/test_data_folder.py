@@ -18,7 +18,7 @@ def found_in(site, user):
 def test_no_file_has_an_erased_id(tmp_path):
     people = [f"person{n * 7919 % 5000}@example.com" for n in range(5000)]
     (tmp_path / "users.csv").write_text("id,tags\n" + "".join(f"{p},vip\n" for p in people))
-    with Site(tmp_path).serving() as site:
+    with Site(tmp_path).migrated().serving() as site:
         site.run("import", "users.csv")
         for start in range(0, 5000, 500):  # Pages split and merge, and leave copies in their gaps.
             gifts = [{"type": "gift", "id": f"g{start + n}", "user": user, "amount": n + 1}
@@ -33,5 +33,5 @@ def test_no_file_has_an_erased_id(tmp_path):
         assert [user for user in people[::50] if found_in(site, user)] == []
         site.run("erase", *people[1::50])
         assert [user for user in people[1::50] if found_in(site, user)] == []
-        assert found_in(site, people[2]) and site.run("count", "vip") == "4800"
+        assert found_in(site, people[2]) and site.count("vip") == 4800
         assert site.run("verify") == "No faults found."

@@ -6,24 +6,29 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 from django.utils import timezone
 
-from config.errors import Conflict
-from leaderboard import verifying as rooms
-from tags import history, snapshots, suppression, tagging, targets, undoing, users
+from core import stored_data
+from core.errors import Conflict
+from tags import changes
 from tags.bitmaps import codecs
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
-from tags.erasure import erasing
+from tags.campaigns import snapshots
+from tags.catalogue import suppression, tagging, targets
+from tags.erasure import requests
+from tags.history import entries as history
+from tags.history import undo
 from tags.models import Blob, Change, Choice, Chunk, Identifier, Receipt, Tag, Tombstone
-from tags.store import changes, fence, ids, upkeep
+from tags.store import ids, tombstones, upkeep
 from tags.store.catalogue import parse
 from tags.store.drafts import Draft
+from tags.users import records
 from tests.helpers import ADMIN, bitsift, count, give, tag, who
 
 either_kind = pytest.mark.parametrize("user", ["4711", "gone@example.com"])
 
 
 def erase(*user_ids):
-    return erasing.erase(ADMIN, user_ids)
+    return requests.erase(ADMIN, user_ids)
 
 
 def gift(api, key, user, amount=5):
@@ -49,8 +54,8 @@ def test_a_user_who_comes_back_has_nothing_left(engine, api, user):
 
     assert erase(user, "nobody")[:2] == (1, 1)
     assert (who("ALL"), Tag.objects.get().size) == (["1"], 1)
-    undoing.undo(ADMIN, deletion)
-    users.edit(ADMIN, [users.Edit(user)])
+    undo.undo(ADMIN, deletion)
+    records.edit(ADMIN, [records.Edit(user)])
     assert (who("ALL"), who(everything)) == (["1", user], ["1"])
 
 
@@ -65,10 +70,10 @@ def test_no_undo_brings_them_back(user):
     retirement = changes.apply(retiring, ADMIN, "imported", name="all").change
     erasure = erase(user).change
     for change in (retirement, removal, first):
-        undoing.undo(ADMIN, change)
+        undo.undo(ADMIN, change)
         assert who("ALL") == who("vip") == ["1"]
     with pytest.raises(Conflict, match="erasure"):
-        undoing.undo(ADMIN, erasure)
+        undo.undo(ADMIN, erasure)
 
 
 def test_no_stored_bytes_have_them_not_even_the_base_of_a_patch():
@@ -77,7 +82,7 @@ def test_no_stored_bytes_have_them_not_even_the_base_of_a_patch():
     tagging.edit_members(ADMIN, "vip", remove=["4710"])
     assert Blob.objects.exclude(base=None).exists()
     erase("4710")
-    remembered = set(Chunk.objects.filter(target=fence.ERASED.target).values_list("digest"))
+    remembered = set(Chunk.objects.filter(target=tombstones.ERASED.target).values_list("digest"))
     for digest, codec, data in Blob.objects.values_list("digest", "codec", "data"):
         assert (digest,) in remembered or 4710 not in codecs.decode(codecs.Encoded(codec, data))
     assert count("vip") == 9999
@@ -117,7 +122,7 @@ def test_a_repeated_gift_does_not_bring_them_back_but_a_new_one_does(engine, api
     assert (board(api), who("ALL")) == ([("1", 5)], ["1"])
     gift(api, "i", user, 2)
     assert (board(api), who("ALL")) == ([("1", 5), (user, 2)], ["1", user])
-    assert list(rooms.faults()) == []
+    assert list(stored_data.faults()) == []
 
 
 def test_redis_keeps_no_copy(redis_client, api):
@@ -155,8 +160,8 @@ def test_their_positions_expire_and_their_digests_stay():
     erase("7", "gone@example.com")
     Change.objects.update(at=timezone.now() - upkeep.HOLD_LIFE - timedelta(minutes=1))
     later = erase("8").change
-    upkeep.tidy()
-    left = Chunk.objects.filter(target=fence.ERASED.target).values_list("part", "size")
+    stored_data.expire()
+    left = Chunk.objects.filter(target=tombstones.ERASED.target).values_list("part", "size")
     assert (sorted(left), Tombstone.objects.count()) == ([(0, 1), (later, 1)], 3)
 
 
@@ -172,7 +177,7 @@ def test_random_writes_undos_and_erasures_against_plain_sets(seed):
             lists = {"add" if adding else "remove": list(some)}
             writes[tagging.edit_members(ADMIN, name, **lists).change] = (name, adding, some)
         elif step < 0.8 and writes:
-            undoing.undo(ADMIN, number := chance.choice(list(writes)))
+            undo.undo(ADMIN, number := chance.choice(list(writes)))
             del writes[number]
         else:
             erase(*some)
@@ -215,7 +220,7 @@ def test_a_value_that_they_had_long_ago_goes_too():
     give("1", mail="gone@example.com")
     give("1", mail=None)
     Change.objects.update(at=timezone.now() - timedelta(days=31))
-    upkeep.tidy()
+    stored_data.expire()
     erase("1")
     assert not Choice.objects.exists()
 
@@ -230,7 +235,7 @@ def test_no_stored_answer_names_them(api):
 @either_kind
 @pytest.mark.parametrize("tagged", [True, False])
 def test_a_retired_user_counts_as_erased(user, tagged, tmp_path):
-    tag("vip", user) if tagged else users.edit(ADMIN, [users.Edit(user)])
+    tag("vip", user) if tagged else records.edit(ADMIN, [records.Edit(user)])
     (tmp_path / "all.csv").write_text("id\n1\n")
     bitsift("import", tmp_path / "all.csv", "--retire-absent")
     assert erase(user, "99")[:2] == (1, 1)

@@ -13,9 +13,9 @@ from tests.tags.erasure.test_data_folder import found_in
 
 GONE = ["7", "2000000", "gone@example.com"]  # Each in a transaction of its own.
 IN_THE_SECOND_TRANSACTION = """
-from tags.erasure import erased
+from leaderboard.stored_data import Rooms
 steps = iter([None, die])
-erased.connect(lambda **_: (step := next(steps)) and step(), weak=False)
+Rooms.erase = lambda *_: (step := next(steps)) and step()
 """
 
 
@@ -27,9 +27,11 @@ def sound_afterwards():
 def sites(folder, **environment):
     """The same installation, with a sound command and with one that dies while it erases."""
     (folder / "users.csv").write_text("id,tags\n1,vip\n" + "".join(f"{u},vip\n" for u in GONE))
-    site = Site(folder, **environment)
+    site = Site(folder, **environment).migrated()
     site.run("import", "users.csv")
-    return site, Site(folder, dying_command(IN_THE_SECOND_TRANSACTION), **environment)
+    dying = Site(folder, dying_command(IN_THE_SECOND_TRANSACTION), **environment)
+    dying.token = site.token
+    return site, dying
 
 
 def test_the_next_command_finishes_what_a_killed_command_and_worker_began(tmp_path):
@@ -46,14 +48,13 @@ def test_a_killed_servers_erasure_finishes_and_waits_for_redis(tmp_path):
     with ExitStack() as stack:
         client = redis.Redis.from_url(url := stack.enter_context(programs.redis_server(port)))
         site, dying = sites(tmp_path, REDIS_URL=url)
-        with dying.serving():
+        with dying.serving("--workers", "0"):
             gift = {"type": "gift", "id": "g", "user": GONE[2], "amount": 5}
             dying.api("POST", "/rooms/r/events", {"events": [gift]})
             dying.api("GET", "/rooms/r/board?view=all")
             [viewers] = client.keys("*:viewers")
             with pytest.raises((OSError, http.client.HTTPException)):
                 dying.api("POST", "/erasures", {"ids": GONE})
-        site.token = dying.token
         client.config_set("requirepass", "closed")  # It refuses Bitsift, and keeps its keys.
         with site.serving():
             [left] = site.api("GET", "/erasures")["unfinished"]

@@ -1,6 +1,6 @@
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from config.jobs.models import Job
+from jobs.models import Job
 from tags.imports import uploads
 from tags.imports.options import Options
 from tags.models import Change, Identifier

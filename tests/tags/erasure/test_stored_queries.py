@@ -1,10 +1,13 @@
 import pytest
 
-from tags import converting, segments, snapshots, tagging, undoing
-from tags.erasure import erasing
-from tags.exports import files
-from tags.exports.formats import FORMATS
+from tags.campaigns import snapshots
+from tags.catalogue import conversions, tagging
+from tags.erasure import requests
+from tags.exports import create
+from tags.formats import writable
+from tags.history import undo
 from tags.models import Attribute, Change, Definition, Draw, Export, Segment
+from tags.segments import saved
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, give, who
 
@@ -12,7 +15,7 @@ GONE = "gone@example.com"
 
 
 def export(query):
-    return files.start(ADMIN, parse(query), FORMATS["csv"])
+    return create.start(ADMIN, parse(query), writable()["csv"])
 
 
 def everything():
@@ -28,16 +31,16 @@ def test_no_stored_query_keeps_the_id(user):
     export(query)
     snapshots.take(ADMIN, "s", parse(query))
     tagging.tag_audience(ADMIN, "t", parse(query))
-    segment = segments.save(ADMIN, "both", query)
-    segments.save(ADMIN, "both", f"{query} AND ALL", pk=segment.pk)
+    segment = saved.save(ADMIN, "both", query)
+    saved.save(ADMIN, "both", f"{query} AND ALL", pk=segment.pk)
     saving = Change.objects.latest("pk").pk
     telling = max(user.upper().replace("@", '"').split('"'), key=len)
     assert telling in everything()
 
-    erasing.erase(ADMIN, [user])
+    requests.erase(ADMIN, [user])
     assert telling not in everything()
     assert Export.objects.get().query == 'login IN ("…", one)'
-    undoing.undo(ADMIN, saving)
+    undo.undo(ADMIN, saving)
     assert Segment.objects.get().query == "login = one"
 
 
@@ -49,16 +52,16 @@ def test_a_segment_finds_the_same_other_users(query, after):
     give(GONE, mail=GONE)
     give("1", mail="one@example.com")
     give("2", plan="gold")
-    segments.save(ADMIN, "s", query)
-    erasing.erase(ADMIN, [GONE])
+    saved.save(ADMIN, "s", query)
+    requests.erase(ADMIN, [GONE])
     assert who('segment("s")') == after and GONE not in everything()
 
 
 def test_a_segment_keeps_a_value_that_others_still_have():
     give("1", referrer=GONE)
-    segments.save(ADMIN, "s", f'referrer = "{GONE}"')
+    saved.save(ADMIN, "s", f'referrer = "{GONE}"')
     export(f'referrer = "{GONE}"')
-    erasing.erase(ADMIN, [GONE])
+    requests.erase(ADMIN, [GONE])
     assert who('segment("s")') == ["1"] and GONE not in Export.objects.get().query
 
 
@@ -68,8 +71,8 @@ def test_a_number_that_merely_equals_the_id_stays():
     assert Attribute.objects.get(key="uid").holds == "number"
     query = "age = 42 OR uid >= 42 OR uid = 42"
     export(query)
-    segments.save(ADMIN, "s", query)
-    erasing.erase(ADMIN, ["42"])
+    saved.save(ADMIN, "s", query)
+    requests.erase(ADMIN, ["42"])
     assert Export.objects.get().query == 'age = 42 OR uid >= 42 OR uid = "…"'
     assert Segment.objects.get().query == "age = 42 OR uid >= 42 OR NOT ALL"
 
@@ -78,9 +81,9 @@ def test_a_conversion_keeps_no_id_and_can_still_be_undone():
     give("987654", login="x")
     give("987654", login="987654")
     give("1", login="1")
-    segments.save(ADMIN, "s", "login IN (987654, 1)")
-    _new, change = converting.convert(ADMIN, Attribute.objects.get(), converting.Wish("number"))
-    erasing.erase(ADMIN, ["987654"])
+    saved.save(ADMIN, "s", "login IN (987654, 1)")
+    _new, change = conversions.convert(ADMIN, Attribute.objects.get(), conversions.Wish("number"))
+    requests.erase(ADMIN, ["987654"])
     assert "987654" not in everything()
-    undoing.undo(ADMIN, change)
+    undo.undo(ADMIN, change)
     assert who('segment("s")') == ["1"]

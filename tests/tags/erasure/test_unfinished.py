@@ -3,21 +3,24 @@
 from contextlib import contextmanager
 
 import pytest
+from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.test import override_settings
 from django.utils import timezone
 
-from config.accounts.models import AuditEntry
-from config.backups import keeping
-from config.errors import Conflict
-from config.jobs import locks
-from tags import history
-from tags.erasure import erased, erasing, finishing
-from tags.exports import files
-from tags.exports.formats import FORMATS
+from accounts.models import AuditEntry
+from core.errors import Conflict
+from core.stored_data import StoredData
+from dashboard import backups
+from jobs import locks
+from tags import changes
+from tags.erasure import finish, requests
+from tags.exports import create, files
+from tags.formats import writable
+from tags.history import entries
 from tags.imports import uploads
-from tags.models import Change, Identifier
-from tags.models.erasures import Erasure
-from tags.store import changes, fence, ids, upkeep
+from tags.models import Change, Erasure, Identifier
+from tags.store import ids, tombstones, upkeep
 from tags.store.catalogue import parse
 from tags.store.drafts import Draft
 from tests.helpers import ADMIN, run_jobs, tag, who
@@ -30,67 +33,82 @@ class Killed(BaseException):
     pass
 
 
-@contextmanager
-def killed_after_the_first():
-    def kill(ids, **_):
-        if ids != GONE[:1]:
+class Killer(StoredData):
+    def erase(self, erased):
+        if erased.ids != GONE[:1]:
             raise Killed
 
-    erased.connect(kill)
-    with pytest.raises(Killed):
+
+@contextmanager
+def killed_after_the_first():
+    kinds = [*settings.STORED_DATA, f"{__name__}.Killer"]
+    with override_settings(STORED_DATA=kinds), pytest.raises(Killed):
         yield
-    erased.disconnect(kill)
 
 
 @pytest.fixture
 def cut_short():
     tag("vip", 1, *GONE)
-    earlier = files.start(ADMIN, parse("vip"), FORMATS["txt"])
+    earlier = create.start(ADMIN, parse("vip"), writable()["txt"])
     with killed_after_the_first():
-        erasing.erase(ADMIN, GONE)
+        requests.erase(ADMIN, GONE)
     return earlier
 
 
 def said():
-    return history.sentence(Change.objects.get(action="erased"))
+    return entries.sentence(Change.objects.get(action="erased"))
 
 
 def test_it_is_shown_as_unfinished_until_it_is_done(cut_short, admin, api):
     assert "not finished" in said() and "has not finished" in admin.get("/users/erase/").text
     assert [each["users"] for each in api.ok("GET", "/erasures")["unfinished"]] == [3]
     assert not AuditEntry.objects.filter(action="erased").exists()
-    finishing.resume()
+    finish.resume()
     assert said() == "Erased users" and "has not finished" not in admin.get("/users/erase/").text
     assert AuditEntry.objects.get(action="erased").details == {"users": 3}
     assert who("ALL") == ["1"] and not Erasure.objects.exists() and not Identifier.objects.exists()
 
 
+@pytest.mark.parametrize("way", ["page", "route"])
+def test_a_repeat_is_answered_only_once_it_has_ended(api, way):
+    def erase():
+        if way == "page":
+            return requests.erase_once(ADMIN, GONE, "k")[0]
+        return api.ok("POST", "/erasures", {"ids": GONE}, **{"Idempotency-Key": "k"})["erased"]
+
+    tag("vip", 1, *GONE)
+    with killed_after_the_first():
+        erase()
+    assert erase() == 3
+    assert who("ALL") == ["1"] and not Erasure.objects.exists()
+
+
 def test_none_of_its_users_is_exported_meanwhile(cut_short, api):
     assert api.ok("POST", "/members", {"query": "vip"})["ids"] == ["1"]
-    export = files.start(ADMIN, parse("vip"), FORMATS["txt"])
+    export = create.start(ADMIN, parse("vip"), writable()["txt"])
     assert files.path_of(export).read_text() == "1\n"
     with pytest.raises(Conflict):
         files.opened(cut_short)
-    finishing.resume()
+    finish.resume()
     assert files.path_of(export).exists() and not files.path_of(cut_short).exists()
 
 
-def test_each_user_is_fenced_once_even_if_it_is_asked_for_again(cut_short, monkeypatch):
-    fenced, raising = [], fence.raising
+def test_each_user_is_buried_once_even_if_it_is_asked_for_again(cut_short, monkeypatch):
+    buried, bury = [], tombstones.bury
 
     def counting(change, users, texts):
-        fenced.append(len(users))
-        return raising(change, users, texts)
+        buried.append(len(users))
+        return bury(change, users, texts)
 
-    monkeypatch.setattr(fence, "raising", counting)
-    erasing.erase(ADMIN, GONE[2:])
-    finishing.resume()
-    assert fenced == [1, 1] and who("ALL") == ["1"]
+    monkeypatch.setattr(tombstones, "bury", counting)
+    requests.erase(ADMIN, GONE[2:])
+    finish.resume()
+    assert buried == [1, 1] and who("ALL") == ["1"]
 
 
 def test_a_user_who_came_back_meanwhile_is_not_erased_again(cut_short, api):
     api.ok("POST", "/users", {"ids": GONE[:1]})
-    finishing.resume()
+    finish.resume()
     assert who("ALL") == ["1", "7"]
 
 
@@ -98,38 +116,38 @@ def test_a_write_that_began_meanwhile_does_not_bring_them_back(cut_short):
     draft = Draft()
     draft.began = timezone.now()
     draft.name_users(ids.assigned(GONE[1:]))
-    finishing.resume()
+    finish.resume()
     changes.apply(draft, ADMIN, "imported", name="late")
     assert who("ALL") == ["1"]
 
 
 def test_it_is_left_to_a_process_that_is_still_at_it(cut_short):
     with locks.held(f"erasure-{Erasure.objects.get().pk}"):
-        finishing.resume()
+        finish.resume()
     assert "not finished" in said()
 
 
 def test_a_backup_from_that_moment_finishes_it_too(cut_short, tmp_path):
-    keeping.back_up(ADMIN, tmp_path / "midway.bak")
-    finishing.resume()
+    backups.back_up(ADMIN, tmp_path / "midway.bak")
+    finish.resume()
     upkeep.empty()
-    keeping.restore(ADMIN, tmp_path / "midway.bak")
+    backups.restore(ADMIN, tmp_path / "midway.bak")
     assert who("ALL") == ["1", *GONE[1:]]
-    finishing.resume()
+    finish.resume()
     assert who("ALL") == ["1"] and said() == "Erased users" and not Identifier.objects.exists()
 
 
 def test_its_uploads_go_before_anything_else():
     upload = uploads.receive(ADMIN, SimpleUploadedFile("a.csv", f"id\n{GONE[2]}\n".encode()))
     with killed_after_the_first():
-        erasing.erase(ADMIN, GONE)
+        requests.erase(ADMIN, GONE)
     assert not uploads.files_of(upload)
 
 
 def test_it_waits_for_an_import_that_still_has_their_file(api):
     send(api, "id\n7\n8\n")
-    erasing.erase(ADMIN, ["7"])
-    [(erasure, left)] = finishing.unfinished()
+    requests.erase(ADMIN, ["7"])
+    [(erasure, left)] = finish.unfinished()
     assert "import" in left and erasure.positions is None
     run_jobs()
-    assert finishing.unfinished() == [] and said() == "Erased users"
+    assert finish.unfinished() == [] and said() == "Erased users"

@@ -14,7 +14,7 @@ class Dialog:
         self.fields = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', self.page.text))
         self.fields["column"] = [offer.value for offer in self.page.context["chosen"]]
         self.fields["format"] = self.page.context["format"].name
-        self.fields["since"] = self.page.context["how"].since
+        self.fields["since"] = self.page.context["options"].since
 
     def post(self, **fields):
         return self.client.post(self.url, self.fields | fields)

@@ -78,3 +78,10 @@ def test_the_admin_action_exports_a_bitmap(admin):
     chosen = {"action": "export_roaring64", "_selected_action": Segment.objects.get().pk}
     response = admin.post(reverse("admin:tags_segment_changelist"), chosen)
     assert list(BitMap64.deserialize(response.getvalue())) == [1, 2**40]
+
+
+@pytest.mark.parametrize("format", ["xlsx", "roaring", "roaring64", "redis-bitmap"])
+def test_no_binary_file_is_written_to_a_terminal(store, monkeypatch, format):
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    with pytest.raises(CommandError, match="cannot be shown here"):
+        bitsift("export", "ALL", "--format", format)

@@ -3,9 +3,9 @@ import dataclasses
 import openpyxl
 import pytest
 
-from config.errors import Refusal
-from tags.exports import columns, files
-from tags.exports.formats import FORMATS
+from core.errors import Refusal
+from tags.exports import columns, create, files
+from tags.formats import writable
 from tags.models import Export, Tag
 from tags.store import upkeep
 from tags.store.catalogue import parse
@@ -34,8 +34,10 @@ def test_numbers_and_dates_lose_no_digit(store):
     measure("d", "date", dict(enumerate(DATES)))
     tag("far", 2**21)
     wanted = [columns.named("n"), columns.named("d")]
-    as_job = dataclasses.replace(FORMATS["csv"], cells_at_once=0)
-    text, book = (files.start(ADMIN, parse("ALL"), f, wanted) for f in (as_job, FORMATS["xlsx"]))
+    as_job = dataclasses.replace(writable()["csv"], cells_at_once=0)
+    text, book = (
+        create.start(ADMIN, parse("ALL"), f, wanted) for f in (as_job, writable()["xlsx"])
+    )
     measure("n", "number", {0: "7"})
     run_jobs()
     expected = [*zip("012345", NUMBERS, [*DATES, None], strict=True), (str(2**21), None, None)]

@@ -11,19 +11,22 @@ from django.core.management import CommandError
 from django.db import connection
 from django.utils import timezone
 
-from config.jobs import running
-from tags import segments, suppression, tagging, undoing
-from tags.erasure import erasing
-from tags.exports import files
-from tags.exports.formats import FORMATS
-from tags.exports.sending import Sending, Since
+from jobs import running
+from tags.catalogue import suppression, tagging
+from tags.erasure import requests
+from tags.exports import create
+from tags.exports.incremental import ExportOptions, Since
+from tags.exports.stored_data import Exports
+from tags.formats import writable
+from tags.history import undo
 from tags.models import Export, Hold, Tag
+from tags.segments import saved as segments
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, bitsift, give, run_jobs, tag
 from tests.site import Site
 from tests.tags.exports.pages import Dialog, again, lines
 
-SLOW = dataclasses.replace(FORMATS["txt"], cells_at_once=0)
+SLOW = dataclasses.replace(writable()["txt"], cells_at_once=0)
 
 
 @pytest.fixture
@@ -57,7 +60,7 @@ def untag(name, user):
 
 
 def as_job(segment, since=Since.ENTERED):
-    return files.start(ADMIN, parse("vip"), SLOW, how=Sending(segment, since))
+    return create.start(ADMIN, parse("vip"), SLOW, options=ExportOptions(segment, since))
 
 
 @pytest.mark.parametrize("marking", [False, True])
@@ -120,7 +123,7 @@ def test_a_cancelled_export_gives_its_users_back(segment, entered, admin):
 
 def test_an_erasure_that_stops_an_export_loses_nobody_else(segment, entered):
     as_job(segment)
-    erasing.erase(ADMIN, ["2"])
+    requests.erase(ADMIN, ["2"])
     run_jobs()
     assert entered() == ["3"]
 
@@ -129,7 +132,7 @@ def test_deleting_the_segment_meanwhile_and_undoing_that_sends_nobody_twice(segm
     as_job(segment)
     deleted = segments.delete(ADMIN, segment)
     run_jobs()
-    undoing.undo(ADMIN, deleted)
+    undo.undo(ADMIN, deleted)
     assert entered() == []
 
 
@@ -146,8 +149,8 @@ def test_a_full_disk(segment, entered, admin):
 def test_many_at_once_share_nobody(segment):
     def export(_number):
         try:
-            how = Sending(segment, Since.ENTERED)
-            return lines(files.start(ADMIN, parse("vip"), FORMATS["txt"], how=how))
+            how = ExportOptions(segment, Since.ENTERED)
+            return lines(create.start(ADMIN, parse("vip"), writable()["txt"], options=how))
         finally:
             connection.close()
 
@@ -156,10 +159,11 @@ def test_many_at_once_share_nobody(segment):
 
 
 def test_a_command_that_is_killed_or_loses_its_reader(tmp_path):
-    site, everyone = Site(tmp_path, PYTHONUNBUFFERED="1"), [str(n) for n in range(100_000)]
+    site = Site(tmp_path, PYTHONUNBUFFERED="1").migrated()
+    everyone = [str(n) for n in range(100_000)]
     (tmp_path / "ids.txt").write_text("\n".join(everyone))
     site.run("import", "ids.txt", "--tag", "vip")
-    save = "from tags import segments; from config.accounts.roles import Actor;"
+    save = "from tags.segments import saved as segments; from accounts.roles import Actor;"
     site.run("shell", "-c", f"{save} segments.save(Actor.at_shell(), 's', 'vip')")
     entrants = ["export", "segment(s)", "--only", "entered", "--format", "txt"]
 
@@ -201,10 +205,10 @@ def test_entrants_can_be_taken_again_long_after(segment, send, entered, admin):
     assert entered() == ["2", "3", "4", "5"]
     taken = Export.objects.latest("pk")
     Export.objects.update(at=timezone.now() - timedelta(days=400))
-    files.tidy()
+    Exports().expire()
     untag("vip", 2)
     tag("out", 3)
-    erasing.erase(ADMIN, ["4"])
+    requests.erase(ADMIN, ["4"])
     tag("vip", 6)
     give(5, city="Oslo")
     assert f"?again={taken.pk}" in admin.get(f"/exports/{taken.pk}/").text

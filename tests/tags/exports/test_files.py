@@ -8,20 +8,23 @@ import os
 import openpyxl
 import pytest
 
-from config.errors import Refusal
-from tags import snapshots, targets
-from tags.exports import files, tables
-from tags.exports.formats import FORMATS
+from core.errors import Refusal
+from tags.campaigns import snapshots
+from tags.catalogue import targets
+from tags.exports import create, files
+from tags.exports.stored_data import Exports
+from tags.formats import workbooks, writable
 from tags.models import Export, Hold, Kind
 from tags.store.catalogue import parse
 from tests.helpers import ADMIN, give, run_jobs, tag
+from tests.tags.exports.pages import Dialog
 
 AWKWARD = ["=1+1", "+cmd", "-5", "@sum", "'=x", 'a,"b"', "a;=b", "007", "<r>&</r>", "用户"]
 
 
 def start(query, format, *columns, as_job=False):
-    chosen = dataclasses.replace(FORMATS[format], cells_at_once=0 if as_job else 10**6)
-    return files.start(ADMIN, parse(query), chosen, [*map(targets.named_of_any_kind, columns)])
+    chosen = dataclasses.replace(writable()[format], cells_at_once=0 if as_job else 10**6)
+    return create.start(ADMIN, parse(query), chosen, [*map(targets.named_of_any_kind, columns)])
 
 
 def exported(query, format, *columns):
@@ -44,7 +47,7 @@ def test_csv_cells_are_never_formulas(store):
 
 
 def test_a_workbook_holds_text_and_goes_on_to_further_sheets(store, monkeypatch):
-    monkeypatch.setattr(tables, "SHEET_ROWS", 5)
+    monkeypatch.setattr(workbooks, "SHEET_ROWS", 5)
     tag("vip", 1, *AWKWARD)
     book = openpyxl.load_workbook(io.BytesIO(exported("vip", "xlsx")))
     sheets = [[row[0] for row in sheet.rows] for sheet in book]
@@ -85,7 +88,7 @@ def test_a_job_writes_the_users_counted_when_it_was_taken(engine):
 def test_old_files_expire_and_their_record_stays(admin):
     old, new = start("ALL", "txt"), start("ALL", "txt")
     os.utime(files.path_of(old), (0, 0))
-    files.tidy()
+    Exports().expire()
     assert [admin.get(f"/exports/{e.pk}/download/").status_code for e in (old, new)] == [404, 200]
     assert "This file is gone" in admin.get(f"/exports/{old.pk}/").text
 
@@ -96,3 +99,11 @@ def test_a_holdouts_file_says_that_it_is_one(admin):
     for query, stem in (('snapshot("May")', "may-2"), ('holdout("May")', "holdout-of-may-2")):
         admin.post(f"/exports/new/?q={query}")
         assert files.download_name(Export.objects.latest("pk")).startswith(stem)
+
+
+def test_a_faulty_split_is_shown_beside_its_field_unless_the_format_has_none(admin):
+    tag("vip", 1)
+    dialog = Dialog(admin, "q=vip")
+    page = dialog.post(split="many", shown="another query").text
+    assert 'id="split_error"' in page and 'value="many"' in page and "query has changed" in page
+    assert dialog.export(format="roaring", split="many").rows_per_file is None

@@ -3,7 +3,7 @@ import json
 import pytest
 from django.core.management import CommandError
 
-from tags.imports import text
+from tags.formats import text
 from tags.models import Change
 from tests.helpers import bitsift
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from tags.imports import waiting
+from tags.imports import id_resolver
 from tags.models import Identifier
 from tests.helpers import count, give, tag, who
 
@@ -102,9 +102,9 @@ def test_choices_are_reused_but_never_the_destructive(load, refused):
 
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
 def test_text_ids_keep_their_rows_through_the_sorted_pass(load, monkeypatch, flags):
-    monkeypatch.setattr("tags.imports.text.BLOCK", 200)
-    monkeypatch.setattr(waiting, "PAGE", 3)
-    monkeypatch.setattr(waiting, "RANGE_PAGES", 4)
+    monkeypatch.setattr("tags.formats.text.BLOCK", 200)
+    monkeypatch.setattr(id_resolver, "PAGE", 3)
+    monkeypatch.setattr(id_resolver, "RANGE_PAGES", 4)
     numbers = random.Random(2).choices(range(150), k=300)
     names = {n: ["é", "", "U", " u"][n % 4] + str(n) for n in numbers}
     report = load("id,n\n" + "".join(f"{names[n]},{n}\n" for n in numbers), *flags)

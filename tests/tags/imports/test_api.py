@@ -3,8 +3,8 @@ import time
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from config.jobs import running
-from config.jobs.models import Job
+from jobs import running
+from jobs.models import Job
 from tags.imports import importing
 from tags.models import Change, Upload
 from tests.helpers import count, run_jobs, who
@@ -73,14 +73,14 @@ def test_cancelling_while_it_waits(api):
 
 
 def test_cancelling_at_the_last_moment(api, monkeypatch):
-    read = importing.draft_file
+    read = importing.prepare
 
     def read_then_cancel(*arguments):
         draft = read(*arguments)
         running.cancel(Job.objects.get())
         return draft
 
-    monkeypatch.setattr(importing, "draft_file", read_then_cancel)
+    monkeypatch.setattr(importing, "prepare", read_then_cancel)
     assert finished(api, send(api, "id,vip\nx,yes\n"))["state"] == "cancelled"
     assert (count("ALL"), Change.objects.count()) == (0, 0)
 
@@ -89,7 +89,7 @@ def test_a_cancelled_job_stops_at_its_next_step(store):
     job = Job.objects.create(state=Job.State.RUNNING)
     attempt = running.Attempt(job)
     running.cancel(job)
-    with pytest.raises(running.Superseded), running._heartbeat(attempt):
+    with pytest.raises(running.Superseded), running.heartbeat(attempt):
         _work_until_stopped(attempt)
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from tags.imports import spill
+from tags.imports import disk_sort
 from tags.store import days
 from tests.helpers import run_jobs, tag, who
 from tests.tags.imports.test_pages import Visit
@@ -14,8 +14,8 @@ ORDERS = "user_id,date,amount\n1,2024-03-01,5\n1,2024-03-02,7\n2,2024-03-02,1\n2
 
 
 def test_conflicting_rows_are_set_aside_whole(load, refused, blocks, monkeypatch, tmp_path):
-    monkeypatch.setattr(spill, "STRIDE", 1)
-    monkeypatch.setattr(spill, "RANGE_ROWS", 2)
+    monkeypatch.setattr(disk_sort, "STRIDE", 1)
+    monkeypatch.setattr(disk_sort, "RANGE_ROWS", 2)
     content = (
         "id,city,n,tags\nann,Paris,1,a\n2,Nice,2,a\n,Oslo,,\nann,Lyon,1,b\n3,Rome,1,a\n"
         "2,Nice,2,b\nann,Paris,,c\n3,Rome,2.5,a\n3,,,d\n"

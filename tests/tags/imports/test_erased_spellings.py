@@ -1,14 +1,17 @@
 """An erased ID stays out, and its opt-out is kept, however and whenever a file names it."""
 
 import pytest
+from blake3 import blake3
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from config.jobs.models import Job
-from tags import pasted, suppression
+from core import stored_data
+from jobs.models import Job
+from tags.catalogue import suppression
 from tags.imports import uploads
 from tags.imports.options import Options
 from tags.models import Tag, Tombstone, TombstoneKey
-from tags.store import tombstones, upkeep
+from tags.store import tombstones
+from tags.users import pasted
 from tests.helpers import ADMIN, bitsift, run_jobs, tag, who
 from tests.tags.imports.test_opt_outs import each_shape, exported
 
@@ -39,7 +42,7 @@ def test_erasing_a_wrapped_id_spares_the_user_of_the_bare_one(store):
 
 @pytest.mark.parametrize("one_by_one", [0, 20_000])
 def test_an_integer_that_was_stored_with_an_invisible_end(load, monkeypatch, one_by_one):
-    monkeypatch.setattr(tombstones, "_ONE_BY_ONE", one_by_one)
+    monkeypatch.setattr(tombstones, "ONE_BY_ONE", one_by_one)
     tag("all", 7)
     bitsift("erase", "7")
     Tombstone.objects.update(position=2**32)  # Where release 0.1 had put it.
@@ -59,7 +62,7 @@ def test_an_address_that_the_first_release_erased(load):
     tag("all", "Ann@x.org")
     bitsift("erase", "Ann@x.org")
     key = bytes(TombstoneKey.objects.get().key)
-    Tombstone.objects.update(digest=tombstones._digest(key, "Ann@x.org"))
+    Tombstone.objects.update(digest=blake3(b"Ann@x.org", key=key).digest(16))
     assert (load("id,city\nAnn@x.org,Paris\n")["erased"], who("ALL")) == (1, [])
 
 
@@ -77,10 +80,10 @@ def test_a_first_opt_out_list_reaches_the_erased(load, user):
 def test_other_tags_of_the_erased_are_soon_forgotten(load, monkeypatch):
     bitsift("erase", "1")
     load("id,vip\n1,yes\n")
-    upkeep.tidy()
+    stored_data.expire()
     assert Tombstone.new_tags.through.objects.count() == 1
     monkeypatch.setattr(tombstones, "NEW_TAG_LIFE", -tombstones.NEW_TAG_LIFE)
-    upkeep.tidy()
+    stored_data.expire()
     load("id,vip\n1,yes\n")
     assert not Tombstone.new_tags.through.objects.exists()
 

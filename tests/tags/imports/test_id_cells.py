@@ -3,8 +3,8 @@
 import pytest
 from pyroaring import BitMap
 
-from tags import suppression
-from tags.imports import waiting
+from tags.catalogue import suppression
+from tags.imports import id_resolver
 from tags.models import Tag
 from tests.helpers import ADMIN, bitsift, count, tag, who
 
@@ -48,8 +48,8 @@ def test_a_users_own_spelling_comes_before_any_rule(load):
 
 
 def test_an_address_keeps_its_first_spelling(load, blocks, monkeypatch):
-    monkeypatch.setattr(waiting, "PAGE", 1)
-    monkeypatch.setattr(waiting, "RANGE_PAGES", 1)
+    monkeypatch.setattr(id_resolver, "PAGE", 1)
+    monkeypatch.setattr(id_resolver, "RANGE_PAGES", 1)
     content = "id\nann@x.org\nBo@X.org\nANN@x.org\nbo@x.org\nAnn@x.org\n"
     assert load(content, "--tag", "t", "--dry-run")["new_users"] == 2
     load(content, "--tag", "t")

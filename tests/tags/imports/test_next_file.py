@@ -6,8 +6,9 @@ from decimal import Decimal
 import pytest
 from django.core.management import CommandError
 
-from config.errors import Conflict
-from tags import targets, undoing
+from core.errors import Conflict
+from tags.catalogue import targets
+from tags.history import undo
 from tags.imports import importing
 from tags.imports.options import Options
 from tags.models import Kind
@@ -26,14 +27,14 @@ def meanwhile(monkeypatch):
     """Makes another write land between the next import's reading and its applying."""
 
     def arrange(write):
-        draft_file = importing.draft_file
+        prepare = importing.prepare
 
         def interrupted(*arguments):
-            draft = draft_file(*arguments)
+            draft = prepare(*arguments)
             write()
             return draft
 
-        monkeypatch.setattr(importing, "draft_file", interrupted)
+        monkeypatch.setattr(importing, "prepare", interrupted)
 
     return arrange
 
@@ -75,7 +76,7 @@ def test_a_total_that_grows_too_large_is_refused(load, refused):
 
 def test_totals_add_to_a_write_that_lands_meanwhile(load, meanwhile):
     first = load("id,n\n1,60\n2,10\n", *SUM)["change"]
-    meanwhile(lambda: (undoing.undo(ADMIN, first), give(1, n=100), give(3, n=7)))
+    meanwhile(lambda: (undo.undo(ADMIN, first), give(1, n=100), give(3, n=7)))
     load("id,n\n1,5\n2,5\n3,5\n", *ADD)
     assert held() == ["105", "5", "12"]
 
@@ -92,11 +93,11 @@ def test_a_month_is_undone_only_after_those_added_to_it(load):
         load(f"id,n\n{row}\n", *ADD)["change"] for row in ("2,1", "1,60", "1,50")
     )
     with pytest.raises(Conflict, match=f"Change {november} "):
-        undoing.undo(ADMIN, october)
-    undoing.undo(ADMIN, other)
-    undoing.undo(ADMIN, november)
+        undo.undo(ADMIN, october)
+    undo.undo(ADMIN, other)
+    undo.undo(ADMIN, november)
     assert held() == ["60"]
-    undoing.undo(ADMIN, october)
+    undo.undo(ADMIN, october)
     assert who("ALL") == []
 
 
@@ -105,7 +106,7 @@ def test_the_page_asks_about_totals_each_time(admin):
     for amount in (4, 6):
         visit = Visit(admin, f"id,n\n1,{amount}\n")
         assert 'name="start"' not in visit.choose(column="n=sum")
-        assert [s.value for s in visit.page.context["meaning"] if s.name == "totals"] == [""]
+        assert [s.value() for s in visit.page.context["meaning"] if s.name == "totals"] == [""]
         visit.choose(totals="add")
         visit.press_import()
         visit.press_import()
@@ -121,7 +122,7 @@ def test_replacing_takes_only_this_columns_tags_from_this_files_users(load):
     assert who('"at risk"') == ["1", "2", "3"]
     change = load("id,TAGS\n1,vip\n2,\n", *REPLACE)["change"]
     assert (who('"at risk" OR new'), who("vip AND manual AND golf")) == (["3"], ["1"])
-    undoing.undo(ADMIN, change)
+    undo.undo(ADMIN, change)
     assert who('"at risk"') == ["1", "2", "3"]
 
 
@@ -137,14 +138,14 @@ def test_a_columns_tags_are_followed_through_renames_and_deletions(load):
     deletion = targets.delete(ADMIN, targets.named(Kind.TAG, "gone")).change
     report = load("id,tags\n1,\n", *REPLACE)
     assert [(e["name"], e["removed"]) for e in report["effects"]] == [("renamed", 1)]
-    undoing.undo(ADMIN, deletion)
+    undo.undo(ADMIN, deletion)
     load("id,tags\n2,old\n", *REPLACE)
     assert (who("renamed"), who("gone")) == (["2"], ["1"])
 
 
 def test_an_undone_import_gave_no_tag(load):
     tag("manual", 1)
-    undoing.undo(ADMIN, load("id,tags\n2,manual\n")["change"])
+    undo.undo(ADMIN, load("id,tags\n2,manual\n")["change"])
     load("id,tags\n1,vip\n", *REPLACE)
     assert who("manual") == ["1"]
 
@@ -162,7 +163,7 @@ def test_the_page_asks_about_tags_when_it_matters_and_remembers(admin):
         run_jobs()
     visit = Visit(admin, "id,tags\n1,b\n")
     assert 'name="start"' not in visit.page.text
-    assert [s.value for s in visit.page.context["meaning"] if s.name == "tags"] == [""]
+    assert [s.value() for s in visit.page.context["meaning"] if s.name == "tags"] == [""]
     assert "takes 1 tag" in visit.choose(tags="replace")
     visit.press_import()
     run_jobs()
@@ -205,7 +206,7 @@ def test_the_same_rows_are_added_again_only_when_asked(load, refused, blocks, fi
 
 def test_undone_rows_may_be_added_again(load):
     give(1, n=1)
-    undoing.undo(ADMIN, load("id,n\n1,5\n", *ADD)["change"])
+    undo.undo(ADMIN, load("id,n\n1,5\n", *ADD)["change"])
     load("id,n\n1,5\n", *ADD)
     assert held() == ["6"]
 
@@ -214,7 +215,10 @@ def test_the_same_rows_at_once_are_added_once(load, meanwhile, monkeypatch, tmp_
     def other():
         monkeypatch.undo()
         options = Options(columns={"n": "sum"}, totals="add")
-        importing.apply(tmp_path / "users.csv", "users.csv", options, ADMIN, lambda share: None)
+        with importing.applying(
+            importing.File(tmp_path / "users.csv", "users.csv"), options, ADMIN
+        ):
+            pass
 
     meanwhile(other)
     with pytest.raises(CommandError, match="add-again"):
@@ -227,7 +231,7 @@ def test_the_page_asks_before_adding_the_same_rows(load, admin):
     visit = Visit(admin, "id,n\n1,5\n")
     assert "add-again" not in visit.choose(column="n=sum")
     assert 'name="start"' not in visit.choose(totals="add")
-    assert [s.value for s in visit.page.context["meaning"] if s.name == "totals"] == [""]
+    assert [s.value() for s in visit.page.context["meaning"] if s.name == "totals"] == [""]
     visit.choose(totals="add-again")
     visit.press_import()
     run_jobs()
@@ -256,3 +260,12 @@ def test_a_rejected_row_keeps_its_user_in_a_replaced_tag(load):
     load(content, "--tag", "t", *flags)
     load(content, "--tag", "new", *flags)
     assert (who("t"), who("new")) == (["1", "2"], ["1"])
+
+
+def test_a_json_object_of_ids_is_the_column_of_tags_and_loses_them_only_on_request(load):
+    load('{"vip": ["ann", "bob"]}', "--format", "json", name="tags.json")
+    load("id,tags\nann,new\n")
+    load("id,labels\nann,new\n", "--column", "labels=tags", *REPLACE)
+    assert who("vip") == ["ann", "bob"]
+    load("id,tags\nann,new\n", *REPLACE)
+    assert who("vip") == ["bob"]

@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from tags import users
-from tags.imports import spill
+from tags.imports import disk_sort
 from tags.models import Tag
+from tags.users import records
 from tests.helpers import count, tag, who
 from tests.tags.imports.books import workbook
 
@@ -18,7 +18,9 @@ def column(*cells, name="n", between=";"):
 
 
 def held(name="n"):
-    return [{a.name: v for a, v in users.profile(user).attributes}.get(name) for user in who("ALL")]
+    return [
+        {a.name: v for a, v in records.profile(user).attributes}.get(name) for user in who("ALL")
+    ]
 
 
 @pytest.mark.parametrize(
@@ -80,8 +82,8 @@ def test_differing_rows_name_the_ways_out(refused):
 
 @pytest.mark.parametrize(("kind", "fold"), [("sum", sum), ("min", min), ("max", max)])
 def test_totals_agree_with_decimals(load, blocks, monkeypatch, kind, fold):
-    monkeypatch.setattr(spill, "STRIDE", 2)
-    monkeypatch.setattr(spill, "RANGE_ROWS", 20)
+    monkeypatch.setattr(disk_sort, "STRIDE", 2)
+    monkeypatch.setattr(disk_sort, "RANGE_ROWS", 20)
     draw, amounts = random.Random(1), {}
     rows = [
         (

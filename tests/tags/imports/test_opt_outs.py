@@ -4,11 +4,14 @@ import pytest
 from django.conf import settings
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from tags import suppression, tagging, undoing
+from core import stored_data
+from tags import changes
+from tags.catalogue import suppression, tagging
+from tags.history import undo
 from tags.imports import importing
 from tags.imports.options import Options
 from tags.models import Change, Identifier, Tag
-from tags.store import changes, upkeep
+from tags.store import upkeep
 from tests.helpers import ADMIN, bitsift, count, tag, who
 
 each_shape = pytest.mark.parametrize("user", ["1", "Ann@x.org", "99999999999"])
@@ -41,7 +44,7 @@ def test_no_import_lifts_an_opt_out_unless_asked(load, optout, content, flags):
     assert load(content, *flags, "--dry-run")["kept_suppressed"] == 1
     report = load(content, *flags)
     assert (report["kept_suppressed"], report["unsuppressed"], exported()) == (1, {}, ["3"])
-    undoing.undo(ADMIN, report["change"])
+    undo.undo(ADMIN, report["change"])
     assert exported() == ["2", "3"]
     assert load(content, *flags, "--lift-suppression")["unsuppressed"] == {"optout": 1}
     assert exported() == ["1", "3"]
@@ -59,13 +62,15 @@ def test_a_mistaken_opt_in_can_be_undone_after_the_nightly_table(load, optout):
     tag("optout", 1)
     mistake = tagging.edit_members(ADMIN, "optout", remove=["1"]).change
     load("id,optout\n1,no\n2,no\n")
-    undoing.undo(ADMIN, mistake)
+    undo.undo(ADMIN, mistake)
     assert exported() == ["2"]
 
 
 def test_an_opt_out_that_arrives_while_a_file_is_read_stays(optout, tmp_path):
     (path := tmp_path / "a.csv").write_text("id,optout\n1,no\n2,no\n")
-    importing.apply(path, path.name, Options(), ADMIN, lambda share: tag("optout", 1))
+    file = importing.File(path, path.name)
+    with importing.applying(file, Options(), ADMIN, lambda share: tag("optout", 1)):
+        pass
     assert exported() == ["2"]
 
 
@@ -84,11 +89,11 @@ def test_only_an_admin_is_offered_to_lift_it(signed_in, optout):
 @each_shape
 @pytest.mark.parametrize("sifting", [0, 10_000])
 def test_imports_leave_the_erased_out(load, optout, user, sifting, monkeypatch):
-    monkeypatch.setattr(changes, "_SIFT_FROM_USERS", sifting)
+    monkeypatch.setattr(changes, "SIFT_FROM_USERS", sifting)
     load(f"id,city\n{user},Paris\n2,Rome\n")
     bitsift("erase", user)
     monkeypatch.setattr(upkeep, "HOLD_LIFE", -upkeep.HOLD_LIFE)
-    upkeep.tidy()
+    stored_data.expire()
     content = f"id,city\n{user.lower()},Lyon\n2,Oslo\n"
     for flags in (["--dry-run"], [], ["--known-only"], ["--tag", "t"]):
         report = load(content, *flags)
@@ -99,7 +104,7 @@ def test_imports_leave_the_erased_out(load, optout, user, sifting, monkeypatch):
     change = load(content, "--allow-erased")["change"]
     assert who("city = Lyon") == [user.lower()]
     assert load(content, "--dry-run")["erased"] == 0
-    undoing.undo(ADMIN, change)
+    undo.undo(ADMIN, change)
     assert (load(content)["erased"], who("ALL")) == (1, ["2"])
     assert bitsift("verify").strip() == "No faults found."
 
@@ -161,9 +166,9 @@ def test_no_undo_lifts_the_suppression_that_they_returned_with(load, optout, use
     returned = load(f"id,optout\n{user},yes\n", "--allow-erased")
     tag("other", user)
     for report in (returned, everyone):
-        undoing.undo(ADMIN, report["change"])
+        undo.undo(ADMIN, report["change"])
     assert (count("ALL"), exported()) == (1, [])
-    assert undoing.obstacle(Change.objects.get(action="suppressed_again"))
+    assert undo.obstacle(Change.objects.get(action="suppressed_again"))
 
 
 def test_twins_are_suppressed_together(store):
@@ -175,7 +180,7 @@ def test_twins_are_suppressed_together(store):
     tag("optout", "0123")
     tag("all", "`0123")
     assert exported() == ["kept"]
-    undoing.undo(ADMIN, first)
+    undo.undo(ADMIN, first)
     suppression.mark(ADMIN, optout, False)
     tagging.edit_members(ADMIN, "optout", add=["1001"], remove=["0123"])
     suppression.mark(ADMIN, optout, True)

@@ -5,9 +5,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from config.jobs.models import Job
-from config.jobs.running import Attempt, Superseded
-from tags import undoing
+from jobs.models import Job
+from jobs.running import Attempt, Superseded
+from tags.history import undo
 from tags.imports import uploads
 from tags.models import Change, Upload
 from tests.helpers import ADMIN, count, run_jobs, tag, who
@@ -270,7 +270,7 @@ def test_an_undone_import_says_so(admin, api):
     visit = Visit(admin, TABLE)
     visit.press_import()
     run_jobs()
-    undoing.undo(ADMIN, Change.objects.get().pk)
+    undo.undo(ADMIN, Change.objects.get().pk)
     page = visit.look()
     assert "was undone by" in page and "Imported as" not in page and "Undo…" not in page
     assert "Undone" in admin.get("/import/").text

@@ -22,7 +22,7 @@ def test_it_counts_the_values_that_are_replaced(admin):
 
 def test_a_column_of_events_is_chosen_for_a_log(admin):
     page = preview(admin, "id,Event,date\n1,login,2024-03-01\n")
-    assert page.context["log"][0].value == "Event" and page.context["read_as"] == "table"
+    assert page.context["log"][0].value() == "Event" and page.context["read_as"] == "table"
 
 
 def test_a_cover_sheet_that_ends_in_an_id_is_passed_over(load, tmp_path):

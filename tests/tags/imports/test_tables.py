@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tags.imports.kinds import tags
+from tags.imports.columns import tags
 from tags.models import Identifier, Target
 from tests.helpers import count, give, tag, who
 

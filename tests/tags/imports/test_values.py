@@ -2,8 +2,7 @@
 
 import pytest
 
-from tags.codes import is_code_name
-from tags.imports.kinds import guessing
+from tags.catalogue.vocabulary import is_code_name
 from tests.helpers import bitsift, give, tag, who
 from tests.tags.imports.test_numbers import column, held
 
@@ -90,7 +89,7 @@ def test_more_mistakes_or_a_repeated_value_make_a_choice(load):
 
 
 def test_many_different_mistakes_are_still_mistakes(load, monkeypatch):
-    monkeypatch.setattr(guessing, "_TRACKED", 3)
+    monkeypatch.setattr("tags.imports.columns.cells.MAX_TRACKED", 3)
     report = load(column(*range(90), *(f"x{n}" for n in range(10))), "--skip-bad-rows")
     assert (report["columns"]["n"], report["rejected"]) == ("number", 10)
 

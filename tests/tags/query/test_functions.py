@@ -2,9 +2,11 @@
 
 import pytest
 
-from config.errors import Conflict
-from tags import events, segments, targets
+from core.errors import Conflict
+from tags.catalogue import targets
+from tags.events import occurrences
 from tags.query.printer import to_text
+from tags.segments import saved
 from tags.store.catalogue import BadQuery, parse, program_for
 from tests.helpers import ADMIN, give, tag, who
 
@@ -14,7 +16,7 @@ def known(store):
     tag("a", 1)
     tag("b", 1, 2)
     give(1, n=5, city="Paris")
-    events.record(ADMIN, "login", [events.Sighting("1")])
+    occurrences.record(ADMIN, "login", [occurrences.Occurrence("1")])
 
 
 @pytest.mark.parametrize(
@@ -68,10 +70,10 @@ def test_a_moving_end_may_pass_a_fixed_one(known):
 def test_segments_follow_renames_and_keep_their_groups(known):
     for name in "ab":
         targets.describe(ADMIN, targets.named("tag", name), name, "flags", "")
-    segments.put(ADMIN, "s", "atleast(1, only(a, b), days(login) > 1)")
+    saved.put(ADMIN, "s", "atleast(1, only(a, b), days(login) > 1)")
     targets.describe(ADMIN, targets.named("tag", "a"), "c", "flags", "")
     targets.describe(ADMIN, targets.named("event", "login"), "visit", "", "")
-    assert segments.named("s").query == "atleast(1, only(c, b), days(visit) > 1)"
+    assert saved.named("s").query == "atleast(1, only(c, b), days(visit) > 1)"
     with pytest.raises(Conflict, match="“s”"):
         targets.describe(ADMIN, targets.named("tag", "c"), "c", "other", "")
     assert who("segment(s)") == ["1"]

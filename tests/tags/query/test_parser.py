@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tags.query import tree
+from tags.query import functions, tree
 from tags.query.errors import QueryError
 from tags.query.parser import MAX_CONDITIONS, MAX_LENGTH, MAX_NESTING, parse
 from tags.query.tree import Group, HasTag, HasValue, Joiner, Not
@@ -35,7 +35,7 @@ def test_not_binds_tightest_then_and_then_xor_then_or():
         ("“gift card”", HasTag("gift card")),
         ("„gift card“", HasTag("gift card")),
         ('"a “b”（c）"', HasTag("a “b”（c）")),
-        ('SEGMENT("High value")', tree.InSegment("High value")),
+        ('SEGMENT("High value")', functions.InSegment("High value")),
         ("city != Paris", HasValue("city", ("Paris",), inverted=True)),
         ("城市 in（北京，“New York”）", HasValue("城市", ("北京", "New York"))),
         ("city is set", tree.IsSet("city")),

@@ -1,8 +1,9 @@
 """Looking at the tables directly."""
 
-from config.database import execute
+from core.database import execute
 from tags.bitmaps import codecs
 from tags.bitmaps.bitmap import positions_of
+from tags.bitmaps.bits import NONE
 from tags.models import Blob, Chunk, Pin, Trace
 
 _TABLES = ("chunk", "blob", "trace", "pin", "hold", "change", "target", "choice", "segment")
@@ -19,8 +20,8 @@ def digests(model):
 
 def bits_of(row):
     blob = Blob.objects.get(digest=row.digest)
-    bits = codecs.decode(codecs.Encoded(blob.codec, bytes(blob.data)))
-    return bits ^ bits_of(Blob(digest=blob.base)) if blob.base else bits
+    base = bits_of(Blob(digest=blob.base)) if blob.base else NONE
+    return codecs.decode(codecs.Encoded(blob.codec, bytes(blob.data)), base)
 
 
 def traced(change, target):
@@ -34,8 +35,13 @@ def traced(change, target):
 def assert_sound():
     """No bytes are missing or left over, and each chunk's row describes its bytes."""
     used = digests(Chunk) | digests(Trace) | digests(Pin)
-    patches = Blob.objects.exclude(base=None).values_list("digest", "base")
-    assert digests(Blob) == used | {bytes(base) for own, base in patches if bytes(own) in used}
+    bases = {
+        bytes(own): bytes(base)
+        for own, base in Blob.objects.exclude(base=None).values_list("digest", "base")
+    }
+    while more := {bases[own] for own in used if own in bases} - used:
+        used |= more
+    assert digests(Blob) == used
     for row in Chunk.objects.all():
         offsets = bits_of(row).offsets()
         assert (row.size, row.span) == (len(offsets), offsets[-1] + 1)

@@ -1,9 +1,9 @@
 import pytest
-from cachetools import LRUCache
 
 from tags.bitmaps.bits import SPAN
 from tags.models import Blob
 from tags.store import blobs
+from tags.store.chunk_cache import ChunkCache
 from tests.helpers import count, tag
 
 
@@ -21,8 +21,8 @@ def test_damage_is_an_error_rather_than_a_wrong_count(engine, damage):
 
 
 def test_a_query_may_need_more_than_the_cache_holds(store, monkeypatch):
-    small = LRUCache(1200, blobs._cache.getsizeof)
-    monkeypatch.setattr(blobs, "_cache", small)
+    small = ChunkCache(2400)
+    monkeypatch.setattr(blobs, "cache", small)
     for number, name in enumerate("abcd"):
         tag(name, number, SPAN + 9 + number)
     assert count("a OR b OR c OR d") == 8

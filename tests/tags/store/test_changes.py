@@ -1,12 +1,14 @@
 import pytest
 
+from core import stored_data
+from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
 from tags.models import Blob, Change, Choice, Hold, Kind, Tag, Target, Trace
 from tags.query.program import ALL_USERS
-from tags.store import blobs, changes, chunks, upkeep
+from tags.store import blobs, chunks
 from tags.store.drafts import Draft
-from tags.store.merging import Merger
+from tags.store.effects import KEPT_USERS
 from tags.store.writer import Writer
 from tests.helpers import ADMIN, count, give, tag, who
 from tests.tags.store.stored import assert_sound, everything, traced
@@ -29,8 +31,8 @@ def apply(draft, **more):
 @pytest.fixture
 def staged(monkeypatch):
     """Writes of several chunks take the long way."""
-    monkeypatch.setattr(changes, "_STAGE_FROM_CHUNKS", 10)
-    monkeypatch.setattr("tags.store.writer._BYTES_PER_TRANSACTION", 0)
+    monkeypatch.setattr(changes, "STAGE_FROM_CHUNKS", 10)
+    monkeypatch.setattr("tags.store.writer.BYTES_PER_TRANSACTION", 0)
 
 
 def after_staging(monkeypatch, act):
@@ -47,12 +49,9 @@ def test_a_failed_write_changes_nothing(request, staging):
     draft = adding(SPREAD)
     draft.choose("city", {"Paris": Bitmap.of(SPREAD)})
 
-    def fail(outcome):
+    with pytest.raises(OSError, match="disk full"), changes.applying(draft, ADMIN, "users_edited"):
         assert (count("vip"), Hold.objects.exists()) == (5, staging)
         raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        apply(draft, then=fail)
     assert everything() == before
     assert who("vip") == who("ALL") == ["1"]
 
@@ -77,21 +76,21 @@ def test_a_preview_gives_the_outcome_and_changes_nothing():
 
 def test_a_staged_write_merges_again_only_what_changed_meanwhile(staged, monkeypatch):
     tag("vip", 1)
-    merged, part = [], Merger._parts
+    merged, load = [], blobs.load
 
     def meanwhile():
         assert who("vip") == who("ALL") == ["1"]
         tag("vip", SPAN, SPAN + 5)
-        upkeep.tidy()
-        monkeypatch.setattr(Merger, "_parts", lambda *given: merged.append(1) or part(*given))
+        stored_data.expire()
+        monkeypatch.setattr(blobs, "load", lambda refs: merged.extend(refs) or load(refs))
 
     after_staging(monkeypatch, meanwhile)
     outcome = apply(adding(SPREAD))
+    assert len(merged) == 1  # The tag and all users have the same bytes there.
     blobs.forget_cached()
     assert who("vip") == who("ALL") == list(map(str, sorted([1, SPAN + 5, *SPREAD])))
-    assert len(merged) == 1  # The tag and all users have the same bytes there.
     assert (outcome.new_users, outcome.effects[0].added) == (3, 3)
-    assert traced(outcome.change, Tag.objects.get().pk)[0] == {SPAN}
+    assert traced(outcome.change, Tag.objects.get().pk)[Trace.CHANGED] == set()
     assert not Hold.objects.exists()
     assert_sound()
 
@@ -123,17 +122,17 @@ def test_staging_survives_bytes_swept_from_under_it(staged, monkeypatch):
     assert_sound()
 
 
-def test_the_record_has_who_was_written_even_to_the_same_value_and_what_they_had():
+def test_the_record_has_who_was_written_even_to_the_same_value():
     tag("vip", 1, 2, 3)
     tag("other", 5)
     draft = adding([2, SPAN])
     draft.tag("vip", remove=Bitmap.of([3, 5]))
     change, vip = apply(draft).change, Tag.objects.get(name="vip").pk
-    assert traced(change, vip) == {Trace.WRITTEN: {2, 3, 5, SPAN}, 0: {2, 3}}
-    assert traced(change, ALL_USERS.target) == {Trace.WRITTEN: {2, SPAN}, 0: {2}}
+    assert traced(change, vip) == {Trace.WRITTEN: {2, 3, 5, SPAN}, Trace.CHANGED: {3}, 0: {3}}
+    assert traced(change, ALL_USERS.target) == {Trace.WRITTEN: {2, SPAN}, Trace.CHANGED: set()}
 
 
-def test_the_record_has_each_users_earlier_value():
+def test_the_record_has_each_changed_users_earlier_value():
     for user, city in enumerate(["Paris", "Lyon", "Nice"]):
         give(user, city=city)
     draft, users = Draft(), Bitmap.of([0, 1, 7])
@@ -142,15 +141,15 @@ def test_the_record_has_each_users_earlier_value():
     part = dict(Choice.objects.values_list("name", "pk"))
     assert traced(apply(draft).change, Target.objects.get().pk) == {
         Trace.WRITTEN: {0, 1, 7},
-        0: {0, 1},
+        Trace.CHANGED: {0, 7},
+        0: {0},
         part["Paris"]: {0},
-        part["Lyon"]: {1},
     }
 
 
 def test_kept_users_exist_without_a_change_or_a_record():
     changes.keep_users(Bitmap.of([4, SPAN]))
-    assert count("ALL") == chunks.part_sizes(changes.KEPT_USERS.target)[0] == 2
+    assert count("ALL") == chunks.part_sizes(KEPT_USERS.target)[0] == 2
     assert not Change.objects.exists()
     assert not Trace.objects.exists()
 

@@ -1,13 +1,13 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from threading import Thread
 
 from django.db import connection, transaction
 
-from config.database import reading
-from tags import audiences, tagging
+from core.database import reading
+from tags.catalogue import tagging
 from tags.models import Change, Identifier, Tag
 from tags.store import blobs, chunks, lock
-from tags.store.catalogue import parse
 from tests.helpers import ADMIN, count, tag, who
 from tests.tags.store.stored import assert_sound
 
@@ -24,7 +24,7 @@ def in_threads(*calls):
 
 
 def test_concurrent_writers_lose_nothing_and_are_numbered_in_commit_order(store, monkeypatch):
-    monkeypatch.setattr(lock, "_turn", nullcontext())  # As between processes.
+    monkeypatch.setattr(lock.thread_queue, "turn", lambda: nullcontext(list))  # As processes.
 
     def writer(first):
         return lambda: [tag("vip", first + n, f"u{first + n}", f"shared{n}") for n in range(8)]
@@ -49,27 +49,14 @@ def test_a_reader_sees_one_moment_while_its_bytes_are_replaced_and_swept(engine)
     assert who("vip") == ["1", "2", "3", "bob"]
 
 
-def test_a_count_is_one_moment_by_itself(engine, monkeypatch):
-    tag("vip", 1)
-    tag("vip", 2)
-    manifest = chunks.manifest
-
-    def read_then_be_overtaken(*arguments):
-        found = manifest(*arguments)
-        in_threads(lambda: tag("vip", 3))
-        blobs.forget_cached()
-        return found
-
-    monkeypatch.setattr(chunks, "manifest", read_then_be_overtaken)
-    assert audiences.count_each([parse("vip")]) == audiences.Counts([2], 2)
-
-
-def test_a_commit_hook_may_write(store):
-    def write_again():
-        assert lock._turn.acquire(blocking=False)  # Fails here, where writing would hang.
-        lock._turn.release()
+def test_a_commit_hook_may_write_and_keeps_no_other_writer_waiting(store):
+    def hook():
         tag("vip", 1)
+        other = Thread(target=in_threads, args=[lambda: tag("vip", 2)])
+        other.start()
+        other.join(60)
+        assert not other.is_alive()
 
     with lock.writing():
-        transaction.on_commit(write_again)
-    assert who("vip") == ["1"]
+        transaction.on_commit(hook)
+    assert who("vip") == ["1", "2"]

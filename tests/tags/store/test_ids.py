@@ -1,6 +1,6 @@
 import pytest
 
-from config.errors import Refusal
+from core.errors import Refusal
 from tags.models import Identifier
 from tags.store import ids
 from tests.strategies import PLAIN_IDS, TEXT_IDS
@@ -12,7 +12,7 @@ def test_plain_integers_are_their_own_positions_and_need_no_row(store):
 
 
 def test_every_other_id_gets_one_position_from_2_to_the_32_up(store, monkeypatch):
-    monkeypatch.setattr(ids, "_PER_TRANSACTION", 4)
+    monkeypatch.setattr("tags.store.dictionary.PER_TRANSACTION", 4)
     first = ids.assign(TEXT_IDS[:5]).tolist()
     positions = ids.assign(TEXT_IDS * 2)
     assert positions[:5].tolist() == first

@@ -1,8 +1,8 @@
 import pytest
 
-from config.errors import Refusal
-from tags import segments
+from core.errors import Refusal
 from tags.models import Choice, Tag
+from tags.segments import saved
 from tags.store.catalogue import BadQuery
 from tests.helpers import ADMIN, count, give, tag, who
 
@@ -43,7 +43,7 @@ def test_an_unknown_name_is_an_error_with_the_nearest_known(query, position, sai
     tag("churned", 1)
     tag("vip", 1)
     give(1, city="Paris")
-    segments.put(ADMIN, "Loyal", "vip")
+    saved.put(ADMIN, "Loyal", "vip")
     with pytest.raises(BadQuery) as caught:
         count(query)
     assert str(caught.value).startswith(f"Position {position}: ")

@@ -4,9 +4,10 @@ import pytest
 from django.utils import timezone
 
 from leaderboard import feed
-from tags import undoing
+from tags import changes
+from tags.history import undo
 from tags.models import Identifier, Trace
-from tags.store import changes, ids, orphans
+from tags.store import ids, orphans
 from tags.store.drafts import Draft
 from tests.helpers import ADMIN, tag
 
@@ -20,7 +21,7 @@ def two_days_later():
 
 def test_unused_rows_are_marked_and_later_removed():
     tag("vip", "user")
-    undoing.undo(ADMIN, tag("vip", "undone").change)
+    undo.undo(ADMIN, tag("vip", "undone").change)
     ids.assign(["failed"])
     assert two_days_later() == ["failed", "undone", "user"]
     orphans.tidy(timezone.now() - timedelta(days=2))

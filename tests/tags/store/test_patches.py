@@ -2,8 +2,8 @@
 
 import pytest
 
-from tags import tagging
-from tags.exports.frozen import Frozen
+from tags.catalogue import tagging
+from tags.exports.pinned_audience import PinnedAudience
 from tags.models import Blob, Chunk, Tag
 from tags.store import blobs, upkeep
 from tags.store.catalogue import parse
@@ -55,11 +55,11 @@ def test_json_stays_whole_for_other_programs(settings):
 
 def test_a_pinned_patch_keeps_its_base():
     tag("vip", 1)
-    frozen = Frozen.take(parse("vip"), [])
+    audience = PinnedAudience.pin(parse("vip"), [])
     upkeep.empty()
     blobs.forget_cached()
-    assert [len(bits) for _, bits in frozen.audience()] == [len(EVENS) + 1]
-    frozen.release()
+    assert [len(bits) for _, bits in audience.chunks()] == [len(EVENS) + 1]
+    audience.close()
     assert not Blob.objects.exists()
 
 

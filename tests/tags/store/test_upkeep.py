@@ -4,10 +4,12 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from tags import segments, tagging
+from core import stored_data
+from tags.catalogue import tagging
 from tags.models import Blob, Change, Chunk, Hold, Trace
 from tags.query.program import ALL_USERS
-from tags.store import blobs, chunks, holds, ids, upkeep
+from tags.segments import saved
+from tags.store import blobs, chunks, ids, pins, upkeep
 from tests.helpers import ADMIN, count, give, tag, who
 from tests.tags.store.stored import assert_sound, digests, everything
 
@@ -24,12 +26,12 @@ def test_pinned_bytes_stay_until_their_last_hold_is_released():
     tag("vip", 1)
     tag("vip", 2)
     [pinned] = digests(Chunk)
-    first, second = holds.pin_present([ALL_USERS]), holds.pin_present([ALL_USERS, ALL_USERS])
+    first, second = pins.pin_present([ALL_USERS]), pins.pin_present([ALL_USERS, ALL_USERS])
     tag("vip", 3)
-    holds.release(first)
-    upkeep.tidy()
+    pins.release(first)
+    stored_data.expire()
     assert pinned_users(second) == [1, 2]
-    holds.release(second)
+    pins.release(second)
     assert pinned not in digests(Blob)
     assert_sound()
 
@@ -37,10 +39,10 @@ def test_pinned_bytes_stay_until_their_last_hold_is_released():
 def test_an_abandoned_hold_expires():
     tag("vip", 1)
     tag("vip", 2)
-    holds.pin_present([ALL_USERS])
+    pins.pin_present([ALL_USERS])
     tag("vip", 3)
     Hold.objects.update(created_at=timezone.now() - upkeep.HOLD_LIFE)
-    upkeep.tidy()
+    stored_data.expire()
     assert not Hold.objects.exists()
     assert_sound()
 
@@ -60,7 +62,7 @@ def test_the_record_expires_and_only_peoples_changes_stay_in_the_history():
     Change.objects.update(at=timezone.now() - timedelta(days=31))
     recent = tag("vip", 3).change
     Change.objects.filter(pk=recent).update(at=timezone.now() - timedelta(days=29))
-    upkeep.tidy()
+    stored_data.expire()
     assert set(Trace.objects.values_list("change", flat=True)) == {recent}
     assert set(Change.objects.values_list("pk", flat=True)) == {old, recent}
     assert count("vip") == 3
@@ -70,10 +72,10 @@ def test_the_record_expires_and_only_peoples_changes_stay_in_the_history():
 def test_emptying_keeps_only_pins_and_positions():
     tag("vip", 1, "ann")
     give(2, city="Paris")
-    segments.put(ADMIN, "s", "vip")
-    hold, position = holds.pin_present([ALL_USERS]), ids.find(["ann"])[0]
+    saved.put(ADMIN, "s", "vip")
+    hold, position = pins.pin_present([ALL_USERS]), ids.find(["ann"])[0]
     upkeep.empty()
     assert (count("ALL"), pinned_users(hold)) == (0, [1, 2])
-    holds.release(hold)
+    pins.release(hold)
     assert not any(everything().values())
     assert ids.assign(["bob"])[0] > position

@@ -4,9 +4,9 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from tags import users
 from tags.models import Event
-from tags.views import activity_choice
+from tags.users import records
+from tags.views import activity
 from tests.helpers import count, give, tag, who
 
 SEEN = {1: ["2023-12-31", "2024-02-28", "2024-02-29", "2024-03-01"], 2: ["2024-02-28"]}
@@ -44,7 +44,7 @@ def test_an_old_log_opens_on_its_data_and_says_that_it_ends(url, signed_in):
 
 @pytest.mark.parametrize("by", ["day", "week", "month"])
 def test_each_figure_opens_as_many_users_as_it_shows(url, admin, by):
-    for view in activity_choice.views():
+    for view in activity.VIEWS:
         asked = {"view": view, "by": by, "segment": "Best", "q": "vip OR NOT vip"}
         figures = linked(admin.get(url, asked))
         assert figures and all(count(query) == shown <= 1 for query, shown in figures)
@@ -64,7 +64,7 @@ def test_bad_input_is_explained_and_kept(url, admin):
 
 
 def test_a_range_without_data_shows_zeros(url, admin):
-    for view in activity_choice.views():
+    for view in activity.VIEWS:
         response = admin.get(url, {"view": view, "from": "2020-01-01", "to": "2020-01-01"})
         assert response.status_code == 200 and 'class="error"' not in response.text
 
@@ -72,7 +72,7 @@ def test_a_range_without_data_shows_zeros(url, admin):
 def test_crediting_an_audience_says_first_whom_it_touches(url, admin):
     form = {"day": "2024-02-29", "segment": "Best"}
     asked = admin.post(f"{url}credit/", form)
-    assert asked.context["impact"] == (1, 1) and who("did(login, 2024-02-29)") == ["1"]
+    assert asked.context["impact"][:2] == (1, 1) and who("did(login, 2024-02-29)") == ["1"]
     assert admin.post(f"{url}credit/", form | {"confirm": 1}).url == url
     assert who("did(login, 2024-02-29)") == ["1", "3"]
 
@@ -99,7 +99,7 @@ def test_a_number_is_edited_on_the_users_page(admin):
     give(1, spend=5)
     assert "not a number" in admin.post("/users/?id=1", {"attribute": "spend", "value": "x"}).text
     admin.post("/users/?id=1", {"attribute": "spend", "value": "-0.25"})
-    assert [value for _, value in users.profile("1").attributes] == ["-0.25"]
+    assert [value for _, value in records.profile("1").attributes] == ["-0.25"]
 
 
 def test_an_event_is_renamed_and_deleted_like_a_tag(url, admin):

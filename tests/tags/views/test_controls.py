@@ -5,10 +5,11 @@ import re
 from datetime import date
 
 import pytest
+from django.utils import timezone
 
+from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Tag
-from tags.store import changes, days
 from tags.store.drafts import Draft
 from tests.helpers import ADMIN, give, tag
 from tests.tags.measures import measure
@@ -22,7 +23,7 @@ _FIELDS = re.compile(
 
 @pytest.fixture(autouse=True)
 def data(store, monkeypatch):
-    monkeypatch.setattr(days, "today", lambda: date(2024, 3, 10))
+    monkeypatch.setattr(timezone, "localdate", lambda **zone: date(2024, 3, 10))
     measure("age", "number", {1: "17", 2: "30.5", 3: "-4"})
     measure("signup", "date", {1: "2024-03-09", 2: "2023-12-31"})
     tag("player", 1, 2)

@@ -1,8 +1,9 @@
 import pytest
 
-from tags import segments
+from tags import changes
 from tags.models import Attribute, Export, Segment, Tag
-from tags.store import changes, ids
+from tags.segments import saved
+from tags.store import ids
 from tags.store.drafts import Draft
 from tests.helpers import ADMIN, count, give, tag, who
 
@@ -19,7 +20,7 @@ def users(store):
 def test_users_text_stays_text_on_every_page(admin, api):
     tag(MARKUP, MARKUP)
     give(MARKUP, **{MARKUP: MARKUP})
-    segment = segments.save(ADMIN, MARKUP, f'"{MARKUP}"', MARKUP)
+    segment = saved.save(ADMIN, MARKUP, f'"{MARKUP}"', MARKUP)
     admin.post(f"/exports/new/?segment={segment.pk}")
     paths = [thing.get_absolute_url() for thing in (Tag.objects.last(), Attribute.objects.last())]
     paths += ["/tags/", "/attributes/", "/segments/", segment.get_absolute_url(), "/history/"]
@@ -59,8 +60,9 @@ def test_a_rename_keeps_segments_and_a_used_tag_stays(admin):
 
 
 def test_a_segment_is_edited_duplicated_and_never_overwritten_by_name(admin):
-    pk = segments.save(ADMIN, "Best", "vip").pk
-    assert "already" in admin.post("/builder/save/?q=paid", {"name": "best"}).context["error"]
+    pk = saved.save(ADMIN, "Best", "vip").pk
+    refused = admin.post("/builder/save/?q=paid", {"name": "best"}).context["form"]
+    assert "already" in refused.errors["name"][0]
     admin.post(f"/builder/save/?q=paid&segment={pk}", {"name": "Best"})
     admin.post(f"/segments/{pk}/duplicate/")
     rows = admin.get("/segments/").context["rows"]
@@ -70,7 +72,7 @@ def test_a_segment_is_edited_duplicated_and_never_overwritten_by_name(admin):
 def test_pasted_ids_are_previewed_then_tagged(admin):
     form = {"tag": "paid", "ids": "1, 3\r\n\r\nnew\n1"}
     preview = admin.post("/tags/paste/", form).context
-    assert (preview["impact"].changed, preview["strangers"], count("ALL")) == (2, ["new"], 3)
+    assert (preview["impact"].changed, preview["found"].strangers, count("ALL")) == (2, ["new"], 3)
     admin.post("/tags/paste/", form | {"confirm": 1})
     assert who("paid") == ["1", "3", "new"]
 
@@ -83,7 +85,7 @@ def test_an_audience_is_previewed_then_untagged(admin):
 
 
 def test_one_user_is_edited(admin):
-    segments.save(ADMIN, "Lyon", "city = Lyon")
+    saved.save(ADMIN, "Lyon", "city = Lyon")
     lyon = {"set_value": Attribute.objects.get().pk, "value": "Lyon", "confirmed": "value"}
     for form in ({"tag": "paid"}, {"remove_tag": Tag.objects.get(name="vip").pk}, lyon):
         admin.post("/users/?id=1", form)
@@ -104,7 +106,7 @@ def test_the_history_groups_api_traffic(admin, api):
 
 
 def test_the_admin_action_exports_anyone_in_the_chosen_segments(admin):
-    chosen = [segments.save(ADMIN, q, q).pk for q in ("paid", "city = Paris")]
+    chosen = [saved.save(ADMIN, q, q).pk for q in ("paid", "city = Paris")]
     form = {"action": "export_txt", "_selected_action": chosen}
     assert b"".join(admin.post("/admin/tags/segment/", form)) == b"1\n3\n"
     assert Export.objects.get().actor == "admin"
@@ -121,3 +123,16 @@ def test_sizes_on_pages_leave_out_the_retired(admin):
         assert [thing.size for thing in admin.get(path).context["page"]] == sizes
     assert admin.get(city).context["count"] == 1
     assert 'muted">2<' in admin.get("/builder/pick/?search=vip").text
+
+
+def test_a_pasted_id_with_a_nul_is_refused_beside_the_list_and_not_read_as_another(admin):
+    for url in ("/tags/paste/", "/users/erase/"):
+        form = admin.post(url, {"tag": "vip", "ids": "1\x002"}).context["form"]
+        assert list(form.errors) == ["ids"] and "Line 1" in form.errors["ids"][0]
+
+
+def test_a_form_that_is_sent_twice_says_what_it_did_once(admin):
+    tag("vip", 1, 2)
+    for _click in range(2):
+        answer = admin.post("/users/erase/", {"counted": "1", "key": "k", "confirm": 1})
+    assert admin.get(answer.url).text.count("Users erased: 1.") == 1

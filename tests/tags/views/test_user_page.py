@@ -2,11 +2,13 @@
 
 import pytest
 
-from tags import converting, targets, user_edits, users
-from tags.erasure import erasing
+from tags import changes
+from tags.catalogue import conversions, targets
+from tags.erasure import requests
 from tags.models import Attribute, Change, Choice, Event, Tag
-from tags.store import changes, ids
+from tags.store import ids
 from tags.store.drafts import Draft
+from tags.users import records
 from tests.helpers import ADMIN, give, tag, who
 
 URL = "/users/?id=ann"
@@ -20,7 +22,7 @@ def pk(store):
 
 
 def held():
-    profile = users.profile("ann")
+    profile = records.profile("ann")
     return [t.name for t in profile.tags], {a.name: value for a, value in profile.attributes}
 
 
@@ -31,7 +33,7 @@ def retire():
     changes.apply(draft, ADMIN, "imported", name="today")
 
 
-@pytest.mark.parametrize("remove", [retire, lambda: erasing.erase(ADMIN, ["ann"])])
+@pytest.mark.parametrize("remove", [retire, lambda: requests.erase(ADMIN, ["ann"])])
 def test_no_edit_brings_a_user_back(admin, api, pk, remove):
     api.ok("POST", "/events/login", {"events": [{"user": "bob"}]})
     remove()
@@ -54,7 +56,7 @@ def test_no_edit_brings_a_user_back(admin, api, pk, remove):
 
 @pytest.mark.parametrize("standing", ["retired", "erased"])
 def test_a_user_is_added_or_brought_back_only_as_the_page_offered(admin, pk, standing):
-    retire() if standing == "retired" else erasing.erase(ADMIN, ["ann"])
+    retire() if standing == "retired" else requests.erase(ADMIN, ["ann"])
     assert "nothing was changed" in admin.post(URL, {"add_user": "unknown"}).text
     assert f'name="add_user" value="{standing}"' in admin.get(URL).text
     for _ in range(2):
@@ -83,7 +85,7 @@ def test_a_row_follows_a_rename_and_not_the_name(admin, pk):
 
 
 def test_what_was_converted_or_deleted_is_left_alone(admin, pk):
-    converting.convert(ADMIN, targets.named("attribute", "spend"), converting.Wish("choice"))
+    conversions.convert(ADMIN, targets.named("attribute", "spend"), conversions.Wish("choice"))
     for name in ("vip", "city"):
         targets.delete(ADMIN, targets.named_of_any_kind(name))
     assert "been converted" in admin.post(URL, {"set_value": pk["spend"], "value": "6"}).text
@@ -118,7 +120,7 @@ def test_nothing_is_created_unasked(admin, pk, form, said):
     + [(code, "choice") for code in ("007", "+8613800138000", "Paris")],
 )
 def test_the_kind_offered_for_a_new_attribute(text, kind):
-    assert user_edits.likely_kind(text) == kind
+    assert records.likely_type(text) == kind
 
 
 def test_an_edit_sent_again_does_not_overwrite_a_later_one(admin, pk):

@@ -1,0 +1,112 @@
+"""Adding and changing accounts. Without `by`, the actor is whoever is at the shell."""
+
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils.crypto import get_random_string
+from django.utils.translation import gettext as _
+
+from accounts import audit, throttle
+from accounts.models import Account
+from accounts.roles import Actor, Role
+from core.errors import Conflict, NotFound, Refusal, quoted
+
+_UNMISTAKABLE = "abcdefghjkmnpqrstuvwxyzABCDEFGHJKLMNPQRSTUVWXYZ23456789"
+
+
+def create(name: str, role: str, may_export: bool = False, *, by: Actor | None = None) -> str:
+    """Add an account and return its generated password."""
+    by = by or Actor.at_shell()
+    name = Account.normalize_username(name)  # As the sign-in form does.
+    account = Account(username=name, role=role, may_export=may_export and role == Role.OPERATOR)
+    _validate(account)
+    password = _generate_password(account)
+    try:
+        with transaction.atomic():
+            account.save()
+            audit.record(by, "account_added", name=name, role=role)
+            if account.may_export:
+                audit.record(by, "export_allowed", name=name)
+    except IntegrityError:
+        raise Conflict(
+            _("The account %s exists. For a new password, use reset-password.") % quoted(name),
+            field="name",
+        ) from None
+    return password
+
+
+def change(name: str, role: str, may_export: bool, *, by: Actor) -> None:
+    with transaction.atomic():
+        account = _locked(name, keeping_an_admin=role != Role.ADMIN)
+        was, could_export = account.role, account.may_export
+        account.role, account.may_export = role, may_export and role == Role.OPERATOR
+        _validate(account)
+        account.save(update_fields=["role", "may_export"])
+        if role != was:
+            audit.record(by, "role_changed", name=name, was=was, role=role)
+        if role == Role.OPERATOR and account.may_export != could_export:
+            audit.record(by, "export_allowed" if may_export else "export_disallowed", name=name)
+
+
+def deactivate(name: str, *, by: Actor) -> None:
+    """It is signed out at once. Only a new password brings it back, so no old session returns."""
+    with transaction.atomic():
+        account = _locked(name, keeping_an_admin=True)
+        if account.is_active:
+            account.is_active = False
+            account.save(update_fields=["is_active"])
+            audit.record(by, "account_deactivated", name=name)
+
+
+def reset_password(name: str, *, by: Actor | None = None) -> str:
+    """Also signs the account out, reactivates it and lifts any lock on signing in."""
+    by = by or Actor.at_shell()
+    hashed = Account()
+    password = _generate_password(hashed)  # Hashing is slow, so it comes before the lock.
+    with transaction.atomic():
+        account = _locked(name)
+        if not account.is_active:
+            audit.record(by, "account_reactivated", name=name)
+        account.password, account.is_active = hashed.password, True
+        account.save(update_fields=["password", "is_active"])
+        throttle.lift(name)
+        audit.record(by, "password_reset", name=name)
+    return password
+
+
+def save_password(account: Account, *, by: Actor) -> None:
+    """Store the password that has been set on `account`, and nothing else of it."""
+    with transaction.atomic():
+        account.save(update_fields=["password"])
+        audit.record(by, "password_changed", name=account.username)
+
+
+def _locked(name: str, *, keeping_an_admin: bool = False) -> Account:
+    # Every admin's row is locked, or two of them could remove each other at the same moment.
+    rows = Account.objects.select_for_update().order_by("pk")
+    admins = list(rows.filter(role=Role.ADMIN, is_active=True))
+    account = rows.filter(username=name).first()
+    if not account:
+        names = ", ".join(Account.objects.values_list("username", flat=True)[:20]) or _("none")
+        raise NotFound(
+            _("There is no account %(name)s. Accounts: %(names)s.")
+            % {"name": quoted(name), "names": names}
+        )
+    if keeping_an_admin and admins == [account]:
+        raise Conflict(
+            _("%s is the only active admin. Make another account an admin first.") % quoted(name)
+        )
+    return account
+
+
+def _validate(account: Account) -> None:
+    try:
+        account.full_clean(exclude=["password"], validate_unique=False)
+    except ValidationError as error:
+        field = "name" if "username" in error.message_dict else ""
+        raise Refusal(" ".join(error.messages), field=field) from error
+
+
+def _generate_password(account: Account) -> str:
+    password = get_random_string(16, _UNMISTAKABLE)
+    account.set_password(password)
+    return password

@@ -1,0 +1,223 @@
+"""A table of text cells, whichever kind of file it came from."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.translation import gettext as _
+from numpy.typing import NDArray
+
+from core.errors import Refusal, TooLarge, quoted
+from tags.bitmaps.bits import Integers
+from tags.formats.source import Findings
+from tags.store.match_keys import BLANKS, FORMULA
+
+Mask = NDArray[np.bool_]
+Arrays = Sequence[pa.Array]  # Some rows to be written, as one array for each column.
+# The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
+GUARD = r"^'('*[=+\-@])"
+BREAK = re.compile(r"(?<!\s)\s*[\t\n\r]\s*")  # From a run's start only, or it is quadratic.
+MAX_CELL = 131_072  # Characters. The `csv` module reads no longer one.
+MAX_NAMES = 100_000  # Tags in one file.
+HEAD_ROWS = 100  # How many rows are looked at to find the header, and kept as a sample.
+LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
+
+
+class Fraction(str):
+    """A workbook's numeric cell that has a decimal point."""
+
+    __slots__ = ()
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell.strip() for cell in self.cells if cell.strip()]
+
+
+def filled_cells(rows: Iterable[Row], at: int) -> list[str]:
+    """The cells of one column that are not blank, trimmed."""
+    return [cell for row in rows if at < len(row.cells) and (cell := row.cells[at].strip())]
+
+
+class Cells:
+    """A column as its distinct values, trimmed, and for each row the number of its value."""
+
+    def __init__(self, column: pa.Array, *, guarded: bool = False, unwrap: bool = False) -> None:
+        encoded = column.dictionary_encode()
+        self.readings: dict[str, Any] = {}  # What a column made of them, if it may need it again.
+        self.codes: NDArray[np.int32] = encoded.indices.to_numpy()
+        self.distinct = pc.utf8_trim_whitespace(encoded.dictionary)
+        if unwrap:
+            self.distinct = unwrapped(self.distinct)
+        if guarded and pc.any(pc.starts_with(self.distinct, "'")).as_py():
+            self.distinct = pc.replace_substring_regex(self.distinct, GUARD, r"\1")
+
+    @cached_property
+    def values(self) -> list[str]:
+        return [value.strip() for value in self.distinct.to_pylist()]
+
+
+def unwrapped(cells: pa.Array) -> pa.Array:
+    """Without invisible ends, and what keeps a spreadsheet from converting them: ="5", or `5."""
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        cells = pc.utf8_trim(cells, BLANKS)
+    if pc.any(pc.starts_with(cells, '="')).as_py():
+        cells = without_formulas(cells)
+    if pc.any(pc.starts_with(cells, "`")).as_py() and (
+        pc.all(pc.match_substring_regex(cells, "^(`[^`]*)?$")).as_py()
+    ):
+        cells = pc.utf8_slice_codeunits(cells, 1)
+    return cells
+
+
+def without_formulas(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(cells, f'{FORMULA}|^=""$', r"\1")
+
+
+@dataclass
+class Batch:
+    """Consecutive rows, with the line on which each begins."""
+
+    columns: list[pa.Array]
+    lines: Integers
+    share: float  # Of the file, read so far.
+    guarded: bool = False  # Its cells may begin with `GUARD`.
+    sheet: str = ""  # Only for the sheets that continue the first.
+    surplus: dict[int, list[str]] = field(default_factory=dict)  # Cells past the header, by row.
+    fractions: dict[int, Mask] = field(default_factory=dict)  # Which cells are `Fraction`s.
+    typed: bool = False  # Its cells were typed values, so no spreadsheet has wrapped them.
+    _cells: dict[int, Cells] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        for column in self.columns:
+            if column.nbytes > MAX_CELL and pc.max(pc.binary_length(column)).as_py() > MAX_CELL:
+                row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL), True).as_py()
+                if row >= 0:
+                    raise cell_too_long(self.place(row))
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], width: int, share: float, **fields: Any) -> "Batch":
+        """Short rows end in blank cells."""
+        surplus = {}
+        for index, (line, cells) in enumerate(rows):
+            if len(cells) < width:
+                cells.extend([""] * (width - len(cells)))
+            elif len(cells) > width and Row(line, cells[width:]).filled:
+                surplus[index] = cells[width:]
+        columns = [pa.array([row.cells[at] for row in rows], pa.string()) for at in range(width)]
+        lines = np.array([row.line for row in rows], np.int64)
+        fractions = {
+            at: np.array([type(row.cells[at]) is Fraction for row in rows]) for at in range(width)
+        }
+        return cls(columns, lines, share, surplus=surplus, fractions=fractions, **fields)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def cells(self, column: int) -> Cells:
+        if column not in self._cells:
+            cells = Cells(self.columns[column], guarded=self.guarded, unwrap=not self.typed)
+            self._cells[column] = cells
+        return self._cells[column]
+
+    def number_cells(self, column: int) -> Cells:
+        """A workbook's own numbers get an exponent, with which no mark stands for thousands."""
+        if column not in self.fractions or not self.fractions[column].any():
+            return self.cells(column)
+        marked = pc.binary_join_element_wise(self.columns[column], "E+0", "")
+        cells = pc.if_else(self.fractions[column], marked, self.columns[column])
+        return Cells(cells, guarded=self.guarded, unwrap=True)
+
+    def text(self, column: int, row: int) -> str:
+        return self.columns[column][row].as_py().strip()
+
+    def filled_rows(self) -> Mask:
+        filled = np.zeros(len(self), np.bool_)
+        filled[list(self.surplus)] = True
+        for column in self.columns:
+            filled |= mask(pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+        return filled
+
+    def without(self, rows: list[int]) -> "Batch":
+        return self.only(np.isin(np.arange(len(self)), rows, invert=True))
+
+    def only(self, rows: Mask) -> "Batch":
+        numbers = np.cumsum(rows) - 1
+        surplus = {int(numbers[row]): cell for row, cell in self.surplus.items() if rows[row]}
+        columns = [column.filter(rows) for column in self.columns]
+        fractions = {at: flags[rows] for at, flags in self.fractions.items()}
+        return replace(
+            self, columns=columns, lines=self.lines[rows], surplus=surplus, fractions=fractions
+        )
+
+    def place(self, row: int) -> str:
+        return place(int(self.lines[row]), self.sheet)
+
+
+def place(line: int, sheet: str) -> str:
+    if sheet:
+        return _("line %(line)s of the sheet %(sheet)s") % {"line": line, "sheet": sheet}
+    return _("line %s") % line
+
+
+def cell_too_long(where: str) -> TooLarge:
+    cause = _("On %(place)s: A cell has over %(limit)s characters. Shorten it.")
+    return TooLarge(cause % {"place": where, "limit": f"{MAX_CELL:,}"})
+
+
+@dataclass
+class Table:
+    names: list[str]  # Empty for a column that the header leaves unnamed.
+    headed: bool
+    sample: list[Row]
+    batches: Callable[[], Iterator[Batch]]  # Each call reads the file again.
+    exact: bool = False  # Its IDs are to be taken as written, however odd.
+    record: dict[str, str] | None = None  # Of rejected rows: how their original was read.
+    merged: Collection[int] = ()  # The columns in which some cell fills several rows.
+    types: Sequence[pa.DataType] = ()  # Each column's, if the file says. Text files do not.
+    findings: Findings = field(default_factory=Findings)  # Its source's. The importer sets it.
+
+    @classmethod
+    def from_arrow(
+        cls, schema: pa.Schema, read: Callable[[], Iterable[pa.RecordBatch]], rows: int = 0
+    ) -> "Table":
+        """Typed values, each in its one plain spelling. `rows`, if known, measures progress."""
+
+        def batches() -> Iterator[Batch]:
+            done = 0
+            for typed in filter(len, read()):
+                columns = list(map(_spelled, typed.columns, schema.names))
+                fractions = {
+                    at: mask(pc.match_substring_regex(columns[at], r"\.\d+$"))
+                    for at, type in enumerate(schema.types)
+                    if pa.types.is_floating(type) or pa.types.is_decimal(type)
+                }
+                lines = np.arange(done, done := done + len(typed)) + 1
+                share = min(done / rows, 1) if rows else 0
+                yield Batch(columns, lines, share, fractions=fractions, typed=True)
+
+        first = next(batches(), None)
+        head = [column[:HEAD_ROWS].to_pylist() for column in first.columns] if first else []
+        sample = [Row(line, list(row)) for line, row in enumerate(zip(*head, strict=True), 1)]
+        return cls(schema.names, True, sample, batches, exact=True, types=schema.types)
+
+
+def _spelled(values: pa.Array, name: str) -> pa.Array:
+    try:
+        return values.cast(pa.string()).fill_null("")
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        cause = _("The column %(name)s holds %(type)s, which cannot be imported. Leave it out.")
+        raise Refusal(cause % {"name": quoted(name), "type": values.type}) from None
+
+
+def mask(flags: pa.Array) -> Mask:
+    return flags.to_numpy(zero_copy_only=False)

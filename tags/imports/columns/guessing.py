@@ -1,0 +1,121 @@
+"""The kinds of column, and which of them a column is read as."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+
+from core.errors import Refusal, listing, quoted
+from tags.attribute_types import TYPES
+from tags.formats.table import Batch
+from tags.imports.columns.attributes import MAX_GUESSED, ChoiceColumn, PlainColumn, VotingColumn
+from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
+from tags.imports.columns.cells import without_nulls
+from tags.imports.columns.dates import DateColumn
+from tags.imports.columns.numbers import MaxColumn, MinColumn, NumberColumn, SumColumn
+from tags.imports.columns.tags import MaskColumn, TagColumn, TagsColumn
+from tags.query.names import name_key
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+# A guess takes the first that suits the column.
+_GUESSED = (TagColumn, DateColumn, NumberColumn, ChoiceColumn)
+_OTHERS = (SumColumn, MinColumn, MaxColumn, MaskColumn, SkippedColumn)
+_COLUMNS: dict[str, Any] = {column.kind: column for column in (*_GUESSED, TagsColumn, *_OTHERS)}
+_TYPED = {
+    TagColumn.kind: [pa.types.is_boolean],
+    DateColumn.kind: [pa.types.is_date, pa.types.is_timestamp],
+    NumberColumn.kind: [pa.types.is_integer, pa.types.is_decimal, pa.types.is_floating],
+}
+
+
+def kinds() -> dict[str, "StrOrPromise"]:
+    """What `--column NAME=KIND` takes, with labels. Every attribute type is among them."""
+    return {
+        **{column.kind: column.label for column in (TagColumn, TagsColumn)},
+        **{name: capfirst(each.label) for name, each in reversed(TYPES.items())},
+        **{column.kind: column.label for column in _OTHERS},
+    }
+
+
+def candidates(
+    heading: Heading, context: ImportContext, *, into: str, chosen: str, existing: Mapping[str, str]
+) -> tuple[list[Column], str]:
+    """The ways in which a column may be read, and why. Of several, `best` takes one.
+
+    `existing` has what each kind of target named `into` holds.
+    """
+    if chosen:
+        found, why = [_chosen_kind(chosen)], _("as you chose")
+    elif existing:
+        found = [holds or target for target, holds in sorted(existing.items(), reverse=True)]
+        why = _("it already exists")
+    else:
+        found, why = _possible_kinds(heading, into), ""
+    columns = [_COLUMNS.get(k, partial(PlainColumn, holds=k))(heading, context) for k in found]
+    for column in columns:
+        column.into, column.argument = into, chosen.partition(":")[2]
+        column.chosen, column.guessed = bool(chosen), not (chosen or existing)
+    if len(columns) > 1 and not existing and columns[0].holds_codes:
+        columns = [column for column in columns if not isinstance(column, VotingColumn)]
+    return columns, why
+
+
+def _chosen_kind(written: str) -> str:
+    name, colon, _argument = written.partition(":")
+    kind = name_key(name)
+    if kind not in kinds() or (colon and kind != MaskColumn.kind):
+        cause = _("There is no kind of column %(kind)s. The kinds are: %(kinds)s.")
+        raise Refusal(cause % {"kind": quoted(written), "kinds": listing(kinds())})
+    return kind
+
+
+def _possible_kinds(heading: Heading, into: str) -> list[str]:
+    """What a typed file says is not guessed again."""
+    typed = heading.type is not None
+    if found := [k for k, tests in _TYPED.items() if typed and any(t(heading.type) for t in tests)]:
+        return found
+    if name_key(into) in TagsColumn.usual_names:
+        return [TagsColumn.kind]
+    if heading.is_text:  # Unless it has too many values for a choice.
+        return [ChoiceColumn.kind, SkippedColumn.kind]
+    return [column.kind for column in _GUESSED]
+
+
+def is_filled(batch: Batch, index: int) -> bool:
+    return bool(pc.any(pc.not_equal(without_nulls(batch.cells(index).distinct), "")).as_py())
+
+
+def best(columns: Sequence[Column], *, filled: bool) -> tuple[Column, str, str]:
+    """The best candidate once all have seen the rows, why it is left out if it is, and a note."""
+    found = _suited(columns) if filled else None
+    passed_over = columns[: columns.index(found)] if found else columns
+    near = (column for column in passed_over if column.tally.fitting > column.tally.misfits)
+    objection = next((column.objection for column in near if column.objection), "")
+    if found:
+        note = _("The column %(name)s is read as a %(kind)s: %(why)s.")
+        kind = kinds()[found.kind].lower()
+        details = {"name": quoted(found.name), "kind": kind, "why": objection}
+        return found, "", objection and note % details
+    most = next((c.most for c in columns if isinstance(c, ChoiceColumn)), MAX_GUESSED)
+    why = _("it has over %s different values, or long text") % f"{most:,}"
+    skipped = SkippedColumn(columns[0].heading, columns[0].context)
+    return skipped, objection or (why if filled else _("it is empty")), ""
+
+
+def _suited(columns: Sequence[Column]) -> Column | None:
+    suited = [column for column in columns if column.suits]
+    number = next((column for column in suited if isinstance(column, NumberColumn)), None)
+    # Ones and zeros with a rare 2 are counts, not answers with a mistake.
+    tag = suited[0] if suited and isinstance(suited[0], TagColumn) else None
+    if number and tag and number.tally.misfits < tag.tally.misfits:
+        return number
+    if not suited and any(column.possible and column.tally.mostly for column in columns):
+        # Only a value of another sort spoils it, so it is kept however many values it has.
+        suited = [column for column in columns if isinstance(column, ChoiceColumn)]
+    return next(iter(suited), None)

@@ -1,0 +1,133 @@
+"""How to settle each of the importer's refusals: the option, as a flag and as a page's control."""
+
+from django.utils.translation import gettext_lazy as _
+
+from tags.formats.source import Remedy
+
+LOOKALIKES = Remedy(
+    "lookalikes",
+    _("Use --lookalikes same if they are those users, or --lookalikes new if they are not."),
+    _("Say which under “IDs that nearly match”."),
+)
+ID_COLUMN = Remedy(
+    "id_column",
+    _("Name the column of user IDs with --id-column NAME."),
+    _("Choose the column of user IDs under “ID column”."),
+)
+OTHER_TAG = Remedy("tag", _("Check --tag."), _("Check the name under “Tag”."))
+REPEATS = Remedy(
+    "repeats",
+    _(
+        "Correct the file, use --repeats last to keep each user's last value, or use"
+        " --skip-bad-rows to leave out such rows."
+    ),
+    _(
+        "Correct the file, choose “The last row wins” under “If a user's rows differ”, or tick"
+        " “Leave out bad rows”."
+    ),
+)
+REPEATED_NUMBERS = Remedy(
+    "repeats",
+    _(
+        "Use --repeats last to keep each user's last value, or combine the rows with --column"
+        " NAME=sum, min or max."
+    ),
+    _(
+        "Choose “The last row wins” under “If a user's rows differ”, or read the column as the"
+        " sum, least or greatest of a user's rows."
+    ),
+)
+LOG = Remedy(
+    "read_as",
+    _(
+        "Read it as a log with --event NAME or --event-column NAME. If it is a table of users,"
+        " use --repeats last."
+    ),
+    _("If it is a table of users, choose “The last row wins” under “If a user's rows differ”."),
+)
+TOTALS = Remedy(
+    "totals",
+    _("Use --totals add to combine the two, or --totals replace to keep only this file's."),
+    _("Say what happens under “This file's totals”."),
+)
+TOTALS_AGAIN = Remedy(
+    "totals",
+    _("To count them a second time, use --totals add-again."),
+    _("To count them a second time, say so under “This file's totals”."),
+)
+TAG_LISTS = Remedy(
+    "tags",
+    _("Use --tags add to leave it, or --tags replace to take it away."),
+    _("Say what happens under “A column of tags”."),
+)
+EVENT = Remedy("event", _("Name the event with --event NAME."), _("Name it under “Event”."))
+EVENT_COLUMN = Remedy(
+    "event_column", _("Check --event-column."), _("Choose another under “Event column”.")
+)
+DATE_COLUMN = Remedy(
+    "date_column",
+    _("Name the column with --date-column NAME, or give one day for all with --day DATE."),
+    _("Choose one under “Date column”, or fill in “One day for all”."),
+)
+DAY = Remedy("day", _("Give the day as in --day 2024-03-01."), _("Fill in “One day for all”."))
+DATE_ORDER = Remedy(
+    "date_order",
+    _("Use --date-order dmy if the day comes first, mdy if the month, or ymd if the year."),
+    _("Say which under “Dates”."),
+)
+DECIMAL = Remedy(
+    "decimal",
+    _("Name the decimal mark with --decimal point or --decimal comma."),
+    _("Say which under “Decimal mark”."),
+)
+RETIRE = Remedy(
+    "retire_absent",
+    _("Leave out --retire-absent."),
+    _("Untick “Retire the users who are not in the file”."),
+)
+BAD_ROW = Remedy(
+    "skip_bad_rows",
+    _("To import the other rows, use --skip-bad-rows."),
+    _("To import the other rows, tick “Leave out bad rows”."),
+)
+BAD_VALUE = Remedy(
+    "columns",
+    _("Correct the file, use --skip-bad-rows, or choose another kind with --column NAME=KIND."),
+    _("Correct the file, tick “Leave out bad rows”, or read this column another way."),
+)
+MISFIT = Remedy(
+    "columns",
+    _("Otherwise correct the file, or use --skip-bad-rows."),
+    _("Otherwise correct the file, or tick “Leave out bad rows”."),
+)
+OTHER_KIND = Remedy(
+    "columns",
+    _("Otherwise give the column another name with --into COLUMN=NAME."),
+    _("Otherwise read this column another way."),
+)
+MASK = Remedy(
+    "columns",
+    _("Name them from the lowest, as in --column flags=mask:player,leader."),
+    _("Name them from the lowest, with commas between."),
+)
+DAY_NUMBERS = Remedy(
+    "columns",
+    _(
+        "If they are dates, format them as dates and save the file again. Otherwise use"
+        " --column NAME=number."
+    ),
+    _(
+        "If they are dates, format them as dates and save the file again. Otherwise choose"
+        " “Number” for this column."
+    ),
+)
+CURRENCIES = Remedy(
+    "columns",
+    _("Convert them to one, or take the amounts as they are with --column NAME=number."),
+    _("Convert them to one, or choose “Number” to take the amounts as they are."),
+)
+KIND = Remedy(
+    "columns",
+    _("Correct the file, or read the column another way with --column NAME=KIND."),
+    _("Correct the file, or choose another way to read this column."),
+)

@@ -1,0 +1,98 @@
+"""Choices made for a set of columns, kept for the next file that has them.
+
+Only what the columns mean is kept. What else removes, overwrites or leaves out is asked anew.
+"""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from core.errors import quoted
+from tags.formats.table import Table
+from tags.imports.options import TagLists
+from tags.imports.reports import Layout
+from tags.models import Recipe
+from tags.query.names import name_key
+
+_WAYS = ("id_column", "date_order", "decimal")
+_OF_COLUMNS = ("columns", "into")
+_OF_LOGS = ("event", "event_column", "date_column")
+
+
+def recall(table: Table, layout: Layout) -> Layout:
+    """If asked to, fill in the options that are open, and say what was filled in."""
+    if not table.headed:
+        return layout
+    keys = sorted(name_key(name) for name in table.names if name)
+    layout = replace(layout, columns_key=hashlib.sha256(json.dumps(keys).encode()).hexdigest())
+    options = layout.options
+    recipe = Recipe.objects.filter(key=layout.columns_key).first() if options.as_before else None
+    if recipe is None:
+        return layout
+    kept = dict(recipe.choices)
+    spelled = {name_key(name): name for name in layout.names}
+    for name in kept.keys() & _OF_COLUMNS:
+        kept[name] = {
+            spelled[key]: v for c, v in kept[name].items() if (key := name_key(c)) in spelled
+        }
+    taken = {name: kept[name] for name in _WAYS if name in kept and not getattr(options, name)}
+    if not options.is_list:
+        if not options.is_log:
+            taken |= {name: kept[name] for name in _OF_LOGS if name in kept}
+        elif "date_column" in kept and not options.date_column:
+            taken["date_column"] = kept["date_column"]
+        if "tags" in kept and options.tags not in TagLists.values:
+            taken["tags"] = kept["tags"]
+        for name in _OF_COLUMNS:
+            mine = {*map(name_key, getattr(options, name)), name_key(options.id_column)}
+            if more := {c: v for c, v in kept.get(name, {}).items() if name_key(c) not in mine}:
+                taken[name] = more
+    merged = {name: taken[name] | getattr(options, name) for name in _OF_COLUMNS if name in taken}
+    return replace(layout, options=replace(options, **taken | merged), recalled=_described(taken))
+
+
+def keep(layout: Layout) -> None:
+    """Call in the transaction of an import that has succeeded."""
+    if not are_replaced(layout):
+        return
+    if choices := _choices(layout):
+        Recipe.objects.update_or_create(key=layout.columns_key, defaults={"choices": choices})
+    else:
+        Recipe.objects.filter(key=layout.columns_key).delete()
+
+
+def are_replaced(layout: Layout) -> bool:
+    """Whether this import's choices will take the place of those kept for its columns."""
+    return bool(layout.columns_key and (layout.options.tag is None or _choices(layout)))
+
+
+def _choices(layout: Layout) -> dict[str, Any]:
+    options = layout.options
+    names = [*_WAYS, *(() if options.day else (*_OF_COLUMNS, *_OF_LOGS))]
+    if options.tags in TagLists.values and layout.index_of("tags") is not None:
+        names.append("tags")
+    return {name: getattr(options, name) for name in names if getattr(options, name)}
+
+
+def _described(choices: dict[str, Any]) -> list[str]:
+    wording = {
+        "id_column": _("IDs in %s"),
+        "date_order": _("dates in the order %s"),
+        "decimal": _("the decimal mark %s"),
+        "event": _("a log of %s"),
+        "event_column": _("events in %s"),
+        "date_column": _("dates in %s"),
+    }
+    said = [wording[name] % quoted(value) for name, value in choices.items() if name in wording]
+    phrases = {"columns": _("%(column)s as %(to)s"), "into": _("%(column)s into %(to)s")}
+    for name, phrase in phrases.items():
+        for column, value in choices.get(name, {}).items():
+            said.append(phrase % {"column": quoted(column), "to": quoted(value)})
+    if choices.get("tags") == TagLists.REPLACE:
+        said.append(_("tags that a cell omits are taken away"))
+    elif "tags" in choices:
+        said.append(_("tags are only added"))
+    return said

@@ -1,0 +1,22 @@
+"""The query language's functions. A new one is a module here, and an entry in this table."""
+
+from tags.query import spec
+from tags.query.functions.combinations import AtLeast, Only
+from tags.query.functions.events import Days, Did, First, Latest, Streak
+from tags.query.functions.saved import InHoldout, InSegment, InSnapshot
+
+# Those that other code builds for itself.
+__all__ = ["AtLeast", "Did", "First", "InHoldout", "InSegment", "InSnapshot", "Streak"]
+
+FUNCTIONS = spec.table(
+    InSegment,
+    InSnapshot,
+    InHoldout,
+    Did,
+    First,
+    Latest,
+    Days,
+    Streak,
+    AtLeast,
+    Only,
+)

@@ -1,0 +1,112 @@
+"""Asking who matches a query. Each call, or each `reading` block around several, is one moment."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import compress
+
+from django.utils.translation import gettext as _
+
+from core.database import batches, reading
+from core.errors import quoted
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import SHIFT, SPAN
+from tags.engines import current_engine
+from tags.query import functions, tree
+from tags.query.compiler import Compiler
+from tags.query.program import Op, Program
+from tags.query.tree import Query
+from tags.store import blobs, chunk_lists, chunks, ids, programs
+from tags.store.catalogue import BadQuery, SqlCatalogue, refusing
+from tags.store.stamps import State
+
+_LOGIC = {Op.AND: operator.and_, Op.XOR: operator.xor, Op.AND_NOT: operator.gt}
+
+
+@dataclass
+class Counts:
+    counts: list[int]
+    total: int  # All users.
+
+
+def count_each(queries: Sequence[Query]) -> Counts:
+    def counts(program: Program, state: State | None) -> Counts:
+        lists = chunk_lists.current(program.sources, state)
+        return Counts(current_engine().totals(program, lists), lists[0].size)
+
+    return programs.run(queries, counts)
+
+
+def count(query: Query) -> int:
+    return count_each([query]).counts[0]
+
+
+def members(query: Query, among: Bitmap | None = None) -> Bitmap:
+    """With `among`, only the chunks that hold those users are computed."""
+    with reading():
+        program = programs.run([query], lambda program, _state: program)
+        manifest = chunks.manifest(program.sources, None if among is None else among.chunks)
+        found = Bitmap(
+            (number, bits.fastest()) for number, bits in current_engine().members(program, manifest)
+        )
+    return found if among is None else among & found
+
+
+def check(query: Query, user_ids: Sequence[str]) -> list[bool]:
+    """For each clean ID, whether it is in the audience."""
+    if len(user_ids) == 1:
+        return check_each([query], user_ids[0])
+    with reading():
+        positions = ids.find(user_ids)
+        found = members(query, Bitmap.of(positions[positions != ids.UNKNOWN]))
+    return [at & (SPAN - 1) in found.chunk(at >> SHIFT) for at in positions.tolist()]
+
+
+def check_each(queries: Sequence[Query], user_id: str) -> list[bool]:
+    """For each query, whether the clean ID is in its audience."""
+    return programs.run(queries, partial(_holding, user_id))
+
+
+def exists(user_id: str) -> bool:
+    return check(tree.Everyone(), [user_id])[0]
+
+
+def segments_of(user_id: str) -> list[str]:
+    """The names of the segments that have the clean ID, in order. An unknown ID is in none."""
+
+    def holding(compiled: tuple[list[str], Program], state: State | None) -> list[str]:
+        names, program = compiled
+        return list(compress(names, _holding(user_id, program, state)))
+
+    return programs.using(_all_segments, _all_segments, holding, lasting=True)
+
+
+def _all_segments(catalogue: SqlCatalogue) -> tuple[list[str], Program]:
+    """Their names, and a program with an output for each."""
+    names, compiler, wires = catalogue.segment_names(), Compiler(catalogue), []
+    for name in names:
+        try:
+            with refusing():
+                wires.append(compiler.wire_apart(functions.InSegment(name)))
+        except BadQuery as error:  # Leaving it out would tell that the user is not in it.
+            said = _("The segment %(name)s no longer works, so change or delete it. %(why)s")
+            raise BadQuery(said % {"name": quoted(name), "why": error.reason}, 0) from None
+    return names, compiler.circuit.program(wires)
+
+
+def _holding(user_id: str, program: Program, state: State | None) -> list[bool]:
+    """For each output, whether it has one user. That is too little work to send to an engine."""
+    # A user keeps their position, so it need not be read at the same moment as the digests.
+    number, offset = divmod(ids.locate(user_id), SPAN)  # An unknown ID's number is no chunk's.
+    digests = chunks.digests_in(number, program.sources, state)
+    some_at_a_time = map(blobs.by_digest, batches(digests, blobs.CHUNKS_PER_LOAD))
+    inside = [offset in bits for loaded in some_at_a_time for bits in loaded]
+    value, either = inside.__getitem__, Op.OR
+    for op, operands in program.steps:
+        if op is either:
+            inside.append(True in map(value, operands))
+        else:
+            a, b = operands
+            inside.append(_LOGIC[op](inside[a], inside[b]))
+    return list(map(value, program.outputs))

@@ -1,0 +1,211 @@
+"""What the builder shows: an outline's lines, each with its controls, fault and counts.
+
+The page sends all that was done since its conditions were last drawn, and names lines by the paths
+they were drawn with. So a request can be repeated, or replaced by a later one, and nothing is lost
+or done twice.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from django.utils.translation import gettext as _
+
+from core.errors import Refusal
+from tags.query import outline, sentences, tree
+from tags.query.functions import FUNCTIONS
+from tags.query.outline import Block, Mode, Row
+from tags.query.sentences import Sentence
+from tags.query.spec import Function
+from tags.query.tree import Query
+from tags.store import unknown_values
+from tags.store.catalogue import BadQuery, SqlCatalogue, program_for, refusing
+from tags.store.unknown_values import value_key
+
+# What a request raises when its outline, paths or clicks are not those that the page was sent.
+_MISFITS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
+
+
+@dataclass
+class Line:
+    """After a fault its node keeps the last good state, and its sentence what was typed."""
+
+    node: Row | Block
+    sentence: Sentence
+    fault: str = ""
+    attribute: int | None = None  # Whose histogram goes under it.
+    drawn_at: str | None = None  # Its path on the page that was edited.
+    path: str = ""  # Such as "0-2". The outermost group's is "".
+    children: list["Line"] = field(default_factory=list)
+    alone: Query | None = None
+    running: Query | None = None  # Its group as far as this line.
+    narrows: bool = True  # In "all of" and "none of" groups, the running count can only fall.
+    count: int | None = None
+    remaining: int | None = None
+    empties: bool = False
+    unknown: list[str] = field(default_factory=list)  # Values that its attribute has never had.
+
+    @property
+    def template(self) -> str:
+        """A condition without a sentence has a partial that is named after its class."""
+        if isinstance(self.node, Block):
+            return "builder/conditions.html#group"
+        partial = "sentence" if self.sentence.pieces else type(self.node.condition).__name__
+        return f"builder/conditions.html#{partial}"
+
+    @property
+    def has_controls(self) -> bool:
+        if isinstance(self.node, Block):
+            return self.node.mode is Mode.SOME
+        return any(piece.field for piece in self.sentence.pieces)
+
+    @property
+    def least(self) -> str:
+        """What stands in an "at least" group's field."""
+        return self.sentence.state.get("least", str(getattr(self.node, "least", "")))
+
+    def walk(self) -> Iterator["Line"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def has_faults(self) -> bool:
+        return any(line.fault and line.has_controls for line in self.walk())
+
+    def queries(self) -> list[Query]:
+        return [query for line in self.walk() for query in (line.alone, line.running) if query]
+
+    def fill(self, counts: Iterator[int]) -> None:
+        """`counts` follows the order of `queries`."""
+        for line in self.walk():
+            line.count = next(counts) if line.alone else None
+            line.remaining = next(counts) if line.running else None
+        for line in self.walk():
+            if emptying := next((c for c in line.children if c.narrows and c.remaining == 0), None):
+                emptying.empties = True
+
+
+class Builder:
+    """One request's outline. Lines are kept by node, so that typing moves with its line."""
+
+    def __init__(self) -> None:
+        self.root = Block()
+        self._catalogue = SqlCatalogue()
+        self._lines: dict[int, Line] = {}
+
+    def edit(self, form: Mapping[str, str], clicks: Sequence[str], retyped: Block | None) -> None:
+        """Take the outline that was drawn, or the one typed since, then its fields and clicks."""
+        try:
+            with refusing():
+                drawn = outline.from_json(json.loads(form["outline"]))
+                if not isinstance(drawn, Block):
+                    raise TypeError(drawn)
+                root = retyped or drawn
+                nodes = outline.counterparts(drawn, root)
+                # Scripts send the fields as one, since Django takes only 1,000 in a request.
+                self._take_fields(nodes, {**form, **json.loads(form.get("fields", "{}"))})
+                self._take_clicks(root, nodes, clicks)
+        except _MISFITS as error:
+            raise Refusal(_("This page is out of date. Reload it and try again.")) from error
+        self.root = root
+        for path, node in nodes.items():
+            if node:
+                self._line(node).drawn_at = path
+
+    def lines(self) -> Line:
+        """The outermost group, ready to be counted and drawn."""
+        values = unknown_values.values_in(self.root.query() or tree.Everyone())
+        top, missing = self._placed(self.root, ""), unknown_values.unknown(values)
+        for line in top.walk():
+            match line.node:
+                case Row(tree.HasValue(name, texts)):
+                    line.unknown = [text for text in texts if value_key(name, text) in missing]
+        return top
+
+    def _line(self, node: Row | Block) -> Line:
+        if id(node) not in self._lines:
+            sentence = Sentence(self._catalogue.today(), FUNCTIONS.values())
+            self._lines[id(node)] = Line(node, sentence)
+        return self._lines[id(node)]
+
+    def _placed(self, node: Row | Block, path: str) -> Line:
+        line = self._line(node)
+        line.path, line.alone = path, node.query()
+        if isinstance(node, Row):
+            self._write(line, node.condition)
+            return line
+        for index, running in enumerate(node.running()):
+            child = self._placed(node.items[index], f"{path}-{index}".lstrip("-"))
+            child.running, child.narrows = running, node.mode in (Mode.ALL, Mode.NONE)
+            line.children.append(child)
+        return line
+
+    def _write(self, line: Line, condition: tree.Condition) -> tree.Condition:
+        """Write its sentence, if it has one. Returns the condition that its controls make."""
+        line.sentence.restart()
+        match condition:
+            case Function():
+                return condition.sentence(line.sentence, self._catalogue)
+            case tree.HasValue(values=texts) if len(texts) > sentences.MOST_VALUES:
+                pass
+            case tree.Named(refers_to="attribute") if self._catalogue.knows(condition):
+                if scale := self._catalogue.type(condition).scale:
+                    line.attribute = self._catalogue.target(condition)
+                    return scale.sentence(condition, line.sentence)
+        return condition
+
+    def _take_fields(
+        self, nodes: Mapping[str, Row | Block | None], fields: Mapping[str, object]
+    ) -> None:
+        """A condition's fields are named like `c0-2.test`, and a group's like `least-0`."""
+        own: dict[str, dict[str, str]] = defaultdict(dict)
+        for name, value in fields.items():
+            prefix, _dot, rest = name.partition(".")
+            own[prefix][rest] = str(value)
+        for path, node in nodes.items():
+            if node and (sent := own[f"c{path}" if isinstance(node, Row) else f"least-{path}"]):
+                state = self._line(node).sentence.state
+                state |= sent if isinstance(node, Row) else {"least": sent[""]}
+                self._settle(node)
+
+    def _take_clicks(
+        self, root: Block, nodes: dict[str, Row | Block | None], clicks: Sequence[str]
+    ) -> None:
+        unlisted: dict[str, set[int]] = defaultdict(set)
+        for click in clicks:
+            verb, place, argument = click.split(":", 2)
+            node = nodes[place]
+            path = next((path for path, each in root.walk() if each is node), None)
+            if node is None or path is None or verb in ("typed", "chosen"):
+                continue  # The line is gone, or its fields say it all.
+            if verb not in ("list", "unlist"):
+                outline.edit(root, verb, path, argument)
+                nodes[place] = root.at(path) if verb == "replace" else node
+                continue
+            line = self._line(node)
+            self._write(line, root.at(path).condition)
+            if verb == "list":
+                line.sentence.add_value()
+            elif (index := int(argument)) not in unlisted[place]:
+                line.sentence.remove_value(index - sum(n < index for n in unlisted[place]))
+                unlisted[place].add(index)
+            self._settle(node)
+
+    def _settle(self, node: Row | Block) -> None:
+        """Carry what stands in its controls into the node, if that can be counted."""
+        line = self._line(node)
+        line.fault = ""
+        try:
+            with refusing():
+                if isinstance(node, Block):
+                    node.least = sentences.whole_number(line.sentence.state["least"], 0)
+                    return
+                condition = self._write(line, node.condition)
+                if line.sentence.fault:
+                    raise line.sentence.fault
+            if condition != node.condition:
+                program_for([condition])
+                node.condition = condition
+        except BadQuery as error:
+            line.fault = error.reason

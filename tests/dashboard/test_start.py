@@ -1,0 +1,89 @@
+import re
+from datetime import date
+
+import numpy as np
+import pytest
+
+from core.filters import share
+from dashboard.demo import install, population
+from tags.bitmaps.bits import SPAN
+from tags.models import Installation, Segment
+from tests.helpers import bitsift, count, run_jobs
+
+
+def test_the_first_sign_in_confirms_the_time_zone(admin, settings):
+    settings.BITSIFT_TIME_ZONE = ""
+    assert admin.get("/").url == "/time-zone/"
+    assert admin.post("/time-zone/", {"zone": "Mars/Olympus"}).status_code == 200
+    admin.post("/time-zone/", {"zone": "Asia/Shanghai"})
+    home = admin.get("/").text
+    assert "Times in Asia/Shanghai" in home and "Try demo data" in home and "Import a file" in home
+
+
+def test_demo_data_comes_with_a_banner_and_goes_again(admin, monkeypatch):
+    monkeypatch.setattr(install, "USERS", 3000)
+    admin.post("/demo/")
+    admin.post("/demo/")
+    run_jobs()
+    assert count("ALL") == 3000
+    assert "generated demo data" in admin.get("/demo/", follow=True).text
+    admin.post("/start-empty/")
+    assert count("ALL") == 0 and not Segment.objects.exists() and not Installation.get().demo
+
+
+def test_real_data_cannot_be_emptied(admin, api):
+    api.ok("POST", "/users", {"ids": [1]})
+    admin.post("/start-empty/")
+    assert count("ALL") == 1
+
+
+def test_demo_tags_go_together(store):
+    bitsift("demo", "--users", 20_000)
+    assert count("vip") > 0 == count("vip AND NOT paid")
+    assert count("paid AND active") / count("active") > 1.2 * count("paid") / 20_000
+    assert all(count(f'segment("{segment.name}")') for segment in Segment.objects.all())
+
+
+def test_demo_events_agree_with_the_tags(store):
+    bitsift("demo", "--users", 5000)
+    for pair in [
+        "paid XOR did(purchase)",
+        "paid XOR spend > 0",
+        "new XOR first(login, last 30 days)",
+        "new XOR signup > today-30",
+        "active XOR did(login, last 7 days)",
+        "churned XOR NOT did(login, last 30 days)",
+    ]:
+        assert count(pair) == 0, pair
+    assert count("did(login, today-179)") > 0 == count("did(login, today-999..today-180)")
+    cohort = "first(login, today-120..today-91) AND did(login, {})"
+    assert count(cohort.format("today-90..today-61")) > count(cohort.format("last 30 days")) > 0
+
+
+@pytest.mark.slow
+def test_a_large_demo_repeats_whole_chunks(store):
+    users = 5 * SPAN + 10
+    draft = population.draft_of(users, date(2024, 3, 1), lambda done: None)
+    assert np.array_equal(draft.named.positions(), np.arange(1, users + 1))
+    logins = draft.assignment("event", "login").users
+    assert logins == draft.named and logins.chunk(4) is logins.chunk(1)
+
+
+def test_demo_days_leave_the_time_zone_open(store):
+    bitsift("demo", "--users", 1)
+    assert count("did(login)") == 1 and not Installation.get().event_zone
+
+
+def test_the_footer_names_the_engine(engine, admin):
+    assert re.search(
+        "Redis (Cluster )?engine<" if engine else "Embedded engine<", admin.get("/tags/").text
+    )
+
+
+def test_a_share_never_rounds_to_nobody_or_everybody():
+    shares = [share(part, 10**6) for part in (0, 1, 123_456, 10**6 - 1, 10**6)]
+    assert shares == ["0%", "<0.1%", "12.3%", ">99.9%", "100%"]
+
+
+def test_the_migrations_match_the_models(store):
+    assert "No changes" in bitsift("makemigrations", "--check", "--dry-run")

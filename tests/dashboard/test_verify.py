@@ -1,0 +1,63 @@
+import io
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from core.database import execute
+from tags.segments import saved
+from tags.store import blobs
+from tests.helpers import ADMIN, bitsift, give, tag
+
+VIP = "(SELECT id FROM tags_target WHERE name = 'vip')"
+ITS_BYTES = f"digest IN (SELECT digest FROM tags_chunk WHERE target = {VIP})"
+
+
+@pytest.fixture
+def filled(api):
+    tag("vip", 1, 2, 3)
+    give("ann", plan="gold")
+    give("2", plan="free")
+    saved.save(ADMIN, "s", "vip")
+    api.ok("POST", "/events/login", {"events": [{"user": 1}]})
+    gift = {"type": "gift", "id": "g", "user": 1, "amount": 5}
+    api.ok("POST", "/rooms/r/events", {"events": [gift]})
+    assert bitsift("verify") == "No faults found.\n"
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (f"UPDATE tags_blob SET codec = 'words' WHERE {ITS_BYTES}", "are altered"),
+        (f"DELETE FROM tags_blob WHERE {ITS_BYTES}", "are missing"),
+        (f"UPDATE tags_chunk SET span = 9 WHERE target = {VIP}", "stored size is wrong"),
+        ("UPDATE tags_target SET size = 9", "not that of its chunks"),
+        ("DELETE FROM tags_choice WHERE name = 'gold'", "“plan”, chunk 4096: its parts disagree"),
+        ("DELETE FROM tags_chunk WHERE part > 20000000", "“login”, chunk 0: its parts disagree"),
+        ("DELETE FROM tags_identifier", "some users have no ID"),
+        ("UPDATE tags_segment SET query = 'gone'", "“gone”"),
+        ("UPDATE leaderboard_room SET viewers = 2", "The room “r”"),
+        ("UPDATE leaderboard_gift SET amount = 6", "The room “r”"),
+    ],
+)
+def test_each_kind_of_damage_is_named(filled, damage, said):
+    execute(damage)
+    with pytest.raises(CommandError, match="Faults found"):
+        call_command("verify", stdout=(out := io.StringIO()))
+    assert said in out.getvalue()
+
+
+def test_a_damaged_chunk_is_an_error_and_never_a_count(filled, engine, api):
+    execute(f"UPDATE tags_blob SET data = substr(data, 1, 18) WHERE {ITS_BYTES}")
+    blobs.forget_cached()
+    query = "vip AND NOT plan = free"
+    assert "bitsift verify" in api.refused(500, "POST", "/count", {"query": query})
+    with pytest.raises(CommandError, match="bitsift verify"):
+        bitsift("count", query)
+
+
+def test_a_retired_user_needs_an_id_too(filled, tmp_path):
+    (tmp_path / "all.csv").write_text("id\n1\n")
+    bitsift("import", tmp_path / "all.csv", "--retire-absent")
+    execute("DELETE FROM tags_identifier")
+    with pytest.raises(CommandError, match="Faults found: 1"):
+        bitsift("verify")

@@ -1,0 +1,1 @@
+from tests.tags.imports.conftest import blocks, load, refused  # noqa: F401
