@@ -9,8 +9,9 @@ from tags.attribute_types.base import AttributeType, Values
 from tags.attribute_types.choice import CHOICE
 from tags.attribute_types.date import DATE
 from tags.attribute_types.number import NUMBER
+from tags.attribute_types.text import TEXT
 
-__all__ = ["CHOICE", "DATE", "NUMBER", "TYPES", "AttributeType", "Values"]
+__all__ = ["CHOICE", "DATE", "NUMBER", "TEXT", "TYPES", "AttributeType", "Values"]
 
 # By `Target.holds`. Where a value would suit several types, the last is suggested.
-TYPES: dict[str, AttributeType[Any]] = {each.name: each for each in (CHOICE, NUMBER, DATE)}
+TYPES: dict[str, AttributeType[Any]] = {each.name: each for each in (CHOICE, TEXT, NUMBER, DATE)}

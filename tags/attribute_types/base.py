@@ -43,11 +43,13 @@ class Draft(Protocol):
 
     def measure(self, name: str, holds: str, positions: Integers, numbers: Numbers) -> None: ...
 
+    def write_texts(self, name: str, positions: Integers, texts: Texts) -> None: ...
+
 
 class AttributeType(ABC, Generic[V]):
     """Outside its type a value is text. `V` is the form that the type stores.
 
-    Every type takes IS SET. `lists_values` adds = and IN, and a `scale` adds those and ranges.
+    Every type takes IS SET. `lists_values` or `keeps_text` adds = and IN, and a `scale` ranges too.
     """
 
     name: str  # As in `Target.holds`, `--column NAME=KIND` and `convert`. Up to 10 characters.
@@ -55,6 +57,7 @@ class AttributeType(ABC, Generic[V]):
     hint: "StrOrPromise" = ""  # Beside the label in the Convert dialog.
     widget = "text"  # The input on a user's page: text, number or date.
     lists_values = False  # Each value is a `Choice`, which pages and pickers list.
+    keeps_text = False  # Its values are in blocks, and are private unless an admin says otherwise.
     scale: Scale | None = None  # How queries compare its values, if they have an order.
 
     @abstractmethod
@@ -85,8 +88,8 @@ class AttributeType(ABC, Generic[V]):
         """The values of everyone in one chunk."""
 
     @abstractmethod
-    def value_in(self, parts: Sequence[int], names: Names) -> str:
-        """As shown, the value of a user who is in these parts."""
+    def value_in(self, parts: Parts, names: Names) -> str:
+        """As shown, the value of one user, given `chunks.parts_holding` them."""
 
     @abstractmethod
     def cells(self, parts: Iterable[tuple[int, Bits]], names: Names, users: Bits) -> Cells:
@@ -123,7 +126,7 @@ class OrderedType(AttributeType[int]):
         numbers = planes.join(parts, parts[0].offsets())
         return Values(positions_of(number, parts[0]), *_distinct(numbers))
 
-    def value_in(self, parts: Sequence[int], names: Names) -> str:
+    def value_in(self, parts: Parts, names: Names) -> str:
         return self.show(planes.value_in(parts))
 
     def cells(self, parts: Iterable[tuple[int, Bits]], names: Names, users: Bits) -> Cells:

@@ -1,7 +1,7 @@
 """Choices: each value has a name, and a bitmap of its users."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 
@@ -34,7 +34,7 @@ class ChoiceType(AttributeType[str]):
         codes = np.repeat(np.arange(len(held)), [len(bits) for bits in held.values()])
         return Values(positions, codes, list(held))
 
-    def value_in(self, parts: Sequence[int], names: Names) -> str:
+    def value_in(self, parts: Parts, names: Names) -> str:
         return names[max(parts)]
 
     def cells(self, parts: Iterable[tuple[int, Bits]], names: Names, users: Bits) -> Cells:

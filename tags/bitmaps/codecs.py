@@ -7,6 +7,7 @@ import numpy as np
 from blake3 import blake3
 from pyroaring import BitMap
 
+from tags.bitmaps import valued
 from tags.bitmaps.bits import MOST_AS_ROARING, NONE, SPAN, WORD, WORDS, Bits
 
 WORDS_CODEC, ROARING_CODEC, JSON_CODEC = "words", "roaring", "int64-json"
@@ -29,6 +30,8 @@ class Encoded(NamedTuple):
 
 
 def encode(bits: Bits, *, as_json: bool = False) -> Encoded:
+    if isinstance(bits, valued.ValuedBits):
+        return Encoded(bits.codec, bits.to_bytes())
     if as_json:
         return Encoded(JSON_CODEC, json.dumps(signed_words(bits), separators=(",", ":")).encode())
     if len(bits) > MOST_AS_ROARING:
@@ -61,6 +64,8 @@ def decode(encoded: Encoded, base: Bits = NONE) -> Bits:
         return Bits(np.frombuffer(encoded.data, WORD))
     if encoded.codec == ROARING_CODEC:
         return Bits(BitMap.deserialize(encoded.data))
+    if encoded.codec in valued.CODECS:
+        return valued.CODECS[encoded.codec].from_bytes(encoded.data)
     filled = json.loads(encoded.data)
     words = np.zeros(WORDS, "<i8")
     words[list(map(int, filled))] = list(map(int, filled.values()))

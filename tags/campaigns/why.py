@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from enum import StrEnum
-from functools import cache
+from functools import cache, partial
 
 from django.conf import settings
 from django.utils import timezone
@@ -107,7 +107,7 @@ def _was_user(position: int) -> bool:
     """The retired keep their data. If they had none, the change record may still show them."""
     if position == ids.UNKNOWN:
         return False
-    holding = Target.objects.in_bulk({source.target for source in chunks.sources_holding(position)})
+    holding = Target.objects.in_bulk(chunks.parts_holding(position))
     if any(target.kind != Kind.SNAPSHOT for target in holding.values()):
         return True
     recorded = _latest_change(*ALL_USERS, position)
@@ -172,7 +172,8 @@ class _Facts:
         self.today, self._position = days.today().toordinal(), records.position_of(user_id)
         self._said: list[Fact] = []
         self._target = cache(lambda named: targets.named(named.refers_to, named.name))
-        self._parts = cache(lambda target: self._held([target.pk]).get(target.pk, []))
+        self._held = partial(chunks.parts_holding, self._position)
+        self._parts = cache(lambda target: self._held([target.pk]).get(target.pk, {}))
         self._days = cache(lambda event: occurrences.attendance(event, user_id))
         self._origin = cache(self._find_origin)
 
@@ -185,7 +186,7 @@ class _Facts:
         return self._said
 
     def parts(self, named: Named) -> list[int]:
-        return self._parts(self._target(named))
+        return list(self._parts(self._target(named)))
 
     def days(self, event: Named) -> list[date]:
         return self._days(self._target(event))
@@ -206,22 +207,12 @@ class _Facts:
         self._said.append(Fact(said % details, origin))
 
     def say_value(self, named: Named) -> None:
-        target, parts = self._target(named), self.parts(named)
+        parts = self._parts(target := self._target(named))
         if target.kind == Kind.TAG:
             value = (_("Has “%s”") if parts else _("Does not have “%s”")) % target.name
         else:
             value = target.value_in(parts) if parts else _("No value")
         self._said.append(Fact(value, self._origin(target, None)))
-
-    def _held(self, some: list[int]) -> dict[int, list[int]]:
-        """The parts that have the user, of each of these targets that does."""
-        number, offset = divmod(self._position, SPAN)
-        found = {}
-        for (target, _number), refs in chunks.parts_by_chunk(some, [number]).items():
-            if offset in blobs.load([refs.get(0)])[0]:
-                loaded = zip(refs, blobs.load(list(refs.values())), strict=True)
-                found[target] = [part for part, bits in loaded if offset in bits]
-        return found
 
     def _find_origin(self, target: Target, day: date | None) -> Origin:
         part = -day.toordinal() if day else Trace.WRITTEN

@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 
 from tags.bitmaps.bits import NONE, SPAN, Bits
 from tags.query.circuit import Fill, Plan, fold
-from tags.query.program import Program, Source
+from tags.query.program import AnySource, Program
 from tags.store import blobs
 from tags.store.blobs import ChunkList, Ref
 from tags.store.chunks import Manifest
@@ -26,7 +26,7 @@ class Task(NamedTuple):
 
     number: int
     program: Program
-    sources: list[Source]  # In place of the program's own.
+    sources: list[AnySource]  # In place of the program's own.
     refs: list[Ref]
 
 
@@ -35,7 +35,7 @@ class Batch(NamedTuple):
 
     numbers: list[int]
     program: Program
-    sources: list[Source]
+    sources: list[AnySource]
     lists: list[ChunkList]
 
     def tasks(self) -> Iterator[Task]:

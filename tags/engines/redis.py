@@ -16,7 +16,7 @@ from tags.engines.base import Batch, Engine, Task
 from tags.engines.embedded import EmbeddedEngine
 from tags.engines.redis_connection import RedisConnection, Request, Unavailable
 from tags.engines.redis_pipeline import Command
-from tags.query.program import Op, Program, Source
+from tags.query.program import AnySource, Op, Program, Source
 from tags.store import blobs
 from tags.store.blobs import Ref
 
@@ -141,8 +141,12 @@ class _Calls:
         run: Command = (b"EVALSHA", _SHA, len(keys), *keys, commands, digests)
         return Request(str(task.number), [*loading_commands(keys, task.refs, missing), run])
 
-    def _spell(self, program: Program, loads: list[Source]) -> tuple[list[bytes], bytes]:
-        sources = [f"{target}:{part}" for target, part in loads]
+    def _spell(self, program: Program, loads: list[AnySource]) -> tuple[list[bytes], bytes]:
+        # Conditions on text share keys, or each that is typed would fill Redis for a day.
+        sources = [
+            f"{each.target}:{each.part}" if isinstance(each, Source) else f"{each.target}:text{at}"
+            for at, each in enumerate(loads)
+        ]
         scratch = [f"scratch:{index}" for index in range(program.register_count)]
         endings = [*sources, *(f"{key}:digest" for key in sources), *scratch]
         commands = commands_for(program, self._read, has_diff=self._connection.has_diff)

@@ -7,6 +7,7 @@ from django.db.models import Count
 from django.utils.translation import gettext as _
 
 from core.errors import NotFound, Refusal, quoted
+from tags.bitmaps import valued
 from tags.catalogue import targets
 from tags.models import Export, Kind, Tag, Target
 from tags.query.names import name_key
@@ -44,7 +45,7 @@ class Column(NamedTuple):
             names = wanted.value_names()
             places = [(wanted.pk, part) for part in names]
             return cls(wanted.name, wanted.holds, places, [None, *names.values()])
-        parts = sorted(chunks.parts_of(wanted.pk) | {0})
+        parts = sorted(chunks.parts_of(wanted.pk).difference(valued.BUCKETS) | {0})
         return cls(wanted.name, wanted.holds, [(wanted.pk, part) for part in parts], [])
 
     @property

@@ -14,7 +14,7 @@ from tags.engines import current_engine
 from tags.exports.columns import Column, Wanted
 from tags.models import FIRST_DICTIONARY_POSITION, Hold
 from tags.query import tree
-from tags.query.program import Program
+from tags.query.program import AnySource, Program
 from tags.query.tree import Query
 from tags.store import id_planes, ids, pins
 from tags.store.blobs import ChunkList
@@ -41,7 +41,7 @@ class PinnedAudience:
         with writing():
             program, matched = program_for([tree.exportable(query)]), program_for([query])
             columns = [Column.of(each) for each in wanted]
-            sources = [source for c in columns for source in c.sources]
+            sources: list[AnySource] = [source for c in columns for source in c.sources]
             sources += [*program.sources, *matched.sources, *id_planes.SOURCES]
             return cls(pins.pin_present(sources), program, columns, matched)
 

@@ -1,35 +1,16 @@
 """Rows kept on disk until the whole file is read, so that memory does not grow with it."""
 
-import os
-import threading
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from core.scratch import Spill
 from tags.bitmaps.bits import Integers
 
 RANGE_ROWS = 1 << 20  # About how many rows come back at a time.
 STRIDE = 1024
-
-
-class Spill:
-    """Appends blocks of bytes to a temporary file, and reads them back. Threads may share it."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._lock = file, threading.Lock()
-
-    def put(self, data: bytes | memoryview) -> int:
-        with self._lock:
-            offset = self._file.seek(0, os.SEEK_END)
-            self._file.write(data)
-        return offset
-
-    def get(self, offset: int, size: int) -> bytes:
-        with self._lock:
-            self._file.seek(offset)
-            return self._file.read(size)
 
 
 class _Run(NamedTuple):

@@ -12,12 +12,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from core.scratch import Spill
 from jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, Integers
 from tags.formats import Locate
 from tags.formats.table import Batch, mask
-from tags.imports.disk_sort import Spill
 from tags.imports.id_cells import Ids
 from tags.store import ids as dictionary
 from tags.store.match_keys import keys_of

@@ -18,6 +18,7 @@ from django.utils.translation import gettext as _
 
 from accounts.roles import Actor
 from core.errors import Conflict
+from core.scratch import Spill
 from jobs import running
 from jobs.models import ANYTHING, Footprint
 from jobs.running import Attempt, Progress, Superseded
@@ -26,7 +27,6 @@ from tags.formats import Locate, detection
 from tags.formats.source import Findings, ReadOptions, Source
 from tags.formats.table import Table
 from tags.imports import drafting, planning, saved_options
-from tags.imports.disk_sort import Spill
 from tags.imports.drafting import SetAside, UserSets
 from tags.imports.id_resolver import Provisional
 from tags.imports.integer_ids import IntegerIds

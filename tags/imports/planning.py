@@ -15,6 +15,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from core.errors import Refusal, listing, quoted
+from core.scratch import Spill
 from jobs.running import Progress
 from tags.attribute_types import CHOICE, NUMBER, TYPES
 from tags.catalogue.targets import tags_and_attributes
@@ -26,7 +27,6 @@ from tags.imports.columns import guessing
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
 from tags.imports.columns.cells import without_nulls
 from tags.imports.columns.dates import Log, is_date_name, mostly_dates
-from tags.imports.disk_sort import Spill
 from tags.imports.options import Mode, Options
 from tags.imports.reports import ColumnReport, Layout, Report, refusals_carry
 from tags.imports.scanning import LOCATED, Rows

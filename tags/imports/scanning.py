@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
+from core.scratch import Spill
 from jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import Integers
@@ -20,7 +21,6 @@ from tags.formats.table import Batch, Mask, Table, mask
 from tags.imports import remedies
 from tags.imports.columns.base import Column, Fault, Owners
 from tags.imports.columns.cells import matching
-from tags.imports.disk_sort import Spill
 from tags.imports.id_cells import ClosingRows, IdCells, Ids
 from tags.imports.id_resolver import IdResolver
 from tags.imports.integer_ids import IntegerIds

@@ -1,6 +1,5 @@
 """Tags, attributes, events and snapshots."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from django.db import models
@@ -9,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from tags.attribute_types import TYPES, AttributeType
+from tags.attribute_types.base import Parts
 from tags.models.recorded import Recorded
 
 
@@ -31,6 +31,7 @@ class Target(models.Model):
     group = models.CharField(max_length=255, blank=True)
     description = models.TextField(blank=True)
     suppress = models.BooleanField(default=False)  # Its users are left out of every export.
+    public = models.BooleanField(db_default=False, default=False)  # Of text: see `is_private`.
     size = models.BigIntegerField(default=0)  # Of part 0, kept by every write.
     created_at = models.DateTimeField(default=timezone.now)
     created_in = models.BigIntegerField(null=True)  # The change whose undo may remove it.
@@ -56,6 +57,11 @@ class Target(models.Model):
         return TYPES[self.holds]
 
     @property
+    def is_private(self) -> bool:
+        """Whether its values are kept from viewers and applications."""
+        return bool(self.holds) and self.type.keeps_text and not self.public
+
+    @property
     def type_name(self) -> str:
         """As `convert` and `--column` take it: "tag", or the name of an attribute's type."""
         return self.holds or self.kind
@@ -64,8 +70,8 @@ class Target(models.Model):
         """The values that an attribute lists, by part."""
         return dict(self.choices.values_list("pk", "name"))
 
-    def value_in(self, parts: Sequence[int]) -> str:
-        """The value of a user who is in these parts of an attribute."""
+    def value_in(self, parts: Parts) -> str:
+        """One user's value of an attribute, given `chunks.parts_holding` them."""
         names = dict(self.choices.filter(pk__in=parts).values_list("pk", "name"))
         return self.type.value_in(parts, names)
 

@@ -6,7 +6,7 @@ from functools import reduce
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
-from tags.query.program import ALL_USERS, Op, Program, Source, Step
+from tags.query.program import ALL_USERS, AnySource, Op, Program, Source, Step
 
 # The number of a value, or `~` that for its complement. Complements are carried along, so that NOT
 # is usually free.
@@ -24,14 +24,14 @@ NO_WIRES: Columns = ()
 class Circuit:
     def __init__(self) -> None:
         # A step is a plain tuple here, which is several times quicker to make.
-        self._nodes: dict[Source | tuple[Op, tuple[int, ...]], int] = {(_OR, ()): NOBODY}
-        self._sources: dict[int, Source] = {}
+        self._nodes: dict[AnySource | tuple[Op, tuple[int, ...]], int] = {(_OR, ()): NOBODY}
+        self._sources: dict[int, AnySource] = {}
         self._all_users = self.load(ALL_USERS)
 
     def __len__(self) -> int:
         return len(self._nodes)
 
-    def load(self, source: Source) -> Wire:
+    def load(self, source: AnySource) -> Wire:
         node = self._nodes.setdefault(source, len(self._nodes))
         self._sources[node] = source
         return node
@@ -45,7 +45,7 @@ class Circuit:
         plain = nodes[0] if len(nodes) == 1 else self._step(_OR, nodes)
         return reduce(self.either, (wire for wire in reversed(given) if wire < NOBODY), plain)
 
-    def source(self, wire: Wire) -> Source | None:
+    def source(self, wire: Wire) -> AnySource | None:
         """The stored bitmap that a wire is, if it is no more than that."""
         return self._sources.get(wire)
 
@@ -194,7 +194,7 @@ def fold(steps: Sequence[Step], outputs: Sequence[int], fills: Sequence[int]) ->
         for output, value in enumerate(outputs)
         if (wire := wires[value]) != NOBODY
     }
-    index: dict[Source, int] = {source: i for i, source in enumerate(sources)}
+    index: dict[AnySource, int] = {source: i for i, source in enumerate(sources)}
     stored = {o: index[source] for o, wire in results.items() if (source := circuit.source(wire))}
     nodes = {output: wire for output, wire in results.items() if output not in stored}
     order = {node: place for place, node in enumerate(sorted(set(nodes.values())))}

@@ -8,7 +8,8 @@ from tags.query import ranges, tree
 from tags.query.circuit import EVERYBODY, NOBODY, Circuit, Wire
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
-from tags.query.program import Program, Source
+from tags.query.names import name_key
+from tags.query.program import Program, Source, TextSource, TextTest
 from tags.query.tree import Joiner, Named, Query
 
 MAX_DEPTH = 150
@@ -19,6 +20,7 @@ T = TypeVar("T")
 
 class AttributeType(Protocol):
     lists_values: bool  # Each value has a bitmap of its own.
+    keeps_text: bool  # Its values are in blocks, and a condition on them is a `TextSource`.
     scale: ranges.Scale | None  # None if its values have no order.
 
 
@@ -139,6 +141,10 @@ class Compiler:
     def _among(self, condition: tree.HasValue) -> Wire:
         if self.catalogue.type(condition).lists_values:
             return self.circuit.union(self.catalogue.choices(condition))
+        if self.catalogue.type(condition).keeps_text:
+            keys = tuple(sorted(set(map(name_key, condition.values)) - {""}))
+            source = TextSource(self.catalogue.target(condition), TextTest.IS, keys)
+            return self.circuit.load(source) if keys else NOBODY
         found = NOBODY
         for value in condition.values:
             equal = self._in_range(condition, tree.Test(tree.Comparison.EQUAL, (value,)))

@@ -17,6 +17,35 @@ class Source(NamedTuple):
 ALL_USERS = Source(-1)  # Built-in targets are negative, clear of the catalogue's.
 
 
+class TextTest(StrEnum):
+    IS = "is"
+    CONTAINS = "contains"
+    STARTS = "starts"
+    ENDS = "ends"
+
+
+class TextSource(NamedTuple):
+    """A bitmap that is worked out: the users whose text passes the test with one of `keys`."""
+
+    target: int
+    test: TextTest
+    keys: tuple[str, ...]  # Folded as names are. None is empty.
+
+    def passes(self, key: str) -> bool:
+        match self.test:
+            case TextTest.IS:
+                return key in self.keys
+            case TextTest.CONTAINS:
+                return any(each in key for each in self.keys)
+            case TextTest.STARTS:
+                return key.startswith(self.keys)
+            case TextTest.ENDS:
+                return key.endswith(self.keys)
+
+
+AnySource = Source | TextSource
+
+
 class Op(StrEnum):
     AND = "AND"
     OR = "OR"
@@ -35,7 +64,7 @@ class Step(NamedTuple):
 class Program:
     """Values are numbered: first the sources, then the steps. A query's first is all users."""
 
-    sources: tuple[Source, ...]
+    sources: tuple[AnySource, ...]
     steps: tuple[Step, ...]
     outputs: tuple[int, ...]
 
@@ -77,7 +106,14 @@ class Program:
     def from_json(cls, stored: list[Any]) -> "Program":
         sources, steps, outputs = stored
         return cls(
-            tuple(Source(*source) for source in sources),
+            tuple(map(_source_from_json, sources)),
             tuple(Step(Op(op), tuple(operands)) for op, operands in steps),
             tuple(outputs),
         )
+
+
+def _source_from_json(stored: list[Any]) -> AnySource:
+    if len(stored) == len(Source._fields):
+        return Source(*stored)
+    target, test, keys = stored
+    return TextSource(target, TextTest(test), tuple(keys))

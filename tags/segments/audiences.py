@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress
+from itertools import chain, compress
 
 from django.utils.translation import gettext as _
 
@@ -17,7 +17,7 @@ from tags.query import functions, tree
 from tags.query.compiler import Compiler
 from tags.query.program import Op, Program
 from tags.query.tree import Query
-from tags.store import blobs, chunk_lists, chunks, ids, programs
+from tags.store import blobs, chunk_lists, chunks, ids, programs, text_conditions
 from tags.store.catalogue import BadQuery, SqlCatalogue, refusing
 from tags.store.stamps import State
 
@@ -99,9 +99,10 @@ def _holding(user_id: str, program: Program, state: State | None) -> list[bool]:
     """For each output, whether it has one user. That is too little work to send to an engine."""
     # A user keeps their position, so it need not be read at the same moment as the digests.
     number, offset = divmod(ids.locate(user_id), SPAN)  # An unknown ID's number is no chunk's.
-    digests = chunks.digests_in(number, program.sources, state)
-    some_at_a_time = map(blobs.by_digest, batches(digests, blobs.CHUNKS_PER_LOAD))
-    inside = [offset in bits for loaded in some_at_a_time for bits in loaded]
+    stored = [text_conditions.stored_for(source, offset) for source in program.sources]
+    digests = chunks.digests_in(number, stored, state)
+    loaded = chain.from_iterable(map(blobs.by_digest, batches(digests, blobs.CHUNKS_PER_LOAD)))
+    inside = list(map(text_conditions.Tester(offset), program.sources, loaded))
     value, either = inside.__getitem__, Op.OR
     for op, operands in program.steps:
         if op is either:

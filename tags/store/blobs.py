@@ -13,6 +13,7 @@ from core.database import batches, execute, execute_in, insert
 from core.errors import Refusal
 from tags.bitmaps import codecs
 from tags.bitmaps.bits import NONE, SPAN, Addressed, Bits
+from tags.bitmaps.valued import ValuedBits
 from tags.store.chunk_cache import ChunkCache
 from tags.store.lock import assert_writing
 
@@ -28,6 +29,18 @@ class Ref(NamedTuple):
     digest: bytes
     size: int
     span: int
+
+
+class Computed(bytes):
+    """The digest of a chunk that was worked out. It is not stored, so it carries its bits."""
+
+    bits: Bits
+
+    @classmethod
+    def ref(cls, bits: Bits) -> Ref:
+        digest = cls(codecs.Encoded(codecs.WORDS_CODEC, bits.as_words().tobytes()).digest)
+        digest.bits = bits.fastest()
+        return Ref(digest, len(bits), bits.span)
 
 
 class ChunkList:
@@ -93,7 +106,8 @@ def by_digest(wanted: Sequence[bytes | None]) -> list[Bits]:
 
 
 def _read(digests: set[bytes]) -> dict[bytes, Bits]:
-    decoded = _decoded(_with_bases(digests))
+    decoded: dict[bytes, Bits] = {d: d.bits for d in digests if isinstance(d, Computed)}
+    decoded |= _decoded(_with_bases(digests - decoded.keys()))
     return {digest: remember(digest, decoded[digest]) for digest in digests}
 
 
@@ -138,7 +152,8 @@ def _stored(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
 
 def remember(digest: bytes, bits: Bits) -> Bits:
     bits = bits.fastest()
-    cache.put(digest, bits)
+    if not isinstance(bits, ValuedBits):  # Texts would crowd out the bitmaps.
+        cache.put(digest, bits)
     return bits
 
 
@@ -164,7 +179,8 @@ class Outbox:
         """As a patch while few differ from what was last stored whole."""
         assert_writing()
         worthwhile = old and old.size >= _PATCH_FROM_USERS and len(flipped) <= _MOST_FLIPPED
-        if not (old and worthwhile and bits) or settings.BITSIFT_CODEC == codecs.JSON_CODEC:
+        whole = isinstance(bits, ValuedBits) or settings.BITSIFT_CODEC == codecs.JSON_CODEC
+        if whole or not (old and worthwhile and bits):
             return self.add(bits)
         base = old.digest
         for (data,) in execute(

@@ -11,7 +11,7 @@ from django.conf import settings
 from django.db import connection
 
 from core.database import Row, execute, write_if_possible
-from tags.bitmaps import codecs
+from tags.bitmaps import codecs, valued
 from tags.bitmaps.bits import MOST_AS_ROARING, NONE, SPAN
 from tags.models import Trace
 from tags.store import blobs
@@ -37,9 +37,9 @@ def _pack_chunk(change: int, number: int) -> None:
         "SELECT t.target, t.part, t.digest, LENGTH(data) FROM tags_trace t"
         " JOIN tags_blob b ON b.digest = t.digest"
         " WHERE change_id = %s AND number = %s AND base IS NULL AND LENGTH(data) >= %s"
-        " AND target IN (SELECT target FROM tags_trace"
+        " AND t.part < %s AND target IN (SELECT target FROM tags_trace"
         "  WHERE change_id = %s AND number = %s AND part = %s)",
-        [change, number, _PACK_FROM_BYTES, change, number, Trace.CHANGED],
+        [change, number, _PACK_FROM_BYTES, valued.PARTS.start, change, number, Trace.CHANGED],
     )
     outbox = blobs.Outbox()
     packed = _as_subsets(rows, outbox) | _as_patches(change, number, rows, outbox)

@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from cachetools import LRUCache
 from django.db import connection
 
-from core.database import is_reading
-from tags.query.program import Source
-from tags.store import stamps
+from core.database import is_reading, reading
+from tags.query.program import AnySource, Source, TextSource
+from tags.store import stamps, text_conditions
 from tags.store.blobs import ChunkList, Ref
 
 _MOST_REFS = 100_000  # About 35 MB.
@@ -27,8 +28,15 @@ _remembered: LRUCache[Source, tuple[int, ChunkList]] = LRUCache(
 _lock = threading.Lock()
 
 
-def current(sources: Sequence[Source], state: stamps.State | None) -> list[ChunkList]:
+def current(sources: Sequence[AnySource], state: stamps.State | None) -> list[ChunkList]:
     """At one moment, at which it also confirms `state`."""
+    # Working out a condition on text may take long, and a write would sweep blocks meanwhile.
+    with reading() if TextSource in map(type, sources) else nullcontext():
+        stored = _stored(text_conditions.stored_sources(sources), state)
+        return text_conditions.worked_out(sources, stored)
+
+
+def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Source, ChunkList]:
     with _lock:
         known = {source: _remembered.get(source, _EMPTY) for source in sources}
     asked = [(*source, stamp) for source, (stamp, _chunks) in known.items()]
@@ -45,7 +53,7 @@ def current(sources: Sequence[Source], state: stamps.State | None) -> list[Chunk
         # The next write would sweep bytes from under a long count that has no transaction.
         if state and sum(len(chunks.refs) for _stamp, chunks in known.values()) > _BRIEF_COUNT:
             raise stamps.Outdated
-    return [known[source][1] for source in sources]
+    return {source: chunks for source, (_stamp, chunks) in known.items()}
 
 
 def _parsed(news: str) -> tuple[int, ChunkList]:

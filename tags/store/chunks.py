@@ -3,14 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+import numpy as np
 from django.db import connection
 
 from core.database import Row, batches, execute, execute_in
+from tags.bitmaps import valued
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SHIFT, SPAN
-from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, stamps
-from tags.store.blobs import Ref
+from tags.bitmaps.bits import SPAN, Bits
+from tags.query.program import ALL_USERS, AnySource, Source
+from tags.store import blobs, stamps, text_conditions
+from tags.store.blobs import ChunkList, Ref
 
 # For each chunk number that has users, each source's bytes, or None where it is empty.
 Manifest = dict[int, list[Ref | None]]
@@ -43,13 +45,17 @@ def _rows(
 
 
 def manifest(
-    sources: Sequence[Source], numbers: Collection[int] | None = None, hold: int | None = None
+    sources: Sequence[AnySource], numbers: Collection[int] | None = None, hold: int | None = None
 ) -> Manifest:
     """`sources` starts with all users. Chunks come in ascending order."""
-    found: Manifest = defaultdict(lambda: [None] * len(sources))
-    for number, index, digest, size, span in _rows(sources, numbers, hold):
-        found[number][index] = Ref(digest, size, span)
-    return {number: found[number] for number in sorted(found) if found[number][0]}
+    stored = text_conditions.stored_sources(sources)
+    refs: list[dict[int, Ref]] = [{} for _source in stored]
+    for number, index, digest, size, span in _rows(stored, numbers, hold):
+        refs[index][number] = Ref(digest, size, span)
+    lists = text_conditions.worked_out(
+        sources, dict(zip(stored, map(ChunkList, refs), strict=True))
+    )
+    return {n: [each.refs.get(n) for each in lists] for n in sorted(lists[0].refs)}
 
 
 def digests_in(
@@ -118,17 +124,28 @@ def total() -> int:
     return part_sizes(ALL_USERS.target).get(0, 0)
 
 
-def sources_holding(position: int) -> list[Source]:
-    """Every bitmap that has this user, but for the days of events. Call while `reading`."""
-    offset = position & (SPAN - 1)
-    rows = execute(
-        "SELECT target, part, digest, size, span FROM tags_chunk WHERE number = %s AND span > %s"
-        " AND (part = 0 OR target NOT IN (SELECT id FROM tags_target WHERE kind = 'event'))",
-        [position >> SHIFT, offset],
+def parts_holding(
+    position: int, targets: Collection[int] | None = None
+) -> dict[int, dict[int, Bits]]:
+    """By target, the parts that have this user, cut down to them. Call while `reading`.
+
+    It leaves out the days of events, and the index of a text attribute.
+    """
+    number, offset = divmod(position, SPAN)
+    sql = (
+        "SELECT target, part, digest FROM tags_chunk WHERE number = %s AND span > %s"
+        " AND (part = 0 OR target NOT IN (SELECT id FROM tags_target WHERE kind = 'event'))"
+        " AND (part < %s OR part = %s)"
     )
-    return [
-        Source(*row[:2])
-        for batch in batches(rows, 500)
-        for row, bits in zip(batch, blobs.load([Ref(*row[2:]) for row in batch]), strict=True)
-        if offset in bits
-    ]
+    given = [number, offset, valued.PARTS.start, valued.block_of(offset)]
+    if targets is None:
+        rows = execute(sql, given)
+    else:
+        rows = execute_in(sql + " AND target IN ({})", targets, *given)
+    user, found = Bits.of(np.array([offset])), defaultdict[int, dict[int, Bits]](dict)
+    for batch in batches(rows, 500):
+        loaded = blobs.by_digest([digest for *_, digest in batch])
+        for (target, part, _digest), bits in zip(batch, loaded, strict=True):
+            if offset in bits:
+                found[target][part] = bits & user if part in valued.PARTS else user
+    return dict(found)

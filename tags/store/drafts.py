@@ -1,22 +1,28 @@
 """A change before it is made: new values for some users, by name. It touches no database."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property, partial
 
+import numpy as np
 from django.utils import timezone
 
-from tags.attribute_types.choice import CHOICE
-from tags.bitmaps import periods, planes
+from core.scratch import Spill
+from tags.attribute_types import CHOICE, TEXT
+from tags.bitmaps import periods, planes, valued
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import Integers
+from tags.bitmaps.bits import Bits, Integers
 from tags.bitmaps.planes import Numbers
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.store.names import clean_name
 
 NOBODY = Bitmap()
+_SPILL_FROM_BYTES = 1 << 20
+_TEXTS_PER_PIECE = 256  # They take about as long to merge as one chunk of a bitmap.
 
 # A part's number or, for a choice that may have none yet, its key.
 Label = int | str
@@ -70,11 +76,10 @@ class Draft:
     @property
     def pieces(self) -> int:
         """How many chunks it writes, roughly."""
-        return len(self.named.chunks) + sum(
-            len(users.chunks)
-            for assignment in self.assignments.values()
-            for users in (assignment.users, *assignment.parts.values())
-        )
+        assignments = self.assignments.values()
+        texts = sum(len(each.users) for each in assignments if each.holds == TEXT.name)
+        bitmaps = [users for each in assignments for users in (each.users, *each.parts.values())]
+        return sum(len(each.chunks) for each in (self.named, *bitmaps)) + texts // _TEXTS_PER_PIECE
 
     def without(self, users: Bitmap) -> "Draft":
         if not users:
@@ -133,6 +138,31 @@ class Draft:
         assignment.holds = holds
         parts = planes.split(positions, numbers)
         assignment.write(parts.get(0, NOBODY), dict(parts.items()))
+
+    def write_texts(self, name: str, positions: Integers, texts: valued.Array) -> None:
+        """Give each of these distinct users their text, which `TEXT.read` would accept.
+
+        Many texts wait on disk. Give them a range of users at a time, so that few blocks are split.
+        """
+        if (np.diff(positions) < 0).any():
+            order = np.argsort(positions)
+            positions, texts = positions[order], texts.take(order)
+        users, large = Bitmap.of(positions), texts.nbytes >= _SPILL_FROM_BYTES
+        blocks: dict[Label, dict[int, Bits]] = defaultdict(dict)
+        for number, part, block in valued.blocks(positions, texts):
+            blocks[part][number] = self._spilled(block) if large else block
+        assignment = self.assignment(Kind.ATTRIBUTE, name)
+        assignment.holds = TEXT.name
+        assignment.write(users, {0: users} | {part: Bitmap(each) for part, each in blocks.items()})
+
+    def _spilled(self, block: valued.TextBlock) -> valued.TextBlock:
+        packed = block.packed()
+        fetch = partial(self._spill.get, self._spill.put(packed), len(packed))
+        return valued.TextBlock(block.sparse, fetch)
+
+    @cached_property
+    def _spill(self) -> Spill:
+        return Spill.lasting()
 
     def happened(self, name: str, day: int, users: Bitmap) -> None:
         """Add users to one day of an event, by its ordinal."""

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
-from tags.bitmaps import periods
+import numpy as np
+
+from tags.bitmaps import periods, valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import FULL, NONE, Bits
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks
+from tags.store import blobs, chunks, text_merging
 from tags.store.blobs import Ref
 
 Keep = Callable[[Bits], Ref | None]
@@ -110,7 +113,7 @@ class Merger:
         self, write: Write, number: int, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
     ) -> MergedChunk:
         # A new choice gets its number only under the lock, so new parts go by their order here.
-        fixed = {0, write.only, *old}
+        fixed = {0, write.only, *old, *filter(valued.PARTS.__contains__, new)}
         real = {part if part in fixed else -order: part for order, part in enumerate(new, 1)}
         new = {alias: new[part] for alias, part in real.items()}
         joining = tuple((part, id(bits)) for part, bits in new.items())
@@ -127,9 +130,11 @@ class Merger:
     def _parts(
         self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
     ) -> _Merged:
-        parts = list(old.keys() | new.keys())
+        parts = [part for part in old.keys() | new.keys() if part not in valued.PARTS]
         stored = dict(zip(parts, blobs.load([old.get(part) for part in parts]), strict=True))
-        after, changed = {}, NONE
+        after, merges, changed = {}, dict[int, Merge](), NONE
+        if any(map(valued.PARTS.__contains__, chain(old, new))):
+            merges, changed = self._texts(write, old, written, new)
         for part, bits in stored.items():
             differing, ref = (bits & written) ^ new.get(part, NONE), old.get(part)
             after[part] = self._keep(bits ^ differing, ref, differing) if differing else ref
@@ -139,7 +144,6 @@ class Merger:
         if write.traced and write.only is None and len(changed) < len(written):
             recorded = changed.smallest()
             record = self._trace(recorded)
-        merges = {}
         for part, bits in stored.items():
             before = bits & recorded
             merges[part] = Merge(
@@ -148,3 +152,19 @@ class Merger:
         gained = changed & new.get(write.only or 0, NONE)
         replaced = gained & stored.get(0, NONE)
         return record, merges, len(gained), len(changed) - len(gained), len(replaced)
+
+    def _texts(
+        self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
+    ) -> tuple[dict[int, Merge], Bits]:
+        """What becomes of a text attribute's blocks and index, and whose text changes."""
+        merges, index, changed = {}, text_merging.IndexChange(), [np.empty(0, np.int64)]
+        for block in text_merging.block_changes(old, written, new):
+            changed.append(block.changed.offsets())
+            before = self._trace(block.lost) if write.traced and block.lost else None
+            ref = old.get(block.part)
+            merges[block.part] = Merge(ref, self._keep(block.after, ref, block.changed), before)
+            if self._keep is not discard:
+                index.add(block)
+        for part, bucket in index.buckets(old):
+            merges[part] = Merge(old.get(part), self._keep(bucket, old.get(part), NONE), None)
+        return merges, Bits.of(np.concatenate(changed))

@@ -70,9 +70,8 @@ def position_of(user_id: str) -> int:
 
 def profile(user_id: str) -> Profile:
     with reading():
-        [user_id], parts = ids.as_stored([user_id]), defaultdict(list)
-        for target, part in chunks.sources_holding(position_of(user_id)):
-            parts[target].append(part)
+        [user_id] = ids.as_stored([user_id])
+        parts = chunks.parts_holding(position_of(user_id))
         tags = sorted(Tag.objects.in_bulk(parts).values(), key=lambda tag: tag.name)
         attributes = sorted(Attribute.objects.in_bulk(parts).values(), key=lambda a: a.pk)
         chosen = [part for a in attributes if a.type.lists_values for part in parts[a.pk] if part]

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.errors import quoted
+from core.scratch import Spill
 from jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
@@ -20,7 +21,7 @@ from tags.catalogue import vocabulary
 from tags.formats.table import Batch, Cells, Mask, place
 from tags.imports import remedies
 from tags.imports.columns.cells import BLANK, Tally
-from tags.imports.disk_sort import Ledger, Spill
+from tags.imports.disk_sort import Ledger
 from tags.imports.options import Blank, Options, Repeats
 from tags.store.drafts import Draft
 

@@ -1,0 +1,201 @@
+"""Works out a condition on text into a bitmap, which enters the program as any other source.
+
+What it remembers is kept with the digests that it was read from, so it is never stale.
+"""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from cachetools import LRUCache
+from django.conf import settings
+
+from core.database import batches
+from tags.attribute_types.text import joined
+from tags.bitmaps import valued
+from tags.bitmaps.bitmap import runs
+from tags.bitmaps.bits import NONE, WORD, WORDS, Bits, Integers
+from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS, Array, TextBlock
+from tags.query.names import name_key
+from tags.query.program import AnySource, Source, TextSource, TextTest
+from tags.store import blobs
+from tags.store.blobs import ChunkList, Ref
+
+Refs = Mapping[int, Ref]  # One chunk of one attribute, by part.
+_PARTS_PER_LOAD = 32
+_RESULT_BYTES = 128 << 20
+_KERNELS = {
+    TextTest.CONTAINS: "match_substring",
+    TextTest.STARTS: "starts_with",
+    TextTest.ENDS: "ends_with",
+}
+
+
+class _Result(NamedTuple):
+    read: Refs
+    ref: Ref | None
+
+
+def _weight(result: _Result) -> int:
+    return 200 * len(result.read) + (WORDS * 8 if result.ref else 0)
+
+
+_results: LRUCache[tuple[TextSource, int], _Result] = LRUCache(_RESULT_BYTES, _weight)
+_keys: LRUCache[bytes, Array] = LRUCache(settings.BITSIFT_CACHE_BYTES, lambda keys: keys.nbytes)
+_lock = threading.Lock()
+
+
+def stored_sources(sources: Sequence[AnySource]) -> list[Source]:
+    """The stored parts from which these are read, each once."""
+    return list(dict.fromkeys(stored for source in sources for stored in _read_for(source)))
+
+
+def worked_out(sources: Sequence[AnySource], stored: Mapping[Source, ChunkList]) -> list[ChunkList]:
+    """Each source's chunks, given those of its `stored_sources`."""
+    return [stored[s] if isinstance(s, Source) else _worked_out(s, stored) for s in sources]
+
+
+def stored_for(source: AnySource, offset: int) -> Source:
+    """The part that a `Tester` needs."""
+    return source if isinstance(source, Source) else Source(source.target, valued.block_of(offset))
+
+
+class Tester:
+    """Says of one user whether a source has them, given the chunk of the part `stored_for` it."""
+
+    def __init__(self, offset: int) -> None:
+        self._offset, self._keys = offset, dict[int, str]()
+
+    def __call__(self, source: AnySource, bits: Bits) -> bool:
+        if isinstance(source, Source) or self._offset not in bits:
+            return self._offset in bits
+        if source.target not in self._keys:
+            [text] = joined([bits & Bits.of(np.array([self._offset]))])[1].to_pylist()
+            self._keys[source.target] = name_key(text)
+        return source.passes(self._keys[source.target])
+
+
+class Probe:
+    """Looks for some keys in an index."""
+
+    def __init__(self, keys: Array) -> None:
+        from tags.query import text_keys  # Late, since every command's start would pay for it.
+
+        places, fingerprints = valued.split_hashes(text_keys.hashes(keys))
+        order = np.argsort(places)
+        self.parts = {BUCKETS[at]: fingerprints[order[run]] for at, run in runs(places[order])}
+
+    def candidates(self, refs: Refs) -> Bits:
+        """In one chunk. About one in 16 million users is a false one, for each key."""
+        parts, found = [part for part in self.parts if part in refs], [np.empty(0, np.int64)]
+        loaded: list[Any] = blobs.load([refs[part] for part in parts])
+        for part, bucket in zip(parts, loaded, strict=True):
+            found.append(bucket.offsets()[np.isin(bucket.values().to_numpy(), self.parts[part])])
+        return Bits.of(np.concatenate(found))
+
+
+def in_blocks(refs: Refs, users: Bits) -> Iterator[tuple[Integers, Array]]:
+    """Some at a time, the offsets of those who have a text, and their texts."""
+    parts = [part for part in valued.blocks_of(users) if part in refs]
+    for some in batches(parts, _PARTS_PER_LOAD):
+        offsets, texts = joined(block & users for block in blobs.load([refs[p] for p in some]))
+        if len(offsets):
+            yield offsets, texts.combine_chunks()
+
+
+def _read_for(source: AnySource) -> Sequence[Source]:
+    if isinstance(source, Source):
+        return [source]
+    buckets = _probe(source).parts if source.test is TextTest.IS else ()
+    return [*_blocks(source.target), *(Source(source.target, part) for part in buckets)]
+
+
+@lru_cache(maxsize=64)
+def _blocks(target: int) -> list[Source]:
+    return [Source(target, part) for part in BLOCKS]
+
+
+@lru_cache(maxsize=16)
+def _probe(source: TextSource) -> Probe:
+    import pyarrow as pa  # Late, since every command's start would pay for it.
+
+    return Probe(pa.array(source.keys, pa.string()))
+
+
+def _worked_out(source: TextSource, stored: Mapping[Source, ChunkList]) -> ChunkList:
+    by_chunk: dict[int, dict[int, Ref]] = defaultdict(dict)
+    for each in _read_for(source):
+        for number, ref in stored[each].refs.items():
+            by_chunk[number][each.part] = ref
+    found = {number: _chunk(source, number, refs) for number, refs in by_chunk.items()}
+    return ChunkList({number: ref for number, ref in found.items() if ref})
+
+
+def _chunk(source: TextSource, number: int, refs: Refs) -> Ref | None:
+    with _lock:
+        earlier = _results.get((source, number), _Result({}, None))
+    if earlier.read == refs:
+        return earlier.ref
+    bits = _equal(source, refs) if source.test is TextTest.IS else _scanned(source, refs, earlier)
+    result = _Result(refs, blobs.Computed.ref(bits) if bits else None)
+    with _lock:
+        _results[source, number] = result
+    return result.ref
+
+
+def _equal(source: TextSource, refs: Refs) -> Bits:
+    import pyarrow as pa  # Late, since every command's start would pay for it.
+    import pyarrow.compute as pc
+
+    from tags.query import text_keys
+
+    wanted, found = pa.array(source.keys, pa.string()), [np.empty(0, np.int64)]
+    for offsets, texts in in_blocks(refs, _probe(source).candidates(refs)):
+        equal = pc.is_in(text_keys.keys(texts), wanted)
+        found.append(offsets[equal.to_numpy(zero_copy_only=False)])
+    return Bits.of(np.concatenate(found))
+
+
+def _scanned(source: TextSource, refs: Refs, earlier: _Result) -> Bits:
+    """Only the blocks that have changed since `earlier` are read."""
+    import pyarrow as pa  # Late, since every command's start would pay for it.
+    import pyarrow.compute as pc
+
+    before = blobs.load([earlier.ref])[0] if earlier.ref else NONE
+    words = before.as_words().reshape(len(BLOCKS), -1).copy()
+    words[[part - BLOCKS.start for part in earlier.read.keys() - refs.keys()]] = 0
+    if parts := [part for part, ref in refs.items() if earlier.read.get(part) != ref]:
+        keys = pa.chunked_array(_keys_in([refs[part].digest for part in parts]))
+        kernel = getattr(pc, _KERNELS[source.test])
+        flags = reduce(pc.or_, (kernel(keys, key) for key in source.keys))
+        packed = np.frombuffer(pa.concat_arrays(flags.chunks).buffers()[1], WORD)
+        words[np.array(parts) - BLOCKS.start] = packed[: len(keys) // 64].reshape(len(parts), -1)
+    return Bits(words.reshape(WORDS))
+
+
+def _keys_in(digests: list[bytes]) -> list[Array]:
+    """For each block, the key at every offset that it spans, or "" for a user without a text."""
+    with _lock:
+        found = {digest: _keys[digest] for digest in digests if digest in _keys}
+    for some in batches(set(digests) - found.keys(), _PARTS_PER_LOAD):
+        read = dict(zip(some, map(_spread_keys, blobs.by_digest(some)), strict=True))
+        found |= read
+        with _lock:
+            _keys.update({d: keys for d, keys in read.items() if keys.nbytes <= _keys.maxsize})
+    return [found[digest] for digest in digests]
+
+
+def _spread_keys(block: Bits) -> Array:
+    import pyarrow as pa  # Late, since every command's start would pay for it.
+
+    from tags.query import text_keys
+
+    assert isinstance(block, TextBlock)
+    edges, data = valued.buffers(text_keys.keys(block.values()))
+    spread = np.zeros(BLOCK_SPAN + 1, np.int32)
+    spread[block.offsets() % BLOCK_SPAN + 1] = edges[1:]
+    ends = np.maximum.accumulate(spread)
+    return pa.StringArray.from_buffers(BLOCK_SPAN, pa.py_buffer(ends), pa.py_buffer(data))

@@ -1,0 +1,100 @@
+"""Text attributes in the store, against plain dictionaries."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from core.database import execute, reading
+from tags import changes
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import SPAN
+from tags.engines import current_engine
+from tags.history import undo
+from tags.models import Attribute
+from tags.query import text_keys
+from tags.query.circuit import Circuit
+from tags.query.names import name_key
+from tags.query.program import TextSource, TextTest
+from tags.segments import audiences
+from tags.store import chunk_lists, texts
+from tags.store.catalogue import parse
+from tags.store.drafts import Draft
+from tags.store.upkeep import Bitmaps
+from tags.users import records
+from tests.helpers import ADMIN, count, direct, give, who
+
+
+def write(values, *, clear=()):
+    draft = Draft()
+    draft.name_users(Bitmap.of(list(values)))
+    draft.choose("email", {}, Bitmap.of(list(clear)))
+    draft.write_texts("email", np.array(list(values), np.int64), pa.array(values.values(), "utf8"))
+    return changes.apply(draft, ADMIN, "users_edited")
+
+
+def stored(positions):
+    with reading():
+        found = texts.of_users(Attribute.objects.get().pk, Bitmap.of(list(positions)))
+        return {at: t for ats, ts in found for at, t in zip(ats, ts.to_pylist(), strict=True)}
+
+
+def scanned(test, key):
+    circuit = Circuit()
+    program = circuit.program([circuit.load(TextSource(Attribute.objects.get().pk, test, (key,)))])
+    return current_engine().totals(program, chunk_lists.current(program.sources, None))[0]
+
+
+@given(st.lists(st.text(st.characters(codec="utf-8") | st.sampled_from(" Aß李\t"), max_size=6)))
+def test_keys_are_those_of_names(given):
+    keys = text_keys.keys(pa.array(given, pa.string()))
+    assert keys.to_pylist() == list(map(name_key, given))
+    alone = [text_keys.hashes(keys[at : at + 1])[0] for at in range(len(given))]
+    assert text_keys.hashes(keys).tolist() == alone
+
+
+def test_the_stored_hash_is_crc_32_without_punctuation():
+    spellings = ["123456789", "+1 (234) 56-78.9", "\u202a123\u2013456789\u202c"]
+    assert text_keys.hashes(pa.array(spellings)).tolist() == [0xCBF43926] * 3
+
+
+def test_text_is_kept_as_written_and_compared_as_a_name(engine):
+    write({1: "Ann@Example.com", 2: "STRASSE 1\nKöln", 5000: " ann@example.com"})
+    give(3, email="ann@exam.plecom")
+    assert who('email = "ANN@example.com"') == ["1", "5000"]
+    assert who('email IN ("straße 1\nköln", nobody)') == ["2"]
+    assert who('email != "ann@example.com"') == ["2", "3"]
+    assert audiences.check(parse('email = "ann@example.com"'), ["5000"]) == [True]
+    assert audiences.check(parse('email = "ann@example.com"'), ["3"]) == [False]
+    assert [text for _attribute, text in records.profile("2").attributes] == ["STRASSE 1\nKöln"]
+
+
+def test_a_scan_follows_each_write(engine):
+    write({at: f"u{at}@example.{'org' if at % 3 else 'com'}" for at in range(9000)})
+    assert scanned(TextTest.ENDS, ".com") == 3000
+    write({1: "x@example.com"}, clear=range(8192, 9000))
+    assert scanned(TextTest.ENDS, ".com") == 2732
+    assert scanned(TextTest.STARTS, "u81") == 1 + 10 + 92
+    assert scanned(TextTest.CONTAINS, "x@") == 1
+
+
+@pytest.mark.parametrize("users", [50, 60_000])
+def test_undo_gives_back_earlier_texts_but_keeps_later_ones(store, users):
+    direct([1])
+    everyone = range(SPAN - users // 2, SPAN + users // 2)
+    first = {at: f"first.{at}@example.com" for at in everyone}
+    second = {at: f"second.{at}@example.com" if at % 7 == 0 else first[at] for at in everyone[9:]}
+    third = dict.fromkeys(everyone[::11], "third@example.com")
+    made = [write(first), write(second, clear=everyone[:3]), write(third)]
+    effect = made[1].effects[0]
+    assert (effect.added, effect.removed) == (sum(at % 7 == 0 for at in second), 3)
+    undo.undo(ADMIN, made[1].change)
+    assert stored(everyone) == first | third
+    assert count('email = "third@example.com"') == len(third)
+    assert not list(Bitmaps().faults())
+    undo.undo(ADMIN, made[2].change)
+    assert stored(everyone) == first
+    assert not list(Bitmaps().faults())
+    undo.undo(ADMIN, made[0].change)
+    assert not execute("SELECT 1 FROM tags_blob WHERE codec LIKE 'text%%'", [])
