@@ -3,8 +3,10 @@ import unicodedata
 
 def name_key(name: str) -> str:
     """What two names must share to be the same name."""
-    if name.isascii():
-        return name.lower().strip()
+    return name.lower().strip() if name.isascii() else folded(name).strip()
+
+
+def folded(text: str) -> str:
+    """In one letter case and one form of each character."""
     # Folding can undo the normal form, so it is restored afterwards.
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return unicodedata.normalize("NFKC", folded).strip()
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())

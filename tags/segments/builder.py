@@ -21,7 +21,6 @@ from tags.query.spec import Function
 from tags.query.tree import Query
 from tags.store import unknown_values
 from tags.store.catalogue import BadQuery, SqlCatalogue, program_for, refusing
-from tags.store.unknown_values import value_key
 
 # What a request raises when its outline, paths or clicks are not those that the page was sent.
 _MISFITS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
@@ -118,9 +117,9 @@ class Builder:
         values = unknown_values.values_in(self.root.query() or tree.Everyone())
         top, missing = self._placed(self.root, ""), unknown_values.unknown(values)
         for line in top.walk():
-            match line.node:
-                case Row(tree.HasValue(name, texts)):
-                    line.unknown = [text for text in texts if value_key(name, text) in missing]
+            if isinstance(line.node, Row):
+                written = unknown_values.written(line.node.condition)
+                line.unknown = [text for value, text in written.items() if value in missing]
         return top
 
     def _line(self, node: Row | Block) -> Line:

@@ -15,7 +15,7 @@ from tags.query import parser, tree
 from tags.query.compiler import AttributeType, compile_queries
 from tags.query.errors import QueryError
 from tags.query.names import name_key
-from tags.query.program import Program, Source
+from tags.query.program import Program, Source, TextSource
 from tags.query.tree import Query
 from tags.store import chunks, days, names, twins
 
@@ -79,6 +79,10 @@ class SqlCatalogue:
         target, keys = self.target(condition), frozenset(map(name_key, condition.values))
         parts = self._rely_on(names.find_choices, target, keys)
         return [Source(target, part) for part in parts.values()]
+
+    def choices_passing(self, source: TextSource) -> list[Source]:
+        parts = self._rely_on(names.choices_passing, source)
+        return [Source(source.target, part) for part in parts]
 
     def group(self, tag: tree.Named) -> str:
         return self._row(tag)[2]

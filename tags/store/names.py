@@ -7,11 +7,12 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from rapidfuzz import fuzz, process
 
-from core.database import execute_in
+from core.database import execute, execute_in
 from core.errors import Refusal, quoted
 from tags.models import Choice, Kind, Segment, Target
 from tags.query.names import name_key
 from tags.query.printer import spelled
+from tags.query.program import TextSource
 from tags.store.ids import NOT_TEXT
 
 MAX_LENGTH = 255
@@ -46,6 +47,12 @@ def find_holds(keys: Iterable[str]) -> dict[str, str]:
 def find_choices(attribute: int, keys: Iterable[str]) -> dict[str, int]:
     sql = "SELECT key, id FROM tags_choice WHERE attribute_id = %s AND key IN ({})"
     return dict(execute_in(sql, keys, attribute))
+
+
+def choices_passing(source: TextSource) -> list[int]:
+    """The choices of its target whose names pass its test."""
+    rows = execute("SELECT key, id FROM tags_choice WHERE attribute_id = %s", (source.target,))
+    return sorted(pk for key, pk in rows if source.passes(key))
 
 
 def create_targets(

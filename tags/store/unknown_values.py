@@ -1,7 +1,8 @@
 """Values that a choice attribute has never had.
 
-Such a value matches nobody, so its negation would match everyone. That is refused in a query that
-someone has just written. Stored queries are not checked again: they must go on working.
+Such a value matches nobody, so its negation would match everyone. So does a part of a value, as in
+`contains(…)`, that none has had. That is refused in a query that someone has just written. Stored
+queries are not checked again: they must go on working.
 """
 
 from collections import defaultdict
@@ -16,15 +17,23 @@ from core.errors import listing, quoted
 from tags.attribute_types import TYPES
 from tags.models import Choice, Segment
 from tags.query import tree
+from tags.query.functions import HasText
 from tags.query.names import name_key
 from tags.query.printer import to_text
+from tags.query.program import TextSource, TextTest
 from tags.query.tree import Query, signed
 from tags.store import names, programs, stamps
 from tags.store.catalogue import BadQuery, parse
 
 _NEAREST = 3
 
-Value = tuple[str, str]  # The keys of an attribute and of one of its values.
+
+class Value(NamedTuple):
+    """The keys of an attribute and of one of its values, or of a part that `test` looks for."""
+
+    attribute: str
+    key: str
+    test: TextTest = TextTest.IS
 
 
 class _Mention(NamedTuple):
@@ -52,7 +61,7 @@ def parse_checked(text: str) -> Query:
 def _parsed(text: str) -> tuple[Query, bool]:
     query = parse(text)
     negated = (condition for condition, is_negated in signed(query) if is_negated)
-    return query, any(isinstance(each, tree.HasValue) or each.segments() for each in negated)
+    return query, any(written(each) or each.segments() for each in negated)
 
 
 def check(query: Query, saved: Query | None = None) -> None:
@@ -71,7 +80,7 @@ def check(query: Query, saved: Query | None = None) -> None:
     missing = unknown(value for value in negated if (value, True) not in before)
     for value, mention in negated.items():
         if value in missing:
-            raise BadQuery(_refusal(mention), mention.position)
+            raise BadQuery(_refusal(value, mention), mention.position)
 
 
 def check_segment(segment: Segment, query: Query) -> None:
@@ -110,29 +119,39 @@ def unknown(values: Iterable[Value]) -> set[Value]:
 def named_by_segments() -> set[int]:
     """The choices that segments name, also deleted segments that an undo could bring back."""
     queries = map(parse, Segment.with_deleted.values_list("query", flat=True))
-    found = _choices(value for query in queries for value in values_in(query))
+    found = _choices(v for query in queries for v in values_in(query) if v.test is TextTest.IS)
     return {choice for choice in found.values() if choice is not None}
 
 
-def value_key(attribute: str, value: str) -> Value:
-    return name_key(attribute), name_key(value)
+def written(condition: tree.Condition) -> dict[Value, str]:
+    """What it compares an attribute with, and how it spells each."""
+    match condition:
+        case tree.HasValue(name, texts):
+            return {Value(name_key(name), name_key(text)): text for text in texts}
+        case HasText(name, needle):
+            return {Value(name_key(name), condition.key, condition.test): needle}
+    return {}
 
 
 def values_in(query: Query) -> list[Value]:
-    compared = (c for c in tree.conditions(query) if isinstance(c, tree.HasValue))
-    return [value_key(condition.name, text) for condition in compared for text in condition.values]
+    return [value for condition in tree.conditions(query) for value in written(condition)]
 
 
 def _choices(values: Iterable[Value]) -> dict[Value, int | None]:
-    """Leaves out the values of numbers, dates and attributes that do not exist."""
+    """A choice that each matches. Leaves out those of anything but a choice attribute."""
     wanted = defaultdict(set)
-    for attribute, value in values:
-        wanted[attribute].add(value)
+    for value in values:
+        wanted[value.attribute].add(value)
     keys = [key for key, holds in names.find_holds(wanted).items() if TYPES[holds].lists_values]
     found: dict[Value, int | None] = {}
     for key, target in names.find_targets("attribute", keys).items():
-        known = names.find_choices(target, wanted[key])
-        found |= {(key, value): known.get(value) for value in wanted[key]}
+        known = names.find_choices(target, {value.key for value in wanted[key]})
+        for value in wanted[key]:
+            if value.test is TextTest.IS:
+                found[value] = known.get(value.key)
+            else:
+                passing = names.choices_passing(TextSource(target, value.test, (value.key,)))
+                found[value] = min(passing, default=None)
     return found
 
 
@@ -146,9 +165,9 @@ def _mentions(query: Query, segments: dict[str, _Mentions]) -> _Mentions:
 
 
 def _inside(condition: tree.Condition, segments: dict[str, _Mentions]) -> _Mentions:
-    if isinstance(condition, tree.HasValue):
+    if isinstance(condition, tree.HasValue | HasText):
         name, at = condition.name, condition.position
-        return {(value_key(name, v), False): _Mention(name, v, at) for v in condition.values}
+        return {(v, False): _Mention(name, text, at) for v, text in written(condition).items()}
     found: _Mentions = {}
     for name in condition.segments():
         if (key := name_key(name)) not in segments:
@@ -160,16 +179,17 @@ def _inside(condition: tree.Condition, segments: dict[str, _Mentions]) -> _Menti
     return found
 
 
-def _refusal(mention: _Mention) -> str:
-    said = [
+def _refusal(value: Value, mention: _Mention) -> str:
+    words = (
         _("%(name)s has never had the value %(value)s, so excluding it would exclude nobody.")
-        % {"name": quoted(mention.attribute), "value": quoted(mention.value)}
-    ]
+        if value.test is TextTest.IS
+        else _("No value of %(name)s matches %(value)s, so excluding it would exclude nobody.")
+    )
+    said = [words % {"name": quoted(mention.attribute), "value": quoted(mention.value)}]
     if mention.segment:
         said.append(_("It is in the segment %s.") % quoted(mention.segment))
-    attribute, value = value_key(mention.attribute, mention.value)
-    known = dict(Choice.objects.filter(attribute__key=attribute).values_list("key", "name"))
-    if nearest := process.extract(value, sorted(known), scorer=fuzz.ratio, limit=_NEAREST):
+    known = dict(Choice.objects.filter(attribute__key=value.attribute).values_list("key", "name"))
+    if nearest := process.extract(value.key, sorted(known), scorer=fuzz.ratio, limit=_NEAREST):
         spellings = listing(quoted(known[key]) for key, _score, _index in nearest)
         said.append(_("The nearest values: %s.") % spellings)
     return " ".join(said)

@@ -4,9 +4,10 @@ from tags.query import spec
 from tags.query.functions.combinations import AtLeast, Only
 from tags.query.functions.events import Days, Did, First, Latest, Streak
 from tags.query.functions.saved import InHoldout, InSegment, InSnapshot
+from tags.query.functions.texts import Contains, Ends, HasText, Starts
 
 # Those that other code builds for itself.
-__all__ = ["AtLeast", "Did", "First", "InHoldout", "InSegment", "InSnapshot", "Streak"]
+__all__ = ["AtLeast", "Did", "First", "HasText", "InHoldout", "InSegment", "InSnapshot", "Streak"]
 
 FUNCTIONS = spec.table(
     InSegment,
@@ -17,6 +18,9 @@ FUNCTIONS = spec.table(
     Latest,
     Days,
     Streak,
+    Contains,
+    Starts,
+    Ends,
     AtLeast,
     Only,
 )

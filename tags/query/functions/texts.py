@@ -1,0 +1,82 @@
+"""`contains(name, "li")`, `starts(…)` and `ends(…)`: a part of a text, or of a choice's name."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from tags.query import printer
+from tags.query.circuit import Wire
+from tags.query.compiler import Catalogue, Compiler
+from tags.query.errors import QueryError
+from tags.query.errors import gettext_noop as _
+from tags.query.names import folded
+from tags.query.program import TextSource, TextTest
+from tags.query.sentences import Sentence
+from tags.query.spec import NAME, Argument, Explanation, Function
+from tags.query.tree import Condition, Named, Polarity, Query
+
+_NEEDLE = Argument(
+    "value",
+    printer.in_quotes,
+    lambda word: word.text,
+    missing=_('Put the text to look for after the name, as in %(word)s(name, "li").'),
+)
+
+
+@dataclass(frozen=True)
+class HasText(Function, Named):
+    needle: str
+
+    arguments = (NAME, _NEEDLE)
+    refers_to, polarity, points_at_name, menu = "attribute", Polarity.SAME, True, None
+    test: ClassVar[TextTest]
+    words: ClassVar[str]
+
+    @property
+    def key(self) -> str:
+        """Values are trimmed, so a space counts unless it would have to begin or end one."""
+        return folded(self.needle)
+
+    def compile(self, compiler: Compiler) -> Wire:
+        catalogue = compiler.catalogue
+        kind = catalogue.type(self)
+        if not (kind.keeps_text or kind.lists_values):
+            message = _("%(word)s(…) takes text or choices. Compare “%(name)s” with =, < or >.")
+            raise QueryError(message, self.position, word=self.word, name=self.name)
+        if not self.key:
+            raise QueryError(_("The text to look for is empty. Fill it in."), self.position)
+        source = TextSource(catalogue.target(self), self.test, (self.key,))
+        if kind.keeps_text:
+            return compiler.circuit.load(source)
+        return compiler.circuit.union(catalogue.choices_passing(source))
+
+    def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
+        sentence.name(self.name)
+        sentence.say(self.words)
+        return replace(self, needle=sentence.input("0", "text", _("Text"), self.needle))
+
+    def explain(self, user: Explanation) -> None:
+        user.say_value(self)
+
+    def converted(self, name: str, group: Sequence[str], tagged: Sequence[Query]) -> list[Query]:
+        return [self]
+
+
+class Contains(HasText):
+    word, test, words = "contains", TextTest.CONTAINS, _("contains")
+
+
+class Starts(HasText):
+    word, test, words = "starts", TextTest.STARTS, _("starts with")
+
+    @property
+    def key(self) -> str:
+        return super().key.lstrip()
+
+
+class Ends(HasText):
+    word, test, words = "ends", TextTest.ENDS, _("ends with")
+
+    @property
+    def key(self) -> str:
+        return super().key.rstrip()
