@@ -192,6 +192,10 @@ def _ends(api: harness.Client, db: duckdb.DuckDBPyConnection, goal: Callable[...
             "DuckDB, the same in memory": duck("m.users WHERE ends_with(lowered, '{}')"),
         }
     ).values()
+    needles = (f"{n:04}@" for n in range(10_000))
+    harness.race(
+        {"contains(…)": lambda: api.count(f'contains(email, "{next(needles)}")')}, 5, agree=False
+    )
     goal("ends(…), over DuckDB's fastest", ours / min(theirs), at_most=1)
     return ours
 

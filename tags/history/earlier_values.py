@@ -13,9 +13,9 @@ from tags.bitmaps.bits import NONE, Bits
 from tags.models import Kind, Trace
 from tags.query.program import ALL_USERS, Source
 from tags.store import blobs, chunks
-from tags.store.blobs import Ref
+from tags.store.blobs import Keep, Ref
 from tags.store.effects import KEPT_USERS
-from tags.store.merging import Keep, Write, discard
+from tags.store.merging import Write, discard
 
 Digests = dict[int, bytes]  # One change's record of one slot, by part.
 Parts = dict[int, Bits]

@@ -5,10 +5,12 @@ import zlib
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
 from tags.query.names import name_key
+from tags.query.program import TextTest
 
 # Neither NFKC nor case folding alters these beyond what lowering ASCII does.
 _PLAIN = r"^[\x20-\x7e\x{4e00}-\x{9fff}]*$"
@@ -16,6 +18,12 @@ _SPACES = " \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f"
 # What a hash leaves out. Stored indexes depend on these two, so they must not change.
 _DASHES_AND_MARKS = r"[\x{200b}-\x{2015}\x{202a}-\x{202e}\x{2060}-\x{2069}\x{2212}\x{feff}]"
 _PUNCTUATION = bytes(octet for octet in range(1, 128) if not chr(octet).isalnum())
+_KERNELS = {
+    TextTest.CONTAINS: pc.match_substring,
+    TextTest.STARTS: pc.starts_with,
+    TextTest.ENDS: pc.ends_with,
+}
+_NOTHING, _NUL = pa.array(["", "\0"], pa.string())
 
 
 def keys(texts: pa.Array) -> pa.Array:
@@ -30,10 +38,17 @@ def keys(texts: pa.Array) -> pa.Array:
 
 def hashes(keys: pa.Array) -> Integers:
     """The CRC-32 of each key without spaces and punctuation, so that of a phone number's digits."""
-    joined = buffers(pc.binary_join_element_wise(keys, "", "\0"))[1]
-    if not joined.isascii():
-        bare = pc.replace_substring_regex(keys, _DASHES_AND_MARKS, "")
-        joined = buffers(pc.binary_join_element_wise(bare, "", "\0"))[1]
+    if not (joined := _joined(keys)).isascii():
+        joined = _joined(pc.replace_substring_regex(keys, _DASHES_AND_MARKS, ""))
     if len(each := joined.translate(None, _PUNCTUATION).split(b"\0")) > len(keys) + 1:
         return hashes(pc.replace_substring(keys, "\0", ""))  # Only what is looked for can have one.
     return np.fromiter(map(zlib.crc32, each), np.int64, len(keys))
+
+
+def passing(keys: pa.ChunkedArray, test: TextTest, wanted: str) -> NDArray[np.bool_]:
+    """Whether each key contains, starts with or ends with `wanted`, which is not empty."""
+    return _KERNELS[test](keys, wanted).to_numpy()
+
+
+def _joined(keys: pa.Array) -> bytes:
+    return buffers(pc.binary_join_element_wise(keys, _NOTHING, _NUL))[1]

@@ -1,6 +1,6 @@
 """Chunks' bytes: stored by digest, cached by digest, and removed when nothing refers to them."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import chain, repeat, starmap
@@ -29,6 +29,9 @@ class Ref(NamedTuple):
     digest: bytes
     size: int
     span: int
+
+
+Keep = Callable[[Bits], Ref | None]  # Stores a chunk.
 
 
 class Computed(bytes):

@@ -5,16 +5,14 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
-
 from tags.bitmaps import periods, valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import FULL, NONE, Bits
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks, text_merging
-from tags.store.blobs import Ref
+from tags.store import blobs, chunks
+from tags.store.blobs import Keep, Ref
+from tags.store.text_merging import TextMerger
 
-Keep = Callable[[Bits], Ref | None]
 Replace = Callable[[Bits, Ref | None, Bits], Ref | None]  # The new, the old, and who differs.
 
 
@@ -76,6 +74,8 @@ class Merger:
 
     def __init__(self, keep: Replace = discard, trace: Keep = discard) -> None:
         self._keep, self._trace = keep, trace
+        whole = None if keep is discard else lambda bits: keep(bits, None, NONE)
+        self._texts = TextMerger(whole, trace)
         self._seen: list[list[Write]] = []  # So that no `id` in the keys below is used again.
         self._written: dict[int, Ref | None] = {}
         self._merged: dict[Hashable, _Merged] = {}
@@ -134,7 +134,10 @@ class Merger:
         stored = dict(zip(parts, blobs.load([old.get(part) for part in parts]), strict=True))
         after, merges, changed = {}, dict[int, Merge](), NONE
         if any(map(valued.PARTS.__contains__, chain(old, new))):
-            merges, changed = self._texts(write, old, written, new)
+            key = (id(written), *map(id, new.values()), write.traced)
+            texts = self._texts.merge(key, old, written, new, traced=write.traced)
+            merges = {p: Merge(old.get(p), to, texts.before.get(p)) for p, to in texts.new.items()}
+            changed = texts.changed
         for part, bits in stored.items():
             differing, ref = (bits & written) ^ new.get(part, NONE), old.get(part)
             after[part] = self._keep(bits ^ differing, ref, differing) if differing else ref
@@ -152,19 +155,3 @@ class Merger:
         gained = changed & new.get(write.only or 0, NONE)
         replaced = gained & stored.get(0, NONE)
         return record, merges, len(gained), len(changed) - len(gained), len(replaced)
-
-    def _texts(
-        self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
-    ) -> tuple[dict[int, Merge], Bits]:
-        """What becomes of a text attribute's blocks and index, and whose text changes."""
-        merges, index, changed = {}, text_merging.IndexChange(), [np.empty(0, np.int64)]
-        for block in text_merging.block_changes(old, written, new):
-            changed.append(block.changed.offsets())
-            before = self._trace(block.lost) if write.traced and block.lost else None
-            ref = old.get(block.part)
-            merges[block.part] = Merge(ref, self._keep(block.after, ref, block.changed), before)
-            if self._keep is not discard:
-                index.add(block)
-        for part, bucket in index.buckets(old):
-            merges[part] = Merge(old.get(part), self._keep(bucket, old.get(part), NONE), None)
-        return merges, Bits.of(np.concatenate(changed))

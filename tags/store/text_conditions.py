@@ -3,10 +3,13 @@
 What it remembers is kept with the digests that it was read from, so it is never stale.
 """
 
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, reduce
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial, reduce
+from operator import or_
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +20,7 @@ from core.database import batches
 from tags.attribute_types.text import joined
 from tags.bitmaps import valued
 from tags.bitmaps.bitmap import runs
-from tags.bitmaps.bits import NONE, WORD, WORDS, Bits, Integers
+from tags.bitmaps.bits import NONE, WORD, WORDS, Bits, Integers, Words
 from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS, Array, TextBlock
 from tags.query.names import name_key
 from tags.query.program import AnySource, Source, TextSource, TextTest
@@ -27,11 +30,6 @@ from tags.store.blobs import ChunkList, Ref
 Refs = Mapping[int, Ref]  # One chunk of one attribute, by part.
 _PARTS_PER_LOAD = 32
 _RESULT_BYTES = 128 << 20
-_KERNELS = {
-    TextTest.CONTAINS: "match_substring",
-    TextTest.STARTS: "starts_with",
-    TextTest.ENDS: "ends_with",
-}
 
 
 class _Result(NamedTuple):
@@ -46,6 +44,7 @@ def _weight(result: _Result) -> int:
 _results: LRUCache[tuple[TextSource, int], _Result] = LRUCache(_RESULT_BYTES, _weight)
 _keys: LRUCache[bytes, Array] = LRUCache(settings.BITSIFT_CACHE_BYTES, lambda keys: keys.nbytes)
 _lock = threading.Lock()
+_threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "text")
 
 
 def stored_sources(sources: Sequence[AnySource]) -> list[Source]:
@@ -161,34 +160,43 @@ def _equal(source: TextSource, refs: Refs) -> Bits:
 
 def _scanned(source: TextSource, refs: Refs, earlier: _Result) -> Bits:
     """Only the blocks that have changed since `earlier` are read."""
-    import pyarrow as pa  # Late, since every command's start would pay for it.
-    import pyarrow.compute as pc
-
     before = blobs.load([earlier.ref])[0] if earlier.ref else NONE
     words = before.as_words().reshape(len(BLOCKS), -1).copy()
     words[[part - BLOCKS.start for part in earlier.read.keys() - refs.keys()]] = 0
-    if parts := [part for part, ref in refs.items() if earlier.read.get(part) != ref]:
-        keys = pa.chunked_array(_keys_in([refs[part].digest for part in parts]))
-        kernel = getattr(pc, _KERNELS[source.test])
-        flags = reduce(pc.or_, (kernel(keys, key) for key in source.keys))
-        packed = np.frombuffer(pa.concat_arrays(flags.chunks).buffers()[1], WORD)
-        words[np.array(parts) - BLOCKS.start] = packed[: len(keys) // 64].reshape(len(parts), -1)
+    parts = [part for part, ref in refs.items() if earlier.read.get(part) != ref]
+    digests = [refs[part].digest for part in parts]
+    # This thread reads the database, while others search what it has read.
+    found = _threads.map(partial(_passing, source), map(_loaded, batches(digests, _PARTS_PER_LOAD)))
+    for some, rows in zip(batches(parts, _PARTS_PER_LOAD), found, strict=True):
+        words[np.array(some) - BLOCKS.start] = rows
     return Bits(words.reshape(WORDS))
 
 
-def _keys_in(digests: list[bytes]) -> list[Array]:
-    """For each block, the key at every offset that it spans, or "" for a user without a text."""
+def _loaded(digests: list[bytes]) -> list[tuple[bytes, Array | Bits]]:
+    """Each with its keys if they are remembered, and else with its block."""
     with _lock:
-        found = {digest: _keys[digest] for digest in digests if digest in _keys}
-    for some in batches(set(digests) - found.keys(), _PARTS_PER_LOAD):
-        read = dict(zip(some, map(_spread_keys, blobs.by_digest(some)), strict=True))
-        found |= read
-        with _lock:
-            _keys.update({d: keys for d, keys in read.items() if keys.nbytes <= _keys.maxsize})
-    return [found[digest] for digest in digests]
+        found = {digest: _keys.get(digest) for digest in digests}
+    missing = [digest for digest, keys in found.items() if keys is None]
+    found |= zip(missing, blobs.by_digest(missing), strict=True)
+    return [(digest, found[digest]) for digest in digests]
+
+
+def _passing(source: TextSource, loaded: list[tuple[bytes, Array | Bits]]) -> Words:
+    """A row of words for each block."""
+    import pyarrow as pa  # Late, since every command's start would pay for it.
+
+    from tags.query import text_keys
+
+    fresh = {digest: _spread_keys(each) for digest, each in loaded if isinstance(each, Bits)}
+    with _lock:
+        _keys.update({d: keys for d, keys in fresh.items() if keys.nbytes <= _keys.maxsize})
+    keys = pa.chunked_array([fresh.get(digest, each) for digest, each in loaded], pa.string())
+    flags = reduce(or_, (text_keys.passing(keys, source.test, key) for key in source.keys))
+    return np.packbits(flags, bitorder="little").view(WORD).reshape(len(loaded), -1)
 
 
 def _spread_keys(block: Bits) -> Array:
+    """The key at every offset that it spans, or "" for a user without a text."""
     import pyarrow as pa  # Late, since every command's start would pay for it.
 
     from tags.query import text_keys

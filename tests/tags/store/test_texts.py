@@ -22,6 +22,7 @@ from tags.store import chunk_lists, texts
 from tags.store.catalogue import parse
 from tags.store.drafts import Draft
 from tags.store.upkeep import Bitmaps
+from tags.store.writer import Writer
 from tags.users import records
 from tests.helpers import ADMIN, count, direct, give, who
 
@@ -52,6 +53,14 @@ def test_keys_are_those_of_names(given):
     assert keys.to_pylist() == list(map(name_key, given))
     alone = [text_keys.hashes(keys[at : at + 1])[0] for at in range(len(given))]
     assert text_keys.hashes(keys).tolist() == alone
+
+
+@given(st.lists(st.text("ab李", max_size=5)), st.text("ab李", min_size=1, max_size=4))
+def test_many_keys_pass_as_each_would_alone(keys, wanted):
+    chunked = pa.chunked_array([keys[:2], keys[2:]], pa.string())
+    for test in (TextTest.CONTAINS, TextTest.STARTS, TextTest.ENDS):
+        expected = list(map(TextSource(1, test, (wanted,)).passes, keys))
+        assert text_keys.passing(chunked, test, wanted).tolist() == expected
 
 
 def test_the_stored_hash_is_crc_32_without_punctuation():
@@ -98,3 +107,35 @@ def test_undo_gives_back_earlier_texts_but_keeps_later_ones(store, users):
     assert not list(Bitmaps().faults())
     undo.undo(ADMIN, made[0].change)
     assert not execute("SELECT 1 FROM tags_blob WHERE codec LIKE 'text%%'", [])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_staged_write_redoes_only_the_blocks_that_changed_meanwhile(store, monkeypatch, seed):
+    random = np.random.default_rng(seed)
+
+    def drawn(users, count):
+        chosen = random.choice(users, count, replace=False).tolist()
+        return {at: f"u{random.integers(500)}@example.com" for at in chosen}
+
+    first, large, racing = drawn(20_000, 9000), drawn(20_000, 9000 * (seed > 0)), drawn(4096, 60)
+    cleared = set(drawn(20_000, 3000)) - large.keys()
+    racing |= {at: large[at] for at in list(racing)[:20] if at in large}
+    write(first)
+    stage, hashed, hashes = Writer.stage, [], text_keys.hashes
+
+    def overtaken(writer, writes):
+        stage(writer, writes)
+        monkeypatch.undo()
+        write(racing)
+        monkeypatch.setattr(text_keys, "hashes", lambda k: hashed.append(len(k)) or hashes(k))
+
+    monkeypatch.setattr(changes, "STAGE_FROM_CHUNKS", 1)
+    monkeypatch.setattr(Writer, "stage", overtaken)
+    made = write(large, clear=cleared)
+    assert len(hashed) in (1, 2)  # What one block loses, and gains.
+    expected = first | racing | large
+    assert stored(range(20_000)) == {at: t for at, t in expected.items() if at not in cleared}
+    assert not list(Bitmaps().faults())
+    undo.undo(ADMIN, made.change)
+    assert stored(range(20_000)) == first | racing
+    assert not list(Bitmaps().faults())
