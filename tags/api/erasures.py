@@ -50,7 +50,7 @@ def erase(request: ApiRequest, body: ErasureRequest) -> Any:
         return Erased.of(requests.preview(body.ids))
     answer = Erased.model_validate(_erase(request, body={"ids": body.ids}))
     if answer.change:
-        finish.finish(answer.change)  # A repeat waits here for the first to end.
+        requests.wait_for(answer.change)
     return answer
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from django.conf import settings
 from django.db import OperationalError
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -17,10 +17,11 @@ from core import stored_data
 from core.database import batches, execute, execute_in, reading
 from core.stored_data import Erased, StoredData
 from jobs import locks
+from tags.bitmaps import valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN, Bits
 from tags.erasure import stored_queries
-from tags.models import BEING_ERASED, FIRST_DICTIONARY_POSITION, Change, Erasure, Upload
+from tags.models import BEING_ERASED, FIRST_DICTIONARY_POSITION, Blob, Change, Erasure, Pin, Upload
 from tags.query.program import Source
 from tags.store import blobs, chunks, compaction, tombstones
 from tags.store.lock import assert_writing, writing
@@ -44,7 +45,7 @@ class Erasures(StoredData):
 
 
 def finish(change: int) -> None:
-    """As far as it can be now: Redis may be down, or an import may still need its file."""
+    """As far as it can be now: Redis may be down, or an import or export still under way."""
     with locks.held(_lock_name(change)):
         if (erasure := _row(change).first()) is None:
             return
@@ -58,9 +59,12 @@ def finish(change: int) -> None:
                     compaction.note()
         elif _has_files(erasure):
             stored_data.clean_up()
+        finished = _clear_redis(change) and not (_has_files(erasure) or _is_pinned(change))
+        if finished and erasure.positions is None:  # What it waited for has left its bytes behind.
+            compaction.note()
         with suppress(OperationalError):  # The worker tries again.
             compaction.clear()
-        if _clear_redis(change) and not _has_files(erasure):
+        if finished:
             with writing():
                 _row(change).only("pk").delete()
                 Change.objects.filter(pk=change).update(details={})
@@ -85,6 +89,8 @@ def unfinished() -> list[tuple[Erasure, str]]:
             return _("Its users are still being erased, and are in no export meanwhile.")
         if _has_files(erasure):
             return _("A file that holds its users goes when its import ends.")
+        if _is_pinned(erasure.pk):
+            return _("An export or import that began before it keeps their texts until it ends.")
         return _("Redis keeps a copy of its users until it answers again.")
 
     return [(each, left(each)) for each in Erasure.objects.defer("positions").order_by("pk")]
@@ -143,6 +149,13 @@ def _has_files(erasure: Erasure) -> bool:
     return Upload.objects.filter(holds_erased=True, created_at__lte=erasure.at).exists()
 
 
+def _is_pinned(change: int) -> bool:
+    """A pin is not scrubbed, since that would break an export that has none of the users."""
+    scrubbed = Change.objects.filter(pk=change).values("at")
+    texts = Blob.objects.filter(digest=OuterRef("digest"), codec=valued.TextBlock.codec)
+    return Pin.objects.filter(Exists(texts), hold__created_at__lte=Subquery(scrubbed)).exists()
+
+
 def _hash_tags(change: int) -> set[str]:
     return set(_row(change).values_list("hash_tags", flat=True).first() or ())
 
@@ -198,9 +211,10 @@ class Scrubber:
         sql = (
             f"SELECT DISTINCT digest, target, part FROM {table} WHERE number = %s AND target <> %s"
         )
-        found = defaultdict(list)
-        for digest, *source in execute(sql, [self._number, tombstones.ERASED.target]):
-            found[digest].append(Source(*source))
+        found, blocks = defaultdict(list), set(valued.blocks_of(self._users))
+        for digest, target, part in execute(sql, [self._number, tombstones.ERASED.target]):
+            if part in blocks or part not in valued.BLOCKS:
+                found[digest].append(Source(target, part))
         for batch in batches(found.keys() - self._holds.keys(), _BLOBS_AT_ONCE):
             found_in = blobs.mentioning(batch, self._users)
             self._holds |= {digest: digest in found_in for digest in batch}

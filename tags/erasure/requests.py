@@ -17,18 +17,28 @@ from core.errors import Refusal, TooLarge
 from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.catalogue import suppression
-from tags.erasure import finish
+from tags.erasure import finish, stored_queries
 from tags.exports.stored_data import holding
 from tags.imports.id_lists import Seen, listed
 from tags.imports.options import Options
 from tags.imports.stored_data import uploads_holding
-from tags.models import BEING_ERASED, Erasure, Export, Installation, Receipt, Upload, random_key
+from tags.models import (
+    BEING_ERASED,
+    Erasure,
+    Export,
+    Installation,
+    Receipt,
+    Segment,
+    Upload,
+    random_key,
+)
 from tags.query.program import ALL_USERS, Source
 from tags.store import blobs, chunks, ids
 from tags.store.lock import writing
 from tags.store.match_keys import match_key, plain
 from tags.store.merging import Write
 from tags.store.writer import Writer
+from tags.users.own_texts import OwnTexts
 
 MAX_IDS = 1_000_000
 
@@ -40,6 +50,7 @@ class Plan(NamedTuple):
     ids: list[str]
     uploads: list[Upload]  # These and the exports lose their files.
     exports: list[Export]
+    segments: list[Segment]  # Whose queries lose an ID or a text.
     change: int | None = None  # Once it has been asked for.
 
 
@@ -48,12 +59,15 @@ def preview(user_ids: Sequence[str]) -> Plan:
     check_size(len(user_ids))
     distinct = list(dict.fromkeys(ids.as_stored(user_ids)))
     with reading():
-        found = ids.found(distinct)
+        positions = dict(zip(distinct, ids.find(distinct).tolist(), strict=True))
+        found = Bitmap.of([at for at in positions.values() if at != ids.UNKNOWN])
         users = len(found) - len(_never_users(found))
         suppressed = len(found & suppression.everyone(found.chunks))
         exports = holding(found)
-    uploads = uploads_holding(distinct)
-    return Plan(users, len(distinct) - users, suppressed, distinct, uploads, exports)
+    texts = OwnTexts(found)
+    uploads = uploads_holding(distinct, texts)
+    segments = stored_queries.segments_changed(positions, texts)
+    return Plan(users, len(distinct) - users, suppressed, distinct, uploads, exports, segments)
 
 
 def check_size(count: int) -> None:
@@ -76,8 +90,13 @@ def erase_once(actor: Actor, user_ids: Sequence[str], key: str) -> tuple[int, bo
             answer = [carry_out(actor, plan).change, plan.users]
             receipt = Receipt.objects.create(key=digest, answer=answer)
     change, users = receipt.answer
-    finish.finish(change)  # A repeat waits here for the first to end.
-    return users, not Erasure.objects.filter(change=change).exists()
+    return users, wait_for(change)
+
+
+def wait_for(change: int) -> bool:
+    """Whether it has finished. A repeated request waits here for the first, or takes it up."""
+    finish.finish(change)
+    return not Erasure.objects.filter(change=change).exists()
 
 
 def carry_out(actor: Actor, plan: Plan) -> Plan:

@@ -4,7 +4,7 @@ A file is searched as the importer reads it.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from core.errors import Refusal
+from core.errors import Refusal, quoted
 from core.stored_data import StoredData
 from jobs import running
 from jobs.models import Job
@@ -31,22 +31,58 @@ from tags.imports.id_resolver import FIRST_PROVISIONAL
 from tags.imports.importing import File
 from tags.imports.options import Lookalikes, Options
 from tags.models import ColumnTag, Recipe, Upload
+from tags.query import text_keys
+from tags.query.names import name_key
 from tags.store import compaction, ids
 from tags.store.id_ranges import as_integer
 from tags.store.match_keys import BLANKS, DECIMAL, match_key, plain
+from tags.users.own_texts import OwnTexts
 
 # Such a number is an ID only in the ID column. Elsewhere it is an age, an amount or a line.
 SHORT_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?")
 _BETWEEN_WORDS = r"""[\s,;:<>()\[\]{}"=?/|“”，；：（）]+"""
 _QUOTED = re.compile("“([^“”]*)”")
+_PHONE_CELL = r"""^['="+ (]*[0-9][0-9 ().,\x{2010}-\x{2015}-]{6,}"?$"""
 _SHOWN = 80  # Messages and previews cut a cell short.
 
 
-class Mentions:
-    """Whether cells or messages name any of some IDs, whole and however a file spells them."""
+class TextMentions:
+    """Whether cells are some users' own texts. A phone number may be punctuated in any way."""
 
-    def __init__(self, user_ids: Sequence[str]) -> None:
-        self.ids = user_ids
+    def __init__(self, own: OwnTexts) -> None:
+        keys = {key for key in own.keys if not SHORT_NUMBER.fullmatch(key)}
+        cut = {name_key(shown) for key in keys for shown in _as_shown(key)}
+        self._keys = pa.array(keys | cut, pa.string())
+        self._phones = pa.array(own.phones, pa.string())
+
+    def __bool__(self) -> bool:
+        return bool(len(self._keys) or len(self._phones))
+
+    def among(self, cells: pa.Array) -> bool:
+        if not (self and len(cells)):
+            return False
+        keys = text_keys.keys(pc.utf8_trim(cells, BLANKS))
+        if pc.any(pc.is_in(keys, self._keys)).as_py():
+            return True
+        if not len(self._phones):
+            return False
+        numbers = keys.filter(pc.match_substring_regex(keys, _PHONE_CELL))
+        whole = pc.replace_substring_regex(numbers, DECIMAL, r"\1")
+        digits = pc.replace_substring_regex(whole, "[^0-9]", "")
+        return bool(pc.any(pc.is_in(digits, self._phones)).as_py())
+
+
+def _as_shown(key: str) -> Sequence[str]:
+    """In a preview and in a message, where that differs."""
+    whole = len(key) <= _SHOWN and key.isprintable()
+    return () if whole else (key[:_SHOWN], quoted(key).strip("“”…"))
+
+
+class Mentions:
+    """Whether cells or messages name some users, by a whole ID or text however it is spelled."""
+
+    def __init__(self, user_ids: Sequence[str], texts: OwnTexts) -> None:
+        self.ids, self._texts = user_ids, TextMentions(texts)
         self.keys = set(map(match_key, user_ids))
         self._distinctive = {key for key in self.keys if not SHORT_NUMBER.fullmatch(key)}
         self._beginnings = {key[:_SHOWN] for key in self.keys if len(key) > _SHOWN}
@@ -59,10 +95,12 @@ class Mentions:
 
     def among_values(self, cells: pa.Array) -> bool:
         """As a whole cell or, for an e-mail address, as a word in one."""
-        if not self._distinctive:
+        if not (self._distinctive or self._texts):
             return False
         sentences = cells.filter(pc.match_substring(cells, "@"))
         words = pc.utf8_trim(pc.split_pattern_regex(sentences, _BETWEEN_WORDS).flatten(), ".'")
+        if self._texts.among(cells) or self._texts.among(words):
+            return True
         return _any_in(self._distinctive, [*self._alike(cells), *self._alike(words)])
 
     def in_texts(self, texts: Iterable[str]) -> bool:
@@ -73,7 +111,8 @@ class Mentions:
             for piece in (text, *_QUOTED.findall(text), *re.split(_BETWEEN_WORDS, text))
         ]
         cut = not self._beginnings.isdisjoint(map(match_key, pieces))
-        return cut or self.among_ids(pa.array(pieces, pa.string()))
+        cells = pa.array(pieces, pa.string())
+        return cut or self.among_ids(cells) or self._texts.among(cells)
 
     def _alike(self, cells: pa.Array) -> list[str]:
         """The few cells that may match. The rest never become Python objects."""
@@ -97,14 +136,16 @@ class Imports(StoredData):
     def expire(self) -> None:
         uploads.tidy()
 
-    def after_erasure(self, ids: Sequence[str]) -> None:
+    def before_erasure(self, positions: Mapping[str, int]) -> None:
         """Jobs may quote a file that is gone. One that is still here has been searched."""
-        mentions = Mentions(ids)
+        if not (ended := list(Job.ended().values_list("pk", flat=True))):
+            return
+        mentions = Mentions(list(positions), OwnTexts(Bitmap.of(list(positions.values()))))
         searched = {each.key for each in Upload.objects.all() if uploads.path_of(each).exists()}
-        for pk in Job.ended().values_list("pk", flat=True):
+        for pk in ended:
             for job in Job.objects.filter(pk=pk):
-                quoted = reports.from_result(job.result) if "summary" in job.result else {}
-                texts = _texts([quoted, job.error])
+                summary = reports.from_result(job.result) if "summary" in job.result else {}
+                texts = _texts([summary, job.error])
                 if job.arguments.get("key") not in searched and mentions.in_texts(texts):
                     _forget_cells(job)
 
@@ -150,10 +191,12 @@ def _forget_cells(job: Job) -> None:
             compaction.note()
 
 
-def uploads_holding(user_ids: Sequence[str]) -> list[Upload]:
+def uploads_holding(user_ids: Sequence[str], texts: OwnTexts) -> list[Upload]:
     """The uploads whose files may name any of these users."""
-    mentions = Mentions(user_ids)
-    return [upload for upload in Upload.objects.order_by("pk") if _may_hold(upload, mentions)]
+    if not (stored := list(Upload.objects.order_by("pk"))):
+        return []
+    mentions = Mentions(user_ids, texts)
+    return [upload for upload in stored if _may_hold(upload, mentions)]
 
 
 def _may_hold(upload: Upload, mentions: Mentions) -> bool:
@@ -221,10 +264,10 @@ def _in_table(table: Table, options: Options, mentions: Mentions) -> bool:
     if any(in_column(at, pa.array([name])) for at, name in enumerate(table.names)):
         return True
     for batch in table.batches():
-        surplus = [cell for cells in batch.surplus.values() for cell in cells]
-        if mentions.among_ids(pa.array(surplus, pa.string())) or any(
-            in_column(at, batch.cells(at).distinct) for at in range(len(batch.columns))
-        ):
+        surplus = pa.array(chain.from_iterable(batch.surplus.values()), pa.string())
+        if mentions.among_ids(surplus) or mentions.among_values(surplus):
+            return True
+        if any(in_column(at, batch.cells(at).distinct) for at in range(len(batch.columns))):
             return True
     return False
 
