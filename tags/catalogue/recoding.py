@@ -11,10 +11,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.errors import Refusal, quoted
-from tags.attribute_types import TYPES, AttributeType, Values
+from tags.attribute_types import TYPES, AttributeType, Values, vocabulary
 from tags.attribute_types.choice import ChoiceType, users_by_value
 from tags.bitmaps.bits import NONE
-from tags.catalogue import vocabulary
 from tags.models import Kind, Target
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS

@@ -5,12 +5,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from core.scratch import Spill
 from tags.bitmaps.bits import Integers
+from tags.bitmaps.valued import buffers
 
 RANGE_ROWS = 1 << 20  # About how many rows come back at a time.
+RANGE_BYTES = 1 << 23  # And how many bytes of texts with their rows.
 STRIDE = 1024
+_LENGTH_BITS = 12  # Enough for the longest text, in bytes.
 
 
 class _Run(NamedTuple):
@@ -37,14 +41,21 @@ class Ledger:
 
     def ranges(self) -> Iterator[Integers]:
         """The fields, for one range of users after another. A user's rows keep their order."""
-        if not self._runs:
-            return
+        for pieces in self._pieces():
+            rows = np.concatenate(pieces)
+            yield rows.take(np.argsort(rows[:, 0], kind="stable"), axis=0).T
+
+    def _pieces(self) -> Iterator[list[Integers]]:
+        """For each range, its rows from each run that has some."""
+        for low, high in pairwise([0, *self._edges(), 2**62]) if self._runs else ():
+            pieces = (self._between(run, low, high) for run in self._runs)
+            if filled := list(filter(len, pieces)):
+                yield filled
+
+    def _edges(self) -> list[int]:
         marks = np.sort(np.concatenate([run.marks for run in self._runs]))
         step = RANGE_ROWS // STRIDE
-        for low, high in pairwise([0, *np.unique(marks[step::step]).tolist(), 2**62]):
-            rows = np.concatenate([self._between(run, low, high) for run in self._runs])
-            if len(rows):
-                yield rows.take(np.argsort(rows[:, 0], kind="stable"), axis=0).T
+        return np.unique(marks[step::step]).tolist()
 
     def _between(self, run: _Run, low: int, high: int) -> Integers:
         first, last = np.searchsorted(run.marks, [low, high]).tolist()
@@ -53,3 +64,44 @@ class Ledger:
         data = self._spill.get(run.offset + start * size, (end - start) * size)
         rows = np.frombuffer(data, np.int64).reshape(-1, self._width)
         return rows[slice(*np.searchsorted(rows[:, 0], [low, high]))]
+
+
+class TextLedger(Ledger):
+    """Each row also has a text. Its last field is then a handle, which says where that is."""
+
+    def __init__(self, spill: Spill) -> None:
+        super().__init__(spill)
+        self._sizes: list[Integers] = []  # For each run, the bytes from each mark to the next.
+
+    def add_texts(self, positions: Integers, places: Integers, texts: pa.Array) -> None:
+        if len(positions):
+            edges, data = buffers(texts)
+            starts, lengths = edges[:-1].astype(np.int64) + self._spill.put(data), np.diff(edges)
+            self.add(positions, places, starts << _LENGTH_BITS | lengths)
+            strides = np.arange(0, len(lengths), STRIDE)
+            self._sizes.append(np.add.reduceat(lengths + 8 * self._width, strides))
+
+    def text(self, handle: int) -> str:
+        return self._spill.get(*divmod(handle, 1 << _LENGTH_BITS)).decode()
+
+    def text_ranges(self) -> Iterator[tuple[Integers, pa.Array]]:
+        """As `ranges`, each with its rows' texts."""
+        for pieces in self._pieces():
+            rows, data = np.concatenate(pieces), b"".join(map(self._bytes, pieces))
+            edges = np.append(0, np.cumsum(rows[:, -1] % (1 << _LENGTH_BITS)))
+            texts = pa.LargeStringArray.from_buffers(len(rows), *map(pa.py_buffer, (edges, data)))
+            if (np.diff(rows[:, 0]) < 0).any():
+                order = np.argsort(rows[:, 0], kind="stable")
+                rows, texts = rows.take(order, axis=0), texts.take(order)
+            yield rows.T, texts.cast(pa.string())
+
+    def _bytes(self, piece: Integers) -> bytes:
+        first = int(piece[0, -1]) >> _LENGTH_BITS
+        last, length = divmod(int(piece[-1, -1]), 1 << _LENGTH_BITS)
+        return self._spill.get(first, last + length - first)
+
+    def _edges(self) -> list[int]:
+        marks = np.concatenate([run.marks for run in self._runs])
+        order = np.argsort(marks)
+        ranges = np.cumsum(np.concatenate(self._sizes)[order]) // RANGE_BYTES
+        return np.unique(marks[order][1:][np.diff(ranges) > 0]).tolist()

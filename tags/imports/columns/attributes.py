@@ -1,30 +1,25 @@
 """Columns that become an attribute named after them."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
-from tags.attribute_types import CHOICE, TYPES, Values
+from tags.attribute_types import CHOICE, TYPES, Values, contacts
 from tags.bitmaps.bits import Integers
-from tags.catalogue import vocabulary
-from tags.formats.table import BREAK, MAX_NAMES, Batch, Cells, Mask
+from tags.formats.table import BREAK, Batch, Cells, Mask
 from tags.imports.columns.base import Fault, Heading, ImportContext, SingleValued
 from tags.imports.columns.cells import BLANK, UNFIT, Names, Vote, grouped, pairs, without_nulls
+from tags.imports.columns.codes import rounded, undressed
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.store.drafts import Draft
 from tags.store.names import MAX_LENGTH
 
 MAX_GUESSED = 1000
-# A code as pandas writes it, and as it is written to keep a spreadsheet from dropping its zeros.
-_DRESSED = r"^(?:(\d+)\.0|['`](\d[\d -]*))$"
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+$")
 
 
 class PlainColumn(SingleValued):
@@ -77,25 +72,21 @@ class ChoiceColumn(SingleValued):
     def __init__(self, heading: Heading, context: ImportContext) -> None:
         super().__init__(heading, context)
         self.values = Names(self.name)
-        self._seen = {""}
-
-    @property
-    def most(self) -> int:
-        """How many different values a guessed choice may have.
-
-        Not more for phone numbers: every account can read a choice's values.
-        """
-        return MAX_NAMES if vocabulary.is_postal_name(self.into) else MAX_GUESSED
+        self._seen = {"": ""}  # By key.
 
     @property
     def suits(self) -> bool:
-        return self.possible
+        """Never for a contact field, since every account can read a choice's values."""
+        seen = self._seen.values()
+        return self.possible and not any(
+            contacts.is_contact_field(name, seen) for name in {self.name, self.into}
+        )
 
     def see(self, batch: Batch) -> None:
         for cell in self._texts(batch):
             value = BREAK.sub(" ", cell.as_py())
-            self._seen.add(name_key(value))
-            if len(self._seen) > self.most + 1 or len(value) > MAX_LENGTH:
+            self._seen.setdefault(name_key(value), value)
+            if len(self._seen) > MAX_GUESSED + 1 or len(value) > MAX_LENGTH:
                 self.possible = False
                 return
 
@@ -104,14 +95,14 @@ class ChoiceColumn(SingleValued):
         if self.heading.type is not None:
             return texts
         texts = without_nulls(texts)
-        return pc.replace_substring_regex(texts, _DRESSED, r"\1\2") if self.holds_codes else texts
+        return undressed(texts) if self.holds_codes else texts
 
     def check(self, batch: Batch) -> Iterable[Fault]:
-        cells, texts = batch.cells(self.index), self._texts(batch).to_pylist()
-        labels, reasons = self.values.labels([BREAK.sub(" ", text.strip()) for text in texts])
+        cells, texts = batch.cells(self.index), self._texts(batch)
+        values = [BREAK.sub(" ", text.strip()) for text in texts.to_pylist()]
+        labels, reasons = self.values.labels(values)
         if self.holds_codes:
-            reason = _("A spreadsheet has rounded %s. Fill it in again from the source.")
-            reasons |= {at: reason % quoted(t) for at, t in enumerate(texts) if _ROUNDED.match(t)}
+            reasons |= rounded(texts)
         return self.labelled(cells, labels, reasons)
 
     def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:

@@ -1,10 +1,10 @@
 """What every kind of column does, and what those share that give each user one value."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -15,9 +15,9 @@ from django.utils.translation import gettext_lazy
 from core.errors import quoted
 from core.scratch import Spill
 from jobs.running import Progress
+from tags.attribute_types import vocabulary
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
-from tags.catalogue import vocabulary
 from tags.formats.table import Batch, Cells, Mask, place
 from tags.imports import remedies
 from tags.imports.columns.cells import BLANK, Tally
@@ -205,14 +205,19 @@ class SingleValued(Column, ABC):
             assignment.holds = self.holds
             if self.options.blank == Blank.CLEAR:
                 assignment.write(draft.named, {})
-        for rows in self.ledger.ranges():
-            starts = np.flatnonzero(np.diff(rows[0], prepend=-1))
-            repeated = len(starts) < len(rows[0])
-            self.give(draft, rows[0][starts], self.fold(rows, starts) if repeated else rows[2:])
+        for positions, values in self.values_by_range():
+            self.give(draft, positions, values)
             self.context.progress(1)
             if self._differing and not self.options.skip_bad_rows:
                 break  # The first will stop the import.
         return Written(conflicts=Conflicts(self, self._differing) if self._differing else None)
+
+    def values_by_range(self) -> Iterator[tuple[Integers, Any]]:
+        """What to `give`, for one range of users after another."""
+        for rows in self.ledger.ranges():
+            starts = np.flatnonzero(np.diff(rows[0], prepend=-1))
+            repeated = len(starts) < len(rows[0])
+            yield rows[0][starts], self.fold(rows, starts) if repeated else rows[2:]
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:
         """One value for each user. `rows` has positions, places and then the fields."""

@@ -12,19 +12,20 @@ from django.utils.translation import gettext as _
 from core.errors import Refusal, listing, quoted
 from tags.attribute_types import TYPES
 from tags.formats.table import Batch
-from tags.imports.columns.attributes import MAX_GUESSED, ChoiceColumn, PlainColumn, VotingColumn
+from tags.imports.columns.attributes import ChoiceColumn, PlainColumn, VotingColumn
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
 from tags.imports.columns.cells import without_nulls
 from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.numbers import MaxColumn, MinColumn, NumberColumn, SumColumn
 from tags.imports.columns.tags import MaskColumn, TagColumn, TagsColumn
+from tags.imports.columns.texts import TextColumn
 from tags.query.names import name_key
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 # A guess takes the first that suits the column.
-_GUESSED = (TagColumn, DateColumn, NumberColumn, ChoiceColumn)
+_GUESSED = (TagColumn, DateColumn, NumberColumn, ChoiceColumn, TextColumn)
 _OTHERS = (SumColumn, MinColumn, MaxColumn, MaskColumn, SkippedColumn)
 _COLUMNS: dict[str, Any] = {column.kind: column for column in (*_GUESSED, TagsColumn, *_OTHERS)}
 _TYPED = {
@@ -82,8 +83,8 @@ def _possible_kinds(heading: Heading, into: str) -> list[str]:
         return found
     if name_key(into) in TagsColumn.usual_names:
         return [TagsColumn.kind]
-    if heading.is_text:  # Unless it has too many values for a choice.
-        return [ChoiceColumn.kind, SkippedColumn.kind]
+    if heading.is_text:
+        return [ChoiceColumn.kind, TextColumn.kind]
     return [column.kind for column in _GUESSED]
 
 
@@ -102,10 +103,8 @@ def best(columns: Sequence[Column], *, filled: bool) -> tuple[Column, str, str]:
         kind = kinds()[found.kind].lower()
         details = {"name": quoted(found.name), "kind": kind, "why": objection}
         return found, "", objection and note % details
-    most = next((c.most for c in columns if isinstance(c, ChoiceColumn)), MAX_GUESSED)
-    why = _("it has over %s different values, or long text") % f"{most:,}"
     skipped = SkippedColumn(columns[0].heading, columns[0].context)
-    return skipped, objection or (why if filled else _("it is empty")), ""
+    return skipped, objection or _("it is empty"), ""
 
 
 def _suited(columns: Sequence[Column]) -> Column | None:
@@ -115,7 +114,4 @@ def _suited(columns: Sequence[Column]) -> Column | None:
     tag = suited[0] if suited and isinstance(suited[0], TagColumn) else None
     if number and tag and number.tally.misfits < tag.tally.misfits:
         return number
-    if not suited and any(column.possible and column.tally.mostly for column in columns):
-        # Only a value of another sort spoils it, so it is kept however many values it has.
-        suited = [column for column in columns if isinstance(column, ChoiceColumn)]
     return next(iter(suited), None)

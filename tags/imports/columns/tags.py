@@ -14,9 +14,9 @@ from django.utils.translation import gettext_lazy
 
 from core.database import batches, insert
 from core.errors import Refusal, quoted
+from tags.attribute_types import vocabulary
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
-from tags.catalogue import vocabulary
 from tags.formats.source import Problem
 from tags.formats.table import Batch, Cells, mask
 from tags.imports import remedies

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tags.catalogue.vocabulary import is_code_name
+from tags.attribute_types.vocabulary import is_code_name
 from tests.helpers import bitsift, give, tag, who
 from tests.tags.imports.test_numbers import column, held
 

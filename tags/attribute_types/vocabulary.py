@@ -25,17 +25,17 @@ _PHONE = (
     r"|(handy|mobil|ruf|fax)n(umme)?r|mobil|mobiel|m[oó]vil|celular|cellulare|telem[oó]vel"
     r"|телефон\w*|тел|contact (no|num|number)"
 )
-_WHICH = (
+WHICH = (
     r"\d+|no|nr|num|number|nummer|code|value|e164|raw|ext|home|work|office|business|primary"
     r"|secondary|main|alt|other|billing|shipping|delivery|contact|customer|client|cliente|kunde"
     r"|day|evening|personal|private?|fixe|fijo|casa"
 )
 _POSTAL_NAME = re.compile(
-    rf"(.* )?({_POSTAL})\d*( ({_WHICH}))*|cap|cp"
+    rf"(.* )?({_POSTAL})\d*( ({WHICH}))*|cap|cp"
     r"|.*(邮编|郵編|邮政编码|郵遞區號|区号|郵便番号|우편 ?번호) ?\d*"
 )
 _PHONE_NAME = re.compile(
-    rf"(.* )?({_PHONE})\d*( ({_WHICH}))*|.*((电话|電話|手机|手機|座机|传真|携帯)"
+    rf"(.* )?({_PHONE})\d*( ({WHICH}))*|.*((电话|電話|手机|手機|座机|传真|携帯)"
     r"(号码?|號碼?|番号)?|联系方式|(전화|휴대폰|핸드폰)( ?번호)?|연락처) ?\d*"
 )
 _MEASURE = re.compile(
@@ -51,13 +51,18 @@ def answers(pairs: list[tuple[str, str]]) -> dict[str, bool]:
 
 def is_code_name(name: str) -> bool:
     """True of `zip`, `billingPostcode` and `phone_home`, but not of `phone_calls`."""
-    return is_postal_name(name) or _is_like(name, _PHONE_NAME)
+    return is_like(name, _POSTAL_NAME) or is_phone_name(name)
 
 
-def is_postal_name(name: str) -> bool:
-    return _is_like(name, _POSTAL_NAME)
+def is_phone_name(name: str) -> bool:
+    return is_like(name, _PHONE_NAME)
 
 
-def _is_like(name: str, pattern: re.Pattern[str]) -> bool:
-    words = name_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", name))
-    return bool(pattern.fullmatch(words)) and not _MEASURE.search(words)
+def is_like(name: str, pattern: re.Pattern[str]) -> bool:
+    """Whether its words match, and do not name a measure such as `orders_by_phone`."""
+    return bool(pattern.fullmatch(words(name))) and not _MEASURE.search(words(name))
+
+
+def words(name: str) -> str:
+    """`billingPostcode` and `Billing_postcode` are both `billing postcode`."""
+    return name_key(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|[\W_]+", " ", name))
