@@ -9,12 +9,14 @@ from django.core.management import call_command
 from accounts.roles import Actor
 from jobs.models import Job
 from jobs.running import run_job
+from tags import changes
 from tags.catalogue import tagging
 from tags.engines.redis_connection import connection_to
 from tags.models import IdRange
 from tags.segments import audiences
 from tags.store import ids
 from tags.store.catalogue import parse
+from tags.store.drafts import Draft
 from tags.users import records
 
 ADMIN = Actor("tester", "admin", "page")
@@ -27,6 +29,14 @@ def tag(name, *user_ids):
 def direct(numbers):
     """Makes the integers in these chunks their own positions, however few they are."""
     IdRange.objects.bulk_create(IdRange(number, direct=True) for number in numbers if number)
+
+
+def declare(**kinds):
+    """Makes attributes of these kinds, which nobody has yet."""
+    draft = Draft()
+    for name, kind in kinds.items():
+        draft.assignment("attribute", name).holds = kind
+    changes.apply(draft, ADMIN, "users_edited")
 
 
 def give(user_id, **attributes):

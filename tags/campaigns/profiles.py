@@ -189,13 +189,15 @@ class Breakdown:
 
 
 def by_attribute(query: Query, name: str) -> Breakdown:
-    """A row for each of its choices or, if its values have an order, each range of them."""
+    """A row for each of its choices, for each range of its values, or for all who have a text."""
     with reading():
         attribute, census = targets.named(Kind.ATTRIBUTE, name), Census(query)
         traits, available = census.largest(choices=search.choices().filter(attribute=attribute))
         found, histogram = _commonest(census, traits, available), histograms.of(attribute)
         bars = [bar for bar in histogram.bars if bar.users] if histogram else []
         ranges: dict[str, Query] = {_label(bar): parse(bar.query) for bar in bars}
+        if attribute.type.keeps_text:
+            ranges[_("Any value")] = tree.IsSet(attribute.name)
         unset = {_("No value"): tree.IsSet(attribute.name, inverted=True)}
         found.rows += census.meeting(ranges | unset)
     return found

@@ -16,13 +16,14 @@ from contextlib import contextmanager
 from datetime import date
 from typing import NamedTuple
 
-from tags.query import tree, values
+from tags.query import pasted_lists, tree, values
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.tree import Comparison
 
 PRESETS = ("7", "14", "30", "90")
 MOST_VALUES = 1000
+LONGEST_LIST = 90_000  # In characters. It leaves a tenth of a query for other conditions.
 
 NUMBER_TESTS = {
     ">=": _("is at least"),
@@ -169,6 +170,37 @@ class Sentence:
             if number.isdecimal() and int(number) != index:
                 kept[f"{int(number) - (int(number) > index)}{dot}{rest}"] = value
         self.state = kept
+
+    # Text.
+
+    def text(self, usual: str, clean: Callable[[str], str]) -> str:
+        """A browser drops a field's line breaks, which alone must not change the condition."""
+        shown = re.sub("[\r\n]", "", usual)
+        typed = self.state.get("text", shown)
+        self.pieces.append(Piece("search", typed, _("Text"), "text"))
+        # A long list survives a look at the other comparisons.
+        kept = self.state.get("values", self.state.get("kept", ""))
+        is_list = len(pasted_lists.read(kept[:LONGEST_LIST])) > 1
+        self.pieces.append(Piece("hidden", kept if is_list else "", field="kept"))
+        if not (text := usual if typed == shown else clean(typed)):
+            self.fault = self.fault or QueryError(_("Enter the text to look for."))
+        return text
+
+    def pasted(self, usual: tuple[str, ...]) -> tuple[str, ...]:
+        """A box for a list of texts, and how many it holds."""
+        shown = re.sub("\r\n?", "\n", pasted_lists.written(usual))
+        typed = self.state.setdefault("values", self.state.get("kept") or shown)
+        texts = usual if typed == shown else pasted_lists.read(typed[: LONGEST_LIST + 1])
+        if texts != usual and max(len(typed), sum(len(t) + 4 for t in texts)) > LONGEST_LIST:
+            too_long = _(
+                "A list may have %(limit)s characters, or about 3,000 addresses. Import a longer"
+                " one as a tag."
+            )
+            self.fault, texts = QueryError(too_long, limit=f"{LONGEST_LIST:,}"), ()
+        elif not texts:
+            self.fault = QueryError(_("Paste or type the values."))
+        self.pieces.append(Piece("pasted", typed, _("Values"), "values", texts))
+        return texts
 
     # Days.
 

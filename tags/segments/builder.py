@@ -15,12 +15,14 @@ from django.utils.translation import gettext as _
 from core.errors import Refusal
 from tags.query import outline, sentences, tree
 from tags.query.functions import FUNCTIONS
+from tags.query.functions.texts import text_sentence
 from tags.query.outline import Block, Mode, Row
+from tags.query.printer import to_text
 from tags.query.sentences import Sentence
 from tags.query.spec import Function
 from tags.query.tree import Query
 from tags.store import unknown_values
-from tags.store.catalogue import BadQuery, SqlCatalogue, program_for, refusing
+from tags.store.catalogue import BadQuery, SqlCatalogue, parse, program_for, refusing
 
 # What a request raises when its outline, paths or clicks are not those that the page was sent.
 _MISFITS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
@@ -58,6 +60,10 @@ class Line:
         if isinstance(self.node, Block):
             return self.node.mode is Mode.SOME
         return any(piece.field for piece in self.sentence.pieces)
+
+    @property
+    def pasted(self) -> sentences.Piece | None:
+        return next((piece for piece in self.sentence.pieces if piece.kind == "pasted"), None)
 
     @property
     def least(self) -> str:
@@ -146,12 +152,22 @@ class Builder:
         match condition:
             case Function():
                 return condition.sentence(line.sentence, self._catalogue)
+            case tree.Named(refers_to="attribute") if self._catalogue.knows(condition):
+                return self._write_attribute(line, condition)
+        return condition
+
+    def _write_attribute(self, line: Line, condition: tree.Named) -> tree.Condition:
+        kind = self._catalogue.type(condition)
+        match condition:
+            case tree.IsSet() if kind.keeps_text or kind.lists_values:
+                return text_sentence(condition, line.sentence, self._catalogue)
+            case tree.HasValue() if kind.keeps_text:
+                return text_sentence(condition, line.sentence, self._catalogue)
             case tree.HasValue(values=texts) if len(texts) > sentences.MOST_VALUES:
                 pass
-            case tree.Named(refers_to="attribute") if self._catalogue.knows(condition):
-                if scale := self._catalogue.type(condition).scale:
-                    line.attribute = self._catalogue.target(condition)
-                    return scale.sentence(condition, line.sentence)
+            case _ if kind.scale:
+                line.attribute = self._catalogue.target(condition)
+                return kind.scale.sentence(condition, line.sentence)
         return condition
 
     def _take_fields(
@@ -204,7 +220,8 @@ class Builder:
                 if line.sentence.fault:
                     raise line.sentence.fault
             if condition != node.condition:
-                program_for([condition])
+                # Through its text, which the next request must be able to read.
+                program_for([parse(to_text(tree.Not(condition)))])
                 node.condition = condition
         except BadQuery as error:
             line.fault = error.reason

@@ -20,6 +20,7 @@ from tags.catalogue import search, targets
 from tags.models import Attribute, Event, Kind, Segment, Snapshot, Tag, Target
 from tags.query import outline, spec, tree
 from tags.query.functions import FUNCTIONS
+from tags.query.functions.texts import TEXT_FUNCTIONS
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.spec import Menu, Offer
@@ -108,6 +109,11 @@ def pick(request: HttpRequest) -> HttpResponse:
             sections[attribute.name].insert(
                 0, Offer(_("Any value"), tree.IsSet(attribute.name), size)
             )
+        elif values and not extend:
+            sections[_("Any value that")] = [
+                Offer(term, function(attribute.name, term), prefix=function.words)
+                for function in TEXT_FUNCTIONS.values()
+            ]
     else:
         sections = _everything(term)
     # Before anything is typed, a long first section must not hide that there are others.

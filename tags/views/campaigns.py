@@ -45,7 +45,9 @@ class Bar(NamedTuple):
 @requires(Right.COUNT)
 def profile(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     subject, asked = subject_of(request, pk), ProfileForm.read(request.GET)
-    attributes = list(Attribute.objects.order_by("pk").values_list("name", flat=True))
+    # Text comes last, since a split by who has any is seldom the one to open with.
+    every = sorted(Attribute.objects.order_by("pk"), key=lambda each: each.type.keeps_text)
+    attributes = [attribute.name for attribute in every]
     groups = targets.groups()
     ways = [f"attribute:{name}" for name in attributes] + [f"group:{name}" for name in groups]
     term, by = asked["search"], asked["by"] or next(iter(ways), "")

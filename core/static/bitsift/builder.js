@@ -63,6 +63,19 @@ form.addEventListener("input", ({ target }) => {
   edited(target.matches("select") ? 0 : TYPING_MS);
 });
 
+// A list pasted after "is" would run together into one value, so the line becomes "is one of".
+form.addEventListener("paste", (event) => {
+  const pasted = event.clipboardData.getData("text").trim();
+  const words = event.target.closest(".words:has(.wide)");
+  const test = words?.querySelector("select");
+  if (test?.value !== "=" || !/[\r\n]|@.*@/.test(pasted)) return;
+  event.preventDefault();
+  for (const [field, value] of [[words.querySelector("[type=hidden]"), pasted], [test, "in"]]) {
+    field.value = value;
+    field.dispatchEvent(new Event("input", { bubbles: true }));
+  }
+});
+
 // The second half of a double click would hit whatever has moved under the pointer.
 form.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest("button[name=edit]")) event.preventDefault();
@@ -205,7 +218,7 @@ function rememberFocus() {
     if (old.isConnected) return;
     if (!heir) return document.activeElement.matches(FIELDS) && document.activeElement.blur();
     heir.focus();
-    if (heir.type === "text" && old.type === "text") heir.setSelectionRange(selectionStart, selectionEnd);
+    if (heir.type.startsWith("text") && heir.type === old.type) heir.setSelectionRange(selectionStart, selectionEnd);
     else if (heir.type === "number") {
       heir.value = ""; // Such a field has no selection to set, but a new value puts the caret last.
       heir.value = heir.defaultValue;

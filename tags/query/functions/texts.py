@@ -1,10 +1,10 @@
 """`contains(name, "li")`, `starts(…)` and `ends(…)`: a part of a text, or of a choice's name."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
-from tags.query import printer
+from tags.query import pasted_lists, printer
 from tags.query.circuit import Wire
 from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import QueryError
@@ -13,7 +13,7 @@ from tags.query.names import folded
 from tags.query.program import TextSource, TextTest
 from tags.query.sentences import Sentence
 from tags.query.spec import NAME, Argument, Explanation, Function
-from tags.query.tree import Condition, Named, Polarity, Query
+from tags.query.tree import Condition, HasValue, IsSet, Named, Polarity, Query
 
 _NEEDLE = Argument(
     "value",
@@ -51,9 +51,7 @@ class HasText(Function, Named):
         return compiler.circuit.union(catalogue.choices_passing(source))
 
     def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
-        sentence.name(self.name)
-        sentence.say(self.words)
-        return replace(self, needle=sentence.input("0", "text", _("Text"), self.needle))
+        return text_sentence(self, sentence, catalogue)
 
     def explain(self, user: Explanation) -> None:
         user.say_value(self)
@@ -80,3 +78,32 @@ class Ends(HasText):
     @property
     def key(self) -> str:
         return super().key.rstrip()
+
+
+TEXT_FUNCTIONS: dict[str, type[HasText]] = {each.word: each for each in (Contains, Starts, Ends)}
+
+
+def text_sentence(condition: Named, sentence: Sentence, catalogue: Catalogue) -> Condition:
+    """The line of any condition on text, or of one on a choice that lists no values."""
+    name, options = condition.name, {word: each.words for word, each in TEXT_FUNCTIONS.items()}
+    if catalogue.knows(condition) and catalogue.type(condition).keeps_text:
+        options = {"=": _("is"), "in": _("is one of"), **options}
+    texts: tuple[str, ...]
+    match condition:
+        case HasText():
+            usual, texts = condition.word, (condition.needle,)
+        case HasValue(values=texts):
+            usual = "in" if texts[1:] or "\n" in texts[0] else "="
+        case _:
+            usual, texts = "set", ()
+    sentence.name(name)
+    chosen = sentence.select("test", {**options, "set": _("has a value")}, _("Comparison"), usual)
+    first = texts[0] if texts else ""
+    match chosen:
+        case "set":
+            return IsSet(name)
+        case "in":
+            return HasValue(name, sentence.pasted(texts))
+        case "=":
+            return HasValue(name, (sentence.text(first, pasted_lists.trimmed),))
+    return TEXT_FUNCTIONS[chosen](name, sentence.text(first, str))

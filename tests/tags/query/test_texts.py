@@ -2,18 +2,9 @@
 
 import pytest
 
-from tags import changes
 from tags.segments import audiences
 from tags.store.catalogue import BadQuery, parse
-from tags.store.drafts import Draft
-from tests.helpers import ADMIN, give, who
-
-
-def declare(**kinds):
-    draft = Draft()
-    for name, kind in kinds.items():
-        draft.assignment("attribute", name).holds = kind
-    changes.apply(draft, ADMIN, "users_edited")
+from tests.helpers import declare, give, who
 
 
 @pytest.fixture(params=["text", "choice"])

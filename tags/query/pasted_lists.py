@@ -1,0 +1,51 @@
+"""A list of values as someone pastes it into the builder, and as the builder shows it again.
+
+Each cell from a spreadsheet is a value. So is each piece between commas, if there is only one line
+or the pieces are e-mail addresses or phone numbers. A column of "Li, Ann" therefore stays whole.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from tags.query.names import name_key
+
+_COMMAS = ",;，；、"
+_BLANKS = " \n\xa0\u3000\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
+_CELL = rf' *+"((?:[^"]|"")*+)" *+(?:[\t\n{_COMMAS}]|$)|([^\t\n%s]+)'
+_IN_A_COLUMN, _IN_A_ROW = re.compile(_CELL % ""), re.compile(_CELL % _COMMAS)
+_CONTACT = re.compile(r"[^@\s]+@[^@\s]+|\+?[0-9 ().-]{7,}")
+
+
+def read(text: str) -> tuple[str, ...]:
+    """Each different value once, in its first spelling."""
+    found: dict[str, str] = {}
+    for value in map(trimmed, _cells(re.sub("\r\n?", "\n", text).strip(_BLANKS))):
+        found.setdefault(name_key(value), value)
+    return tuple(value for key, value in found.items() if key)
+
+
+def written(values: Iterable[str]) -> str:
+    """One a line, in quotes where `read` would otherwise take it apart."""
+    return "\n".join(
+        value if '"' not in value and read(value) == (value,) else _quoted(value)
+        for value in values
+    )
+
+
+def trimmed(value: str) -> str:
+    """Without spaces, or the invisible marks that address books put around a phone number."""
+    return value.strip(_BLANKS)
+
+
+def _quoted(value: str) -> str:
+    return '"' + value.replace('"', '""') + '"'
+
+
+def _cells(text: str) -> Iterator[str]:
+    for quoted, bare in (_IN_A_COLUMN if "\n" in text else _IN_A_ROW).findall(text):
+        if quoted:
+            yield quoted.replace('""', '"')
+            continue
+        between = rf"[\s{_COMMAS}]" if "@" in bare else f"[{_COMMAS}]"
+        pieces = list(filter(None, map(trimmed, re.split(between, bare))))
+        yield from pieces if all(map(_CONTACT.fullmatch, pieces)) else [bare.strip(_COMMAS + " ")]
