@@ -43,6 +43,12 @@ def give(user_id, **attributes):
     return records.edit(ADMIN, [records.Edit(str(user_id), attributes=attributes)])
 
 
+def write_texts(user_id, **attributes):
+    """As `give`, but a new attribute is text."""
+    edit = records.Edit(str(user_id), attributes=attributes)
+    return records.edit(ADMIN, [edit], new_holds="text")
+
+
 def who(query):
     """The audience's IDs, in the product's order."""
     return ids.ids_at(audiences.members(parse(query)).positions())

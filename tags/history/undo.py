@@ -15,6 +15,7 @@ from core.database import batches, reading
 from core.errors import Conflict, NotFound, quoted
 from jobs.running import Attempt
 from tags import changes
+from tags.attribute_types import TEXT
 from tags.catalogue import conversions, targets, totals
 from tags.history.earlier_values import Reversal
 from tags.models import (
@@ -123,6 +124,7 @@ _REVERT: dict[str, Callable[[Actor, Change], None]] = {
 
 _JOB_FROM_TRACES = 800
 _STAGE_FROM_TRACES = 150  # A smaller undo holds the write lock for about a tenth of a second.
+_TEXTS_PER_TRACE = 512  # They take about as long to undo.
 
 
 def find(number: int) -> Change:
@@ -154,7 +156,11 @@ def obstacle(change: Change) -> str | None:
 
 
 def is_large(change: Change, traces: int = _JOB_FROM_TRACES) -> bool:
-    return Trace.objects.filter(change=change)[traces:].exists()
+    """Taking back new texts is much work, though their record is only of who was written."""
+    record = Trace.objects.filter(change=change)
+    texts = Target.objects.filter(holds=TEXT.name, pk__in=record.values("target")).count()
+    blocks = texts * (change.users or 0) // _TEXTS_PER_TRACE
+    return blocks > traces or record[traces - blocks :].exists()
 
 
 def preview(number: int) -> Outcome:

@@ -1,9 +1,12 @@
 """Looking at the tables directly."""
 
+from django.db import connection
+
 from core.database import execute
 from tags.bitmaps import codecs
 from tags.bitmaps.bitmap import positions_of
 from tags.bitmaps.bits import NONE
+from tags.bitmaps.valued import TextBlock
 from tags.models import Blob, Chunk, Pin, Trace
 
 _TABLES = ("chunk", "blob", "trace", "pin", "hold", "change", "target", "choice", "segment")
@@ -22,6 +25,21 @@ def bits_of(row):
     blob = Blob.objects.get(digest=row.digest)
     base = bits_of(Blob(digest=blob.base)) if blob.base else NONE
     return codecs.decode(codecs.Encoded(blob.codec, bytes(blob.data)), base)
+
+
+def texts():
+    """Those in any blob, whatever refers to it."""
+    return {text for row in Blob.objects.filter(codec="text") for text in texts_in(bytes(row.data))}
+
+
+def texts_in(block):
+    return TextBlock.from_bytes(block).values().to_pylist()
+
+
+def all_but_blobs():
+    """The rows of every other table, as text."""
+    tables = set(connection.introspection.table_names()) - {"tags_blob"}
+    return str([execute(f'SELECT * FROM "{table}"') for table in sorted(tables)])
 
 
 def traced(change, target):
