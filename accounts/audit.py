@@ -13,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.models import AuditEntry
 from accounts.roles import Actor, in_words
+from core.errors import listing, quoted
 
 
 class Kind(TextChoices):
@@ -79,7 +80,11 @@ def record(actor: Actor, action: str, **details: Any) -> None:
 
 def sentence(entry: AuditEntry) -> str:
     roles = {key: in_words(entry.details[key]) for key in entry.details.keys() & {"role", "was"}}
-    return str(WORDING[entry.action]) % (entry.details | roles)
+    deed = str(WORDING[entry.action]) % (entry.details | roles)
+    if names := entry.details.get("text_columns"):
+        said = {"deed": deed, "columns": listing(map(quoted, names))}
+        return str(_("%(deed)s, with the text of %(columns)s")) % said
+    return deed
 
 
 def entries(search: str = "", kind: str = "") -> QuerySet[AuditEntry]:

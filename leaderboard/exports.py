@@ -42,6 +42,7 @@ def start(
             export.query, export.subjects = to_text(query), past_queries.subjects_of(query)
         export.title = (_("Standings of %s") % room.key)[:255]
         export.format, export.columns, export.count = format.name, HEADER[1:], view.size(room)
+        export.text_columns = ["name"]
         export.retake_url = f"{retake_url.partition('?')[0]}?view={view}"
         if export.count * len(HEADER) <= format.cells_at_once:
             _write(export, room, view, lambda share: None)
@@ -52,7 +53,8 @@ def start(
                 export.job = running.start("room-export", export=export.pk, room=room.pk, view=view)
                 export.save(update_fields=["job"])
     users = None if export.job else export.count  # The job has yet to count them.
-    audit.record(actor, "standings_exported", export=export.pk, format=format.name, users=users)
+    details = {"format": format.name, "users": users, "text_columns": export.text_columns}
+    audit.record(actor, "standings_exported", export=export.pk, **details)
     return export
 
 

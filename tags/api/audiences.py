@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 
 from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
+from core.database import reading
 from tags.api.shapes import Body, Ids, answer
-from tags.exports import create
+from tags.exports import create, pages
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.segments import audiences, id_pages
@@ -71,17 +72,31 @@ class MembersRequest(Body):
     query: str
     limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = 1000
     cursor: str | None = Field(None, description="The previous page's `next`.")
+    columns: Annotated[list[str], Field(max_length=create.MAX_COLUMNS)] | None = Field(
+        None, description="As for an export's `--column`.", examples=[["email", "sha256(phone)"]]
+    )
 
 
 class Members(BaseModel):
     ids: list[str]
     next: str | None
+    users: list[dict[str, pages.Value]] | None = Field(
+        None, description="Only with `columns`: each user's `id`, and their value in each column."
+    )
 
 
-@router.post("/members", auth=Bearer(Right.EXPORT), response=Members)
+@router.post("/members", auth=Bearer(Right.EXPORT), response=Members, exclude_unset=True)
 def members(request: ApiRequest, body: MembersRequest) -> Members:
     """One page of the matching IDs. Each page is its own moment, and is recorded as an export."""
-    query, after = parse_checked(body.query), id_pages.read_cursor(body.cursor)
-    page = id_pages.page(tree.exportable(query), body.limit, after)
-    create.record_page(request.auth, query, len(page.ids), continued=after is not None)
-    return Members(ids=page.ids, next=None if page.next is None else str(page.next))
+    after = id_pages.read_cursor(body.cursor)
+    with reading():
+        query, wanted = parse_checked(body.query), pages.asked(body.columns or [], body.limit)
+        page, columns = id_pages.page(tree.exportable(query), body.limit, after), [*wanted.values()]
+        found = Members(ids=page.ids, next=None if page.next is None else str(page.next))
+        if body.columns is not None:
+            found.users = [
+                {pages.ID: user_id, **dict(zip(wanted, row, strict=True))}
+                for user_id, row in zip(page.ids, pages.values(page.ids, columns), strict=True)
+            ]
+    create.record_page(request.auth, query, columns, len(page.ids), continued=after is not None)
+    return found

@@ -55,13 +55,16 @@ class TextType(AttributeType[str]):
         return joined(parts.values())[1][0].as_py()
 
     def cells(self, parts: Iterable[tuple[int, Bits]], names: Names, users: Bits) -> Cells:
+        """It unpacks all the blocks that it is given, so give it few. They are ascending."""
         import pyarrow as pa  # Late, since every command's start would pay for it.
 
-        offsets, texts = joined(bits & users for _part, bits in parts if type(bits) is TextBlock)
-        wanted, texts = users.offsets(), texts.cast(pa.large_string()).combine_chunks()
-        rows = np.full(len(wanted), -1)
-        rows[wanted.searchsorted(offsets)] = np.arange(len(offsets))
-        return lambda run: texts.take(pa.array(rows[run], mask=rows[run] < 0)).cast(pa.string())
+        offsets, texts = joined(bits for _part, bits in parts)
+        wanted = users.offsets()
+        if np.array_equal(offsets, wanted):
+            return lambda run: texts[run].combine_chunks()
+        rows = offsets.searchsorted(wanted)
+        lacking = np.append(offsets, -1)[rows] != wanted
+        return lambda run: texts.take(pa.array(rows[run], mask=lacking[run])).combine_chunks()
 
     def is_consistent(self, parts: Parts, names: Names) -> bool:
         """Each user's text is in their own block, and the index is that of the texts."""

@@ -123,6 +123,9 @@ class TextBlock(ValuedBits):
 
     codec = "text"
 
+    def unpacked_size(self) -> int:
+        return _SIZE.unpack_from(self.packed())[0]
+
     def _pack(self, values: Array) -> bytes:
         import pyarrow as pa
 

@@ -1,22 +1,27 @@
-"""What an export can have beside the ID: a tag, an attribute, or a tag group as a mask."""
+"""What an export can have beside the ID: a tag, an attribute or its hash, or a group as a mask."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from django.db.models import Count
 from django.utils.translation import gettext as _
 
 from core.errors import NotFound, Refusal, quoted
+from tags.attribute_types import TYPES
 from tags.bitmaps import valued
 from tags.catalogue import targets
-from tags.models import Export, Kind, Tag, Target
+from tags.models import Attribute, Export, Kind, Tag, Target
+from tags.query import tree
 from tags.query.names import name_key
 from tags.query.program import Source
+from tags.query.tree import Query
 from tags.store import chunks
+from tags.store.names import clean_name, unknown
 
-MASK = "mask"
+MASK, SHA256 = "mask", "sha256"
 MOST_BITS = 63
-_GROUP, _BITS = "mask:", "bits:"
+_GROUP, _BITS, _HASH = "mask:", "bits:", Export.HASHED
 
 
 class Mask(NamedTuple):
@@ -24,21 +29,33 @@ class Mask(NamedTuple):
     tags: list[Target]  # For bits 1, 2, 4 and so on.
 
 
-Wanted = Target | Mask
+class Hashed(NamedTuple):
+    attribute: Target
+
+    @property
+    def name(self) -> str:
+        return f"{SHA256}({self.attribute.name})"
+
+
+Wanted = Target | Mask | Hashed
 
 
 class Column(NamedTuple):
     """Plain data, which a job can store."""
 
     name: str
-    kind: str  # Tag, mask or the name of an attribute's type.
+    kind: str  # Tag, mask, sha256 or the name of an attribute's type.
     places: list[tuple[int, int]]  # The target and part of each bitmap that it reads.
     labels: list[str | None]  # Of a tag or listed values: for a user in none, then in each.
+    hashes: str = ""  # For sha256, the name of the attribute's type.
 
     @classmethod
     def of(cls, wanted: Wanted) -> "Column":
         if isinstance(wanted, Mask):
             return cls(wanted.name, MASK, [(tag.pk, 0) for tag in wanted.tags], [])
+        if isinstance(wanted, Hashed):
+            plain = cls.of(wanted.attribute)
+            return plain._replace(name=wanted.name, kind=SHA256, hashes=plain.kind)
         if wanted.kind == Kind.TAG:
             return cls(wanted.name, Kind.TAG, [(wanted.pk, 0)], ["no", "yes"])
         if wanted.type.lists_values:
@@ -51,6 +68,45 @@ class Column(NamedTuple):
     @property
     def sources(self) -> list[Source]:
         return [Source(*place) for place in self.places]
+
+    @property
+    def holds(self) -> str:
+        """The kind of what it reads."""
+        return self.hashes or self.kind
+
+    @property
+    def is_text(self) -> bool:
+        return self.holds in TYPES and TYPES[self.holds].keeps_text
+
+    @property
+    def target(self) -> int:
+        """Of a column of text."""
+        return self.places[0][0]
+
+
+def current(wanted: Wanted) -> Wanted:
+    """As it is now: a write may have turned a choice into text since it was chosen."""
+    if isinstance(wanted, Hashed):
+        return Hashed(targets.current(wanted.attribute))
+    return wanted if isinstance(wanted, Mask) else targets.current(wanted)
+
+
+def contact_field(wanted: Wanted) -> Target | None:
+    """The attribute of a column that identifies people: one of text, or any that is hashed."""
+    if isinstance(wanted, Hashed):
+        return wanted.attribute
+    if isinstance(wanted, Target) and wanted.holds and wanted.type.keeps_text:
+        return wanted
+    return None
+
+
+def without_value(query: Query, wanted: Sequence[Wanted]) -> dict[str, Query]:
+    """By the name of each contact column, the exportable users whose cell in it is blank."""
+    return {
+        column.name: tree.without(tree.exportable(query), tree.Stored(attribute.pk, 0))
+        for column in wanted
+        if (attribute := contact_field(column))
+    }
 
 
 def mask(group: str, order: list[str] | None = None) -> Mask:
@@ -84,13 +140,16 @@ def field_of(wanted: Wanted) -> str:
     """A column as a form sends it and an export records it: by keys, which outlast renames."""
     if isinstance(wanted, Mask):
         return _BITS + ",".join(str(tag.pk) for tag in wanted.tags)
-    return str(wanted.pk)
+    return f"{_HASH}{wanted.attribute.pk}" if isinstance(wanted, Hashed) else str(wanted.pk)
 
 
 def from_field(field: str) -> Wanted | None:
     """None if it is gone. `mask:GROUP` is that group as it is now."""
     if field.startswith(_GROUP):
         return mask(field.removeprefix(_GROUP))
+    if re.fullmatch(f"{_HASH}[0-9]{{1,18}}", field):
+        attribute = Attribute.objects.filter(pk=field.removeprefix(_HASH)).first()
+        return attribute and Hashed(attribute)
     if re.fullmatch("[0-9]{1,18}", field):
         return targets.tags_and_attributes().filter(pk=field).first()
     if not re.fullmatch(f"{_BITS}[0-9]{{1,18}}(,[0-9]{{1,18}}){{,{MOST_BITS - 1}}}", field):
@@ -111,8 +170,21 @@ def of_export(export: Export) -> tuple[list[Wanted], list[str]]:
 
 
 def named(spec: str) -> Wanted:
-    """A tag's or attribute's name, `GROUP=mask` or `GROUP=mask:a,b,c`."""
+    """A tag's or attribute's name, `sha256(ATTRIBUTE)`, `GROUP=mask` or `GROUP=mask:a,b,c`."""
     group, found, rest = spec.partition(f"={MASK}")
-    if found and rest[:1] in ("", ":") and not Target.objects.filter(key=name_key(spec)).exists():
-        return mask(group, rest[1:].split(",") if rest else None)
-    return targets.named_of_any_kind(spec)
+    masked = found and rest[:1] in ("", ":")
+    hashed = re.fullmatch(rf"{SHA256} *\((.+)\)", spec.strip(), re.IGNORECASE)
+    # An attribute that an imported export made must not stand in for today's hashes.
+    if hashed and (attribute := _hashable(hashed[1])):
+        return Hashed(attribute)
+    if not (masked or hashed) or Target.objects.filter(key=name_key(spec)).exists():
+        return targets.named_of_any_kind(spec)
+    if hashed:
+        raise NotFound(unknown(Kind.ATTRIBUTE, hashed[1].strip()))
+    return mask(group, rest[1:].split(",") if rest else None)
+
+
+def _hashable(name: str) -> Target | None:
+    """The name may be in quotes, as in a query."""
+    spellings = (name_key(clean_name(name)), name_key(name.strip().strip('"')))
+    return next((a for key in spellings for a in Attribute.objects.filter(key=key)), None)

@@ -20,7 +20,7 @@ from jobs import running
 from jobs.running import Attempt, Progress
 from tags import formats
 from tags.exports import files, incremental, outcomes
-from tags.exports.columns import Wanted, field_of
+from tags.exports.columns import Wanted, contact_field, current, field_of
 from tags.exports.incremental import ExportOptions
 from tags.exports.pinned_audience import PinnedAudience
 from tags.formats import Format
@@ -104,14 +104,15 @@ def take(
         raise Refusal(cause % {"some": listing(some), "last": last})
     export.actor, export.via = actor.name, actor.via
     export.format, export.rows_per_file = format.name, size
-    export.columns = [column.name for column in columns]
-    export.form = {"column": [*map(field_of, columns)]}
+    export.form = _form(columns)
     outcomes.settle()
     # Whom a segment's export holds is settled before the next can begin.
     with writing() if options.segment or options.dialog else nullcontext():
         options = _unless_repeated(export, query, options)
         options.refuse_overtaking()
         with writing():
+            columns = [*map(current, columns)]
+            export.columns, export.text_columns = _names(columns)
             audience = PinnedAudience.pin(options.narrowed(query), columns)
             _describe(export, query, options)
         try:
@@ -122,7 +123,7 @@ def take(
             export.count, export.suppressed = audience.count, audience.suppressed
             export.save()
             details = {"export": export.pk, "format": format.name, "users": export.count}
-            audit.record(actor, "exported", **details)
+            audit.record(actor, "exported", **details, text_columns=export.text_columns)
             if options.segment or options.again:
                 files.record_users(export, audience.chunks())
         except BaseException:
@@ -130,6 +131,15 @@ def take(
                 audience.close()
             raise
     return audience
+
+
+def _form(columns: Sequence[Wanted]) -> dict[str, list[str]]:
+    return {"column": [*map(field_of, columns)]}
+
+
+def _names(columns: Sequence[Wanted]) -> tuple[list[str], list[str]]:
+    """Of them all, and of those with text or a hash."""
+    return [c.name for c in columns], [c.name for c in columns if contact_field(c)]
 
 
 def _store(export: Export, audience: PinnedAudience, progress: Progress) -> None:
@@ -194,13 +204,20 @@ def _describe(export: Export, query: Query, options: ExportOptions) -> None:
         export.since = options.since
 
 
-def record_page(actor: Actor, query: Query, count: int, *, continued: bool) -> None:
-    """A run of pages read through the API is one export."""
+def record_page(
+    actor: Actor, query: Query, columns: Sequence[Wanted], count: int, *, continued: bool
+) -> None:
+    """A run of pages read through the API, with the same columns, is one export."""
     asked = {"actor": actor.name, "format": API_PAGES, "query": to_text(query)}
+    names, texts = _names(columns)
     run = Export.objects.filter(**asked, at__gt=timezone.now() - timedelta(hours=1))
+    run = run.filter(columns=names, text_columns=texts)
     if continued and (latest := run.order_by("pk").last()):
         run.filter(pk=latest.pk).update(count=F("count") + count)
-    else:
-        subjects = past_queries.subjects_of(query)
-        export = Export.objects.create(**asked, via=actor.via, count=count, subjects=subjects)
-        audit.record(actor, "ids_read", export=export.pk)  # No count, since each page adds to it.
+        return
+    export = Export(**asked, via=actor.via, count=count, subjects=past_queries.subjects_of(query))
+    export.columns, export.text_columns, export.form = names, texts, _form(columns)
+    with writing():
+        export.save()
+        # No count, since each page adds to it.
+        audit.record(actor, "ids_read", export=export.pk, text_columns=texts)

@@ -1,5 +1,6 @@
 """Putting rows in the order of their integer IDs, in bounded memory."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
@@ -8,6 +9,31 @@ import numpy as np
 import pyarrow as pa
 
 from tags.formats.table import Arrays
+
+RUN_BYTES = 16 << 20  # Sorted at once.
+_AHEAD_BYTES = 4 << 20  # What a merge reads at a time, however many runs share it.
+
+
+def ascending(file: IO[bytes], batches: Iterable[Arrays], most_rows: int) -> Iterator[Arrays]:
+    """By their first column. Runs of them are sorted into the file, and then all merged."""
+    spools = []
+    for run in _runs(batches):
+        rows = run.take(np.argsort(run[0].to_numpy()))
+        size = math.ceil(len(rows) * _AHEAD_BYTES / rows.nbytes * len(rows) / most_rows)
+        pieces = (rows[start : start + size].columns for start in range(0, len(rows), size))
+        spools.append(spooled(file, pieces))
+    return merged(spools)
+
+
+def _runs(batches: Iterable[Arrays]) -> Iterator[pa.RecordBatch]:
+    held, nbytes = [], 0
+    for batch in map(_record_batch, batches):
+        held.append(batch)
+        if (nbytes := nbytes + batch.nbytes) >= RUN_BYTES:
+            yield pa.concat_batches(held)
+            held, nbytes = [], 0
+    if held:
+        yield pa.concat_batches(held)
 
 
 def spooled(file: IO[bytes], batches: Iterable[Arrays]) -> Iterator[Arrays]:
@@ -25,13 +51,15 @@ def spooled(file: IO[bytes], batches: Iterable[Arrays]) -> Iterator[Arrays]:
     return read()
 
 
-def merged(runs: Sequence[Iterator[Arrays]], ahead: int) -> Iterator[Arrays]:
-    """Each run ascends by its first column. It is read `ahead` rows ahead, or one batch."""
+def merged(runs: Sequence[Iterator[Arrays]]) -> Iterator[Arrays]:
+    """Each run ascends by its first column. It is read between one and two batches ahead."""
     waiting: dict[Iterator[Arrays], list[pa.RecordBatch]] = {run: [] for run in runs}
+    ahead = dict.fromkeys(runs, 1)
     while True:
         for run, batches in waiting.items():
-            while sum(map(len, batches)) < ahead and (arrays := next(run, None)):
+            while sum(map(len, batches)) < ahead[run] and (arrays := next(run, None)):
                 batches.append(_record_batch(arrays))
+                ahead[run] = len(arrays[0])
         waiting = {run: batches for run, batches in waiting.items() if batches}
         if len(waiting) < 2:
             break

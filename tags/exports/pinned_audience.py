@@ -1,7 +1,7 @@
 """An audience and its columns at one moment, pinned so that later writes do not change them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +11,7 @@ from core.errors import Refusal
 from tags.bitmaps.bitmap import positions_of
 from tags.bitmaps.bits import SHIFT, Bits, Integers
 from tags.engines import current_engine
-from tags.exports.columns import Column, Wanted
+from tags.exports.columns import Column, Wanted, without_value
 from tags.models import FIRST_DICTIONARY_POSITION, Hold
 from tags.query import tree
 from tags.query.program import AnySource, Program
@@ -35,15 +35,18 @@ class PinnedAudience:
     program: Program
     columns: list[Column]
     matched: Program | None = None  # Before the suppressed are left out.
+    lacking: dict[str, Program] = field(default_factory=dict)  # A value, by contact column.
 
     @classmethod
     def pin(cls, query: Query, wanted: Sequence[Wanted]) -> Self:
         with writing():
             program, matched = program_for([tree.exportable(query)]), program_for([query])
             columns = [Column.of(each) for each in wanted]
+            lacking = {name: program_for([q]) for name, q in without_value(query, wanted).items()}
             sources: list[AnySource] = [source for c in columns for source in c.sources]
             sources += [*program.sources, *matched.sources, *id_planes.SOURCES]
-            return cls(pins.pin_present(sources), program, columns, matched)
+            sources += [source for each in lacking.values() for source in each.sources]
+            return cls(pins.pin_present(sources), program, columns, matched, lacking)
 
     def close(self) -> None:
         pins.release(self.hold)
@@ -69,6 +72,10 @@ class PinnedAudience:
         if self.matched is None or self.matched == self.program:
             return 0
         return PinnedAudience(self.hold, self.matched, []).count - self.count
+
+    def blanks(self) -> dict[str, int]:
+        """How many have no value, by the name of each contact column."""
+        return {name: PinnedAudience(self.hold, p, []).count for name, p in self.lacking.items()}
 
     def chunks(self) -> Iterator[tuple[int, Bits]]:
         """Its chunks that are not empty."""

@@ -16,9 +16,10 @@ import pyarrow.csv
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from core import threads
 from core.database import batches
 from core.errors import Refusal
-from tags.formats import Format, headers, text
+from tags.formats import Format, csv_lines, headers, text
 from tags.formats.source import ReadOptions, Source
 from tags.formats.table import HEAD_ROWS, LOOSE_CELLS, MAX_CELL, Arrays, Batch, Row, Table
 
@@ -179,36 +180,9 @@ class _Reader:
 
 
 def _write(out: BinaryIO, header: Sequence[str], batches: Iterable[Arrays]) -> None:
-
-    for batch in chain([[pa.array([name]) for name in header]], batches):
-        cells = [_csv_cells(array) for array in batch]
-        write_lines(out, pc.binary_join_element_wise(*cells, ",") if cells[1:] else cells[0])
-
-
-def write_lines(out: BinaryIO, texts: pa.Array) -> None:
-    lines = pc.binary_join_element_wise(texts.cast(pa.string()), "", "\n")
-    if len(lines):
-        _validity, offsets, data = lines.buffers()
-        out.write(data[: np.frombuffer(offsets, np.int32)[len(lines)]])
-
-
-def _csv_cells(array: pa.Array) -> pa.Array:
-    """Not pyarrow's writer, which quotes either every string or none."""
-    text = array.cast(pa.string()).fill_null("")
-    if not pa.types.is_string(array.type):
-        return text
-    # A cell that already starts with ' gets one more, so that importing can always take one off.
-    formula = pc.match_substring_regex(text, r"^'*[=+\-@]")
-    if pc.any(formula).as_py():
-        number = pc.match_substring_regex(text, r"^[+-][0-9]+(\.[0-9]+)?$")
-        guarded = pc.binary_join_element_wise("'", text, "")
-        text = pc.if_else(pc.and_not(formula, number), guarded, text)
-    # Some spreadsheets split at a semicolon, and would run what follows it.
-    special = pc.match_substring_regex(text, '[",;|\t\r\n]')
-    if pc.any(special).as_py():
-        escaped = pc.replace_substring(text, '"', '""')
-        text = pc.if_else(special, pc.binary_join_element_wise('"', escaped, '"', ""), text)
-    return text
+    rows = chain([[pa.array([name], pa.string()) for name in header]], batches)
+    for lines in threads.in_order(partial(csv_lines.of_rows, batch) for batch in rows):
+        out.write(lines)
 
 
 CSV = Format(

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.errors import quoted
-from tags.formats import Format, delimited, headers, text
+from tags.formats import Format, csv_lines, delimited, headers, text
 from tags.formats.source import Header, Problem, Remedy, Source
 from tags.formats.table import Arrays, Batch, Row, Table
 from tags.store.match_keys import FORMULA
@@ -63,7 +63,7 @@ def _read(source: Source) -> Table:
 
 def _write(out: BinaryIO, header: Sequence[str], batches: Iterable[Arrays]) -> None:
     for user_ids, *_columns in batches:
-        delimited.write_lines(out, user_ids)
+        out.write(csv_lines.of_texts(user_ids))
 
 
 TXT = Format(

@@ -20,7 +20,7 @@ from tags.store.match_keys import BLANKS, FORMULA
 Mask = NDArray[np.bool_]
 Arrays = Sequence[pa.Array]  # Some rows to be written, as one array for each column.
 # The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
-GUARD = r"^'('*[=+\-@])"
+GUARD = r"^'([' \t\r\n]*[=+\-@])"
 BREAK = re.compile(r"(?<!\s)\s*[\t\n\r]\s*")  # From a run's start only, or it is quadratic.
 MAX_CELL = 131_072  # Characters. The `csv` module reads no longer one.
 MAX_NAMES = 100_000  # Tags in one file.

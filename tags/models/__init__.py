@@ -4,7 +4,7 @@ from tags.models.catalogue import Attribute, Choice, Draw, Event, Kind, Snapshot
 from tags.models.exports import Export
 from tags.models.imports import ColumnTag, Recipe, Upload
 from tags.models.installation import FIRST_DICTIONARY_POSITION, Installation, random_key
-from tags.models.segments import Definition, Segment, SegmentSize
+from tags.models.segments import Definition, Segment, SegmentColumn, SegmentSize
 from tags.models.storage import Blob, Change, Chunk, Hold, Pin, Receipt, Trace
 from tags.models.users import (
     BEING_ERASED,

@@ -14,6 +14,8 @@ from tags.models.segments import Segment
 class Export(Recorded):
     """The record of an export, which outlives its file."""
 
+    HASHED = "sha256:"  # In `form`, before the key of an attribute whose values are hashed.
+
     class State(models.TextChoices):
         WRITING = "writing", _("Being written")
         DONE = "done", _("Done")
@@ -27,6 +29,7 @@ class Export(Recorded):
     title = models.CharField(_("title"), max_length=255, blank=True)
     format = models.CharField(_("format"), max_length=20)
     columns = models.JSONField(_("columns"), default=list)
+    text_columns = models.JSONField(default=list)  # Those with text or a hash, as named then.
     count = models.BigIntegerField(_("users"))
     suppressed = models.BigIntegerField(_("left out"), default=0)
     withdrawn = models.BooleanField(default=False)  # Since a user in its file was erased.

@@ -68,6 +68,16 @@ class Definition(Recorded):
         ordering = ["-pk"]
 
 
+class SegmentColumn(models.Model):
+    """A tag or attribute that a segment's table shows, and its export offers."""
+
+    segment = models.ForeignKey(Segment, models.CASCADE, related_name="columns")
+    target = models.ForeignKey(Target, models.CASCADE, related_name="+")
+
+    class Meta:
+        ordering = ["pk"]
+
+
 class SegmentSize(models.Model):
     segment = models.ForeignKey(Segment, models.CASCADE, related_name="sizes", db_index=False)
     day = models.DateField()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from tags.models import Definition, Draw, Export, Kind, Recipe, Segment, Target
+from tags.models import Definition, Draw, Export, Kind, Recipe, Segment, SegmentColumn, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -64,10 +64,11 @@ def follow_rename(thing: Target | Segment, new_name: str) -> None:
 
 
 def follow_columns(old: Target, new: Target) -> None:
-    """After a conversion, the columns of exports and of remembered imports."""
-    for export in Export.objects.filter(form__column__icontains=f'"{old.pk}"'):
-        fields = export.form["column"]
-        export.form["column"] = [str(new.pk) if each == str(old.pk) else each for each in fields]
+    """After a conversion, the columns of segments, exports and remembered imports."""
+    SegmentColumn.objects.filter(target=old).update(target=new)
+    now = {f"{way}{old.pk}": f"{way}{new.pk}" for way in ("", Export.HASHED)}
+    for export in Export.objects.filter(form__column__icontains=f'{old.pk}"'):
+        export.form["column"] = [now.get(field, field) for field in export.form["column"]]
         export.save(update_fields=["form"])
     for recipe in Recipe.objects.filter(choices__has_key="columns"):
         kinds, into = recipe.choices["columns"], recipe.choices.get("into", {})

@@ -1,6 +1,6 @@
 """Saved queries, and keeping them whole when what they use is renamed or deleted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +12,7 @@ from core.database import reading
 from core.errors import Conflict, NotFound, Refusal, listing, quoted
 from core.stored_data import StoredData
 from tags import changes
-from tags.models import Change, Definition, Segment, SegmentSize, Target, UserTotal
+from tags.models import Change, Definition, Segment, SegmentColumn, SegmentSize, Target, UserTotal
 from tags.query import functions, tree
 from tags.query.names import name_key
 from tags.query.printer import to_text
@@ -105,6 +105,19 @@ def pin(segment: Segment, pinned: bool) -> None:
     Segment.objects.filter(pk=segment.pk).update(pinned=pinned)
 
 
+def columns_of(segment: Segment) -> list[Target]:
+    """Those of its table. A deleted one is left out, and returns if that is undone."""
+    living = segment.columns.filter(target__key__isnull=False).select_related("target")
+    return list(dict.fromkeys(column.target for column in living))
+
+
+def choose_columns(segment: Segment, columns: Sequence[Target]) -> None:
+    with writing():
+        _current(segment.pk).columns.all().delete()
+        for target in columns:
+            segment.columns.create(target=target)
+
+
 def duplicate(actor: Actor, segment: Segment) -> Segment:
     with writing():
         stem = segment.name[: names.MAX_LENGTH - 20]
@@ -112,7 +125,9 @@ def duplicate(actor: Actor, segment: Segment) -> Segment:
         while Segment.objects.filter(key=name_key(name)).exists():
             copies += 1
             name = _("%(name)s (copy %(number)s)") % {"name": stem, "number": copies}
-        return save(actor, name, segment.query, segment.description)
+        copy = save(actor, name, segment.query, segment.description)
+        choose_columns(copy, columns_of(segment))
+        return copy
 
 
 def delete(actor: Actor, segment: Segment) -> int:
@@ -183,7 +198,7 @@ def _current(pk: int) -> Segment:
 
 
 class Segments(StoredData):
-    backed_up = (Segment, Definition, SegmentSize, UserTotal)
+    backed_up = (Segment, Definition, SegmentColumn, SegmentSize, UserTotal)
 
     def in_use(self) -> bool:
         return Segment.objects.exists()

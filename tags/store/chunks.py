@@ -83,12 +83,12 @@ def parts_by_chunk(
 
 
 def refs_of(
-    sources: Sequence[Source], numbers: Collection[int] | None = None
+    sources: Sequence[Source], numbers: Collection[int] | None = None, hold: int | None = None
 ) -> dict[tuple[Source, int], Ref]:
     """By source and chunk number, where there are users."""
     if not sources:
         return {}
-    return {(sources[i], number): Ref(*ref) for number, i, *ref in _rows(sources, numbers)}
+    return {(sources[i], number): Ref(*ref) for number, i, *ref in _rows(sources, numbers, hold)}
 
 
 def bitmap(source: Source, numbers: Collection[int] | None = None) -> Bitmap:

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from django import forms
 from django.http import FileResponse, HttpRequest, HttpResponse
@@ -14,38 +14,18 @@ from accounts import audit
 from accounts.access import actor_of, requires
 from accounts.roles import Actor, Right
 from core.errors import NotFound
-from core.web import Form, Text, form_page, paged
+from core.web import Text, form_page, paged
 from tags import formats
-from tags.catalogue import search
-from tags.catalogue.targets import tags_and_attributes
 from tags.exports import create, files, incremental, outcomes
-from tags.exports.columns import Mask, Wanted, field_of, from_field, masks, of_export
+from tags.exports.columns import field_of, of_export, without_value
 from tags.exports.incremental import ExportOptions, Since
 from tags.models import Export, Tag, random_key
 from tags.query import functions, tree
 from tags.query.printer import to_text
+from tags.segments import audiences
 from tags.views.audience import asked_query, segment_being_edited
+from tags.views.columns import ColumnsForm, TableColumns, offers_for_export
 from tags.views.links import export_url
-
-_COLUMNS_OFFERED = 40
-_MASKS_OFFERED = 10
-
-
-class Offer(NamedTuple):
-    """A column's checkbox."""
-
-    value: str
-    name: str
-    note: str
-
-
-class ColumnsForm(Form):
-    column = forms.Field(required=False, widget=forms.MultipleHiddenInput)
-    search = Text()
-
-    def clean_column(self) -> list[Wanted | None]:
-        """None stands for one that is gone."""
-        return [*map(from_field, dict.fromkeys(self.cleaned_data["column"] or ()))]
 
 
 class ExportForm(ColumnsForm):
@@ -78,10 +58,7 @@ class ExportForm(ColumnsForm):
 @requires(Right.EXPORT)
 def new_export(request: HttpRequest) -> HttpResponse:
     outcomes.settle()
-    earlier = None
-    if number := request.GET.get("again", "").strip():
-        earlier = incremental.find(int(number) if re.fullmatch("[0-9]{1,18}", number) else 0)
-    query, options = incremental.retake(earlier) if earlier else _asked(request)
+    earlier, query, options = _subject(request)
     text = options.again.query if options.again else to_text(query)
     digest = hashlib.sha256(f"{options.segment and options.segment.pk} {text}".encode()).hexdigest()
     first: dict[str, Any] = {"dialog": random_key(), "mark_sent": request.GET.get("mark_sent")}
@@ -90,6 +67,8 @@ def new_export(request: HttpRequest) -> HttpResponse:
         wanted, gone = of_export(earlier)
         first |= {"format": earlier.format, "split": earlier.rows_per_file, "since": options.since}
         first["column"] = [*map(field_of, wanted)]
+    elif request.method != "POST":
+        first["column"] = [*map(field_of, TableColumns.asked(request.GET, options.segment).targets)]
     form = ExportForm(
         request.POST if request.method == "POST" else first, initial={"shown": digest}
     )
@@ -101,12 +80,21 @@ def new_export(request: HttpRequest) -> HttpResponse:
     context |= {"text": text, "gone": gone, "last": incremental.last_of(options.segment)}
     context |= {"sizes": incremental.sizes(query, replace(options, mark_sent=False))}
     context |= {"suppressing": Tag.objects.filter(suppress=True).exists()}
+    context |= offers_for_export(fields["column"]) | _blanks(query, options, fields)
 
     def act() -> str:
         columns = fields["column"] if format.has_columns else []
         return export_url(create.start(actor_of(request), query, format, columns, options))
 
-    return form_page(request, "exports/new.html", context | _offers(fields["column"]), act, form)
+    return form_page(request, "exports/new.html", context, act, form)
+
+
+def _subject(request: HttpRequest) -> tuple[Export | None, tree.Query, ExportOptions]:
+    """The export that is taken again, if any, and whom the dialog is about."""
+    if number := request.GET.get("again", "").strip():
+        earlier = incremental.find(int(number) if re.fullmatch("[0-9]{1,18}", number) else 0)
+        return earlier, *incremental.retake(earlier)
+    return None, *_asked(request)
 
 
 def _asked(request: HttpRequest) -> tuple[tree.Query, ExportOptions]:
@@ -129,27 +117,20 @@ def _title(query: tree.Query) -> str:
 
 
 @requires(Right.EXPORT)
-def columns(request: HttpRequest) -> HttpResponse:
-    asked = ColumnsForm.read(request.GET)
-    return render(request, "exports/new.html#columns", _offers(asked["column"], asked["search"]))
+def blanks(request: HttpRequest) -> HttpResponse:
+    """Part of the dialog, for the users and columns that are ticked in it now."""
+    _earlier, query, options = _subject(request)
+    fields = ExportForm(request.GET, initial={"shown": ""})
+    fields.is_valid()
+    return render(request, "exports/new.html#blanks", _blanks(query, options, fields.cleaned_data))
 
 
-def _offer(wanted: Wanted) -> Offer:
-    if isinstance(wanted, Mask):
-        bits = ", ".join(f"{1 << bit} {tag.name}" for bit, tag in enumerate(wanted.tags))
-        return Offer(field_of(wanted), wanted.name, _("mask: %s") % bits)
-    kind = wanted.type.label if wanted.holds else wanted.get_kind_display()
-    return Offer(field_of(wanted), wanted.name, str(kind))
-
-
-def _offers(wanted: list[Wanted | None], term: str = "") -> dict[str, list[Offer]]:
-    """The chosen columns, and others whose name holds `term`."""
-    chosen = [*map(_offer, filter(None, wanted))]
-    taken = {offer.value for offer in chosen}
-    others = tags_and_attributes().exclude(pk__in=[*filter(str.isdecimal, taken)])
-    found = list(search.matching(others, term, "kind")[:_COLUMNS_OFFERED])
-    offers = map(_offer, [*found, *masks(term, _MASKS_OFFERED)])
-    return {"chosen": chosen, "offered": [offer for offer in offers if offer.value not in taken]}
+def _blanks(query: tree.Query, options: ExportOptions, fields: dict[str, Any]) -> dict[str, Any]:
+    since = fields["since"] if options.segment else Since.EVERYONE
+    taken = replace(options, since=since, mark_sent=False).narrowed(query)
+    lacking = without_value(taken, [*filter(None, fields["column"])])
+    counts = audiences.count_each([*lacking.values()]).counts if lacking else []
+    return {"blanks": list(zip(lacking, counts, strict=True))}
 
 
 @requires(Right.EXPORT)
@@ -181,5 +162,6 @@ def download(request: HttpRequest, pk: int) -> FileResponse:
 
 def file_response(actor: Actor, export: Export) -> FileResponse:
     file = files.opened(export)
-    audit.record(actor, "downloaded", export=export.pk, users=export.count)
+    details = {"users": export.count, "text_columns": export.text_columns}
+    audit.record(actor, "downloaded", export=export.pk, **details)
     return FileResponse(file, as_attachment=True, filename=files.download_name(export))

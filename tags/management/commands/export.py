@@ -40,7 +40,8 @@ class Command(BitsiftCommand):
             action="append",
             default=[],
             metavar="NAME",
-            help="a tag, an attribute, GROUP=mask or GROUP=mask:a,b,c; may be repeated",
+            help="a tag, an attribute, sha256(ATTRIBUTE), GROUP=mask or GROUP=mask:a,b,c;"
+            " may be repeated",
         )
         parser.add_argument(
             "--only",
@@ -69,6 +70,7 @@ class Command(BitsiftCommand):
                     progress = self.progress() if output else lambda share: None
                     writers.write(out, export, audience, progress, for_excel=False)
                     out.flush()
+                    blanks = audience.blanks()
                 files.refuse_if_erased(export)
             if output and output.is_file() and export.marks:
                 on_failure.callback(output.unlink)  # Whoever found it would send its users twice.
@@ -79,6 +81,9 @@ class Command(BitsiftCommand):
             self.note(_("Users written to %(file)s: %(count)s.") % done)
         if export.suppressed:
             self.note(_("Suppressed users left out: %s.") % f"{export.suppressed:,}")
+        for name in filter(blanks.__getitem__, blanks):
+            said = {"column": quoted(name), "count": f"{blanks[name]:,}"}
+            self.note(_("Users with no value in %(column)s: %(count)s.") % said)
         if export.since and export.count and not options.again:
             self.note(_("For the same users once more: bitsift export --again %s") % export.pk)
 

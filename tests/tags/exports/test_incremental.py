@@ -9,7 +9,7 @@ from django.core.management import CommandError
 from core import stored_data
 from core.errors import Refusal
 from tags.catalogue import suppression, tagging
-from tags.exports import create, files, writers
+from tags.exports import cells, create, files, writers
 from tags.exports.incremental import ExportOptions, Since
 from tags.exports.stored_data import Exports
 from tags.formats import writable
@@ -110,7 +110,7 @@ def test_what_is_remembered_goes_with_the_segment_but_not_before_undo_could(
 
 @pytest.mark.parametrize("size", [1, 4, 7, 21, 100])
 def test_parts_have_the_header_and_every_row_once(store, monkeypatch, size):
-    monkeypatch.setattr(writers, "CELLS_PER_BATCH", 5)
+    monkeypatch.setattr(cells, "CELLS_PER_BATCH", 5)
     everyone = [*map(str, range(2**20 - 10, 2**20 + 10)), "ann"]
     tag("vip", *everyone)
     export = create.start(

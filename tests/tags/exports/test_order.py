@@ -14,7 +14,7 @@ from tags.bitmaps.bits import SPAN
 from tags.campaigns import snapshots
 from tags.catalogue import suppression, tagging
 from tags.erasure import requests
-from tags.exports import columns, create, files, writers
+from tags.exports import cells, columns, create, files, merging
 from tags.exports.incremental import ExportOptions
 from tags.formats import writable
 from tags.models import Export, Tag
@@ -30,7 +30,8 @@ AS_JOB = dataclasses.replace(writable()["txt"], cells_at_once=0)
 
 @pytest.fixture(autouse=True)
 def short_batches(monkeypatch):
-    monkeypatch.setattr(writers, "CELLS_PER_BATCH", 20)
+    monkeypatch.setattr(cells, "CELLS_PER_BATCH", 20)
+    monkeypatch.setattr(merging, "RUN_BYTES", 1000)
 
 
 @pytest.fixture
