@@ -44,9 +44,9 @@ THREADS = {
     Kind.LONG_WRITE: 4,
 }
 
-_LOOKUPS = re.compile(rf"{API_ROOT}(check|users/.+|events/.+/users/.+)")
+_LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+|events/.+/users/.+)")
 _ROOMS = (f"{API_ROOT}rooms/", "/rooms/", "/screen/")
-_POSTED_READS = re.compile(rf"{API_ROOT}(check|count|explain|profile)|/builder/|/language/")
+_POSTED_READS = re.compile(rf"{API_ROOT}(check|count|explain|lookup|profile)|/builder/|/language/")
 # Short to ask for, and yet they may take long.
 _LONG_WRITES = re.compile(rf"{API_ROOT}(erasures|members|snapshots|changes/.+/undo)|/users/erase/")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial, reduce
 from operator import or_
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
@@ -30,6 +30,7 @@ from tags.store.blobs import ChunkList, Ref
 Refs = Mapping[int, Ref]  # One chunk of one attribute, by part.
 _PARTS_PER_LOAD = 32
 _RESULT_BYTES = 128 << 20
+_NOBODY = np.empty(0, np.int64)
 
 
 class _Result(NamedTuple):
@@ -89,11 +90,16 @@ class Probe:
 
     def candidates(self, refs: Refs) -> Bits:
         """In one chunk. About one in 16 million users is a false one, for each key."""
-        parts, found = [part for part in self.parts if part in refs], [np.empty(0, np.int64)]
-        loaded: list[Any] = blobs.load([refs[part] for part in parts])
-        for part, bucket in zip(parts, loaded, strict=True):
-            found.append(bucket.offsets()[np.isin(bucket.values().to_numpy(), self.parts[part])])
-        return Bits.of(np.concatenate(found))
+        parts = [part for part in self.parts if part in refs]
+        found = map(self.in_bucket, parts, blobs.load([refs[part] for part in parts]))
+        return Bits.of(np.concatenate([_NOBODY, *found]))
+
+    def in_bucket(self, part: int, bucket: Bits) -> Integers:
+        """The offsets of its candidates."""
+        assert isinstance(bucket, valued.Bucket)
+        theirs, wanted = np.frombuffer(bucket.packed(), "<u2"), self.parts[part]
+        found = theirs == wanted if len(wanted) == 1 else np.isin(theirs, wanted)
+        return bucket.offsets()[found] if found.any() else _NOBODY
 
 
 def in_blocks(refs: Refs, users: Bits) -> Iterator[tuple[Integers, Array]]:

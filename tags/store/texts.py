@@ -1,15 +1,18 @@
 """Reading a text attribute: some users' texts, and who has a text. Call while `reading`."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
+from core.database import batches
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, Integers
 from tags.bitmaps.valued import Array, blocks_of
 from tags.query.program import Source
-from tags.store import chunks
-from tags.store.blobs import Ref
+from tags.store import blobs, chunks
 from tags.store.text_conditions import Probe, in_blocks
+
+_BUCKETS_PER_LOAD = 256
 
 
 def of_users(target: int, users: Bitmap) -> Iterator[tuple[Integers, Array]]:
@@ -26,9 +29,9 @@ def candidates(target: int, keys: Array) -> Bitmap:
 
     A few others come with them, as do the retired. So compare their texts, from `of_users`.
     """
-    probe = Probe(keys)
-    found = chunks.refs_of([Source(target, part) for part in probe.parts])
-    by_chunk: dict[int, dict[int, Ref]] = defaultdict(dict)
-    for (source, number), ref in found.items():
-        by_chunk[number][source.part] = ref
-    return Bitmap((number, probe.candidates(refs)) for number, refs in by_chunk.items())
+    probe, found = Probe(keys), [np.empty(0, np.int64)]
+    refs = chunks.refs_of([Source(target, part) for part in probe.parts])
+    for some in batches(refs, _BUCKETS_PER_LOAD):
+        for (source, number), bucket in zip(some, blobs.load([refs[s] for s in some]), strict=True):
+            found.append(probe.in_bucket(source.part, bucket) + (number << SHIFT))
+    return Bitmap.of(np.concatenate(found))

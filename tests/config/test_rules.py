@@ -150,6 +150,7 @@ ROUTES = {
     "POST /explain": OPERATORS,
     "POST /members": EXPORTERS,
     "POST /users": FEEDERS,
+    "POST /lookup": OPERATORS,
     "GET /users/{id}": OPERATORS,
     "GET /users/{id}/segments": FEEDERS,
     "POST /erasures": ADMINS,
