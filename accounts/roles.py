@@ -33,6 +33,7 @@ class Right(Enum):
     CHECK = auto()  # Ask about users whose IDs one already has.
     FEED = auto()  # Post users, tag members and events.
     USERS = auto()  # See IDs and what is known about each user.
+    PRIVATE = auto()  # Read private values, and write conditions on them.
     EDIT = auto()
     EXPORT = auto()
     ADMIN = auto()

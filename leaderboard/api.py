@@ -16,8 +16,8 @@ from tags.api.idempotency import WriteRequest, merged, once
 from tags.api.shapes import Body, Name
 from tags.query import tree
 from tags.segments import audiences
+from tags.segments.asked import parse_checked
 from tags.store.ids import stored_id
-from tags.store.unknown_values import parse_checked
 from tags.users import records
 
 router = Router(tags=["Rooms"])
@@ -91,8 +91,8 @@ def _entries(ranked: list[Ranked]) -> list[BoardEntry]:
     ]
 
 
-def _filter(text: str | None) -> tree.Query | None:
-    return None if text is None else parse_checked(text)
+def _filter(request: ApiRequest, text: str | None) -> tree.Query | None:
+    return None if text is None else parse_checked(request.auth, text)
 
 
 class BoardRequest(BaseModel):
@@ -113,7 +113,8 @@ def get_board(request: ApiRequest, room: str, asked: Query[BoardRequest]) -> Roo
     if asked.query is not None:
         boards.require_filtering(request.auth)
     masked = boards.is_masked_for(request.auth)
-    with boards.opened(rooms.named(room), asked.view, _filter(asked.query), masked=masked) as board:
+    query = _filter(request, asked.query)
+    with boards.opened(rooms.named(room), asked.view, query, masked=masked) as board:
         ranked = board.page(asked.offset, asked.limit)
     return RoomBoard(online=board.room.online, entries=_entries(ranked))
 
@@ -161,8 +162,9 @@ class RoomTagged(BaseModel):
 @once
 def tag_viewers(request: ApiRequest, room: str, body: RoomTagRequest) -> RoomTagged:
     """Add the first `top` viewers of the board, or all of them, to a tag."""
+    query = _filter(request, body.query)
     outcome = actions.save_as_tag(
-        request.auth, rooms.named(room), body.tag, body.view, body.top, _filter(body.query)
+        request.auth, rooms.named(room), body.tag, body.view, body.top, query
     )
     return RoomTagged(added=outcome.effects[0].added, change=outcome.change)
 

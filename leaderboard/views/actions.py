@@ -146,7 +146,8 @@ def tag(request: HttpRequest, pk: int) -> HttpResponse:
     def act() -> str:
         name, view, top = (form.cleaned_data[field] for field in ("tag", "view", "top"))
         view = view or selection.view
-        outcome = actions.save_as_tag(actor_of(request), room, name, view, top, selection.query)
+        actor = actor_of(request)
+        outcome = actions.save_as_tag(actor, room, name, view, top, selection.query(actor))
         counts = {"tag": quoted(name), "added": f"{outcome.effects[0].added:,}"}
         return _back(request, room, _("Users added to %(tag)s: %(added)s.") % counts)
 
@@ -176,9 +177,8 @@ def export(request: HttpRequest, pk: int) -> HttpResponse:
 
         view, format = form.cleaned_data["view"] or selection.view, form.cleaned_data["format"]
         url = request.get_full_path()
-        return export_url(
-            exports.start(actor_of(request), room, view, selection.query, format, url)
-        )
+        actor = actor_of(request)
+        return export_url(exports.start(actor, room, view, selection.query(actor), format, url))
 
     return form_page(
         request, "leaderboard/export.html", {"room": room, "selection": selection}, act, form

@@ -27,8 +27,8 @@ from leaderboard.boards import Board, Ranked
 from leaderboard.models import Room, Standing
 from leaderboard.ranking.base import View
 from tags.query.tree import Query
+from tags.segments.asked import parse_checked
 from tags.store import ids
-from tags.store.unknown_values import parse_checked
 
 SHARED_SECONDS = 0.4  # For this long after a look at the room, nobody looks again.
 _LIFE_SECONDS = 300
@@ -118,9 +118,8 @@ class Selection:
     def of(cls, request: HttpRequest) -> "Selection":
         return cls(**BoardForm.read(request.GET))
 
-    @property
-    def query(self) -> Query | None:
-        return parse_checked(self.q) if self.q else None
+    def query(self, actor: Actor) -> Query | None:
+        return parse_checked(actor, self.q) if self.q else None
 
     def link(self, **changed: Any) -> str:
         """A query string, with its question mark."""
@@ -138,7 +137,8 @@ def drawing(actor: Actor, pk: int, selection: Selection, *, fresh: bool) -> Draw
         context: dict[str, Any] = {"room": room, "selection": selection, "can": can}
         wanted = _wanted(room, selection)
         try:
-            with boards.opened(room, selection.view, selection.query, masked=masked) as board:
+            query = selection.query(actor)
+            with boards.opened(room, selection.view, query, masked=masked) as board:
                 context |= _contents(board, selection, wanted, with_tags=can["users"])
         except Refusal as refusal:
             context["error"] = str(refusal)

@@ -14,7 +14,7 @@ from tags.exports import create, pages
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.segments import audiences, id_pages
-from tags.store.unknown_values import parse_checked
+from tags.segments.asked import parse_checked
 
 router = Router(tags=["Audiences"])
 MAX_PAGE = 100_000
@@ -40,7 +40,7 @@ class Count(BaseModel):
 @router.post("/count", auth=Bearer(Right.COUNT), response=Count)
 def count(request: ApiRequest, body: CountRequest) -> HttpResponse:
     """How many users match, and how many there are. `clauses` counts each condition alone."""
-    query = parse_checked(body.query)
+    query = parse_checked(request.auth, body.query, deferred=True)
     conditions = list(tree.conditions(query)) if body.clauses else []
     found = audiences.count_each([query, tree.exportable(query), *conditions])
     matched, exportable, *alone = found.counts
@@ -65,7 +65,8 @@ class Check(BaseModel):
 @router.post("/check", auth=Bearer(Right.CHECK), response=Check)
 def check(request: ApiRequest, body: CheckRequest) -> HttpResponse:
     """For each ID, whether it matches. An unknown ID does not."""
-    return answer(Check(members=audiences.check(parse_checked(body.query), body.ids)))
+    query = parse_checked(request.auth, body.query, deferred=True)
+    return answer(Check(members=audiences.check(query, body.ids)))
 
 
 class MembersRequest(Body):
@@ -90,7 +91,10 @@ def members(request: ApiRequest, body: MembersRequest) -> Members:
     """One page of the matching IDs. Each page is its own moment, and is recorded as an export."""
     after = id_pages.read_cursor(body.cursor)
     with reading():
-        query, wanted = parse_checked(body.query), pages.asked(body.columns or [], body.limit)
+        query, wanted = (
+            parse_checked(request.auth, body.query),
+            pages.asked(body.columns or [], body.limit),
+        )
         page, columns = id_pages.page(tree.exportable(query), body.limit, after), [*wanted.values()]
         found = Members(ids=page.ids, next=None if page.next is None else str(page.next))
         if body.columns is not None:

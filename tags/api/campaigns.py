@@ -16,7 +16,7 @@ from tags.models import Kind
 from tags.query import tree
 from tags.query.printer import to_text
 from tags.segments import audiences
-from tags.store.unknown_values import parse_checked
+from tags.segments.asked import parse_checked
 
 router = Router(tags=["Campaigns"])
 
@@ -60,7 +60,7 @@ class Profile(BaseModel):
 )
 def profile(request: ApiRequest, body: ProfileRequest) -> Profile:
     """The tags and choices most over- and under-represented, but for those the query uses."""
-    query = parse_checked(body.query)
+    query = parse_checked(request.auth, body.query)
     with reading():
         found = profiles.of(query, body.limit, body.search or "")
         answer = Profile(
@@ -106,7 +106,7 @@ class Explanation(BaseModel):
 @router.post("/explain", auth=Bearer(Right.USERS), response=Explanation)
 def explain(request: ApiRequest, body: ExplainRequest) -> Explanation:
     """Whether one user matches, and each condition alone. An unknown ID matches nothing."""
-    query = parse_checked(body.query)
+    query = parse_checked(request.auth, body.query)
     conditions = list(tree.conditions(query))
     member, *verdicts = audiences.check_each([query, *conditions], body.user)
     pairs = zip(conditions, verdicts, strict=True)
@@ -133,7 +133,7 @@ class SnapshotTaken(BaseModel):
 @once
 def take_snapshot(request: ApiRequest, body: SnapshotRequest) -> SnapshotTaken:
     """Freeze an audience, or a uniform draw from it, without its suppressed users."""
-    query, holdout = parse_checked(body.query), body.holdout or 0
+    query, holdout = parse_checked(request.auth, body.query), body.holdout or 0
     draw = snapshots.take(request.auth, body.name, query, body.size, holdout, body.seed)
     return SnapshotTaken(count=draw.count, holdout=draw.holdout, seed=draw.seed)
 

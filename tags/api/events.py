@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from accounts.roles import Right
+from accounts.roles import Actor, Right
 from accounts.tokens import ApiRequest, Bearer
 from core.errors import Refusal
 from tags.api.idempotency import WriteRequest, merged
@@ -16,9 +16,9 @@ from tags.catalogue import targets
 from tags.events import activity, occurrences
 from tags.events.timeline import Unit
 from tags.models import Kind
+from tags.segments.asked import parse_checked
 from tags.store import days
 from tags.store.ids import clean_id
-from tags.store.unknown_values import parse_checked
 
 router = Router(tags=["Events"])
 
@@ -87,8 +87,8 @@ class Periods(BaseModel):
     by: Unit = Unit.DAY
     query: str | None = Field(None, description="Count only the users who match this now.")
 
-    def activity_of(self, event: str) -> activity.Activity:
-        audience = None if self.query is None else parse_checked(self.query)
+    def activity_of(self, actor: Actor, event: str) -> activity.Activity:
+        audience = None if self.query is None else parse_checked(actor, self.query)
         return activity.Activity(targets.named(Kind.EVENT, event), audience)
 
 
@@ -104,7 +104,7 @@ class Active(BaseModel):
 @router.get("/events/{escaped:event}/active", auth=Bearer(Right.COUNT), response=Active)
 def active(request: ApiRequest, event: str, asked: Query[Periods]) -> Active:
     """Distinct users in each day, ISO week or month, clipped to the range. Up to 1,000 periods."""
-    found = asked.activity_of(event).active(asked.start, asked.to, asked.by)
+    found = asked.activity_of(request.auth, event).active(asked.start, asked.to, asked.by)
     return Active(periods=[PeriodUsers(period=p.name, users=f.users) for p, f in found.items()])
 
 
@@ -132,7 +132,9 @@ def retention(request: ApiRequest, event: str, asked: Query[Cohorts]) -> Retenti
 
     Up to 100 cohorts. Later periods stop at the event's latest day.
     """
-    found = asked.activity_of(event).retention(asked.start, asked.to, asked.by, asked.later)
+    found = asked.activity_of(request.auth, event).retention(
+        asked.start, asked.to, asked.by, asked.later
+    )
     return Retention.model_validate({"cohorts": list(map(_cohort, found))})
 
 

@@ -22,10 +22,9 @@ from tags.query import functions, tree
 from tags.query.program import Source
 from tags.query.tree import Query
 from tags.segments import audiences, saved
-from tags.store import chunks, system_bitmaps
+from tags.store import chunks, system_bitmaps, unknown_values
 from tags.store.catalogue import parse
 from tags.store.lock import writing
-from tags.store.unknown_values import parse_checked
 
 
 class Since(StrEnum):
@@ -175,4 +174,5 @@ def retake(export: Export) -> tuple[Query, ExportOptions]:
     if export.lost:
         raise Conflict(export.lost)
     # An erasure may have taken a value out of it, and excluding that would now exclude nobody.
-    return parse_checked(export.query), ExportOptions(title=export.title)
+    unknown_values.check(query := parse(export.query))
+    return query, ExportOptions(title=export.title)

@@ -4,6 +4,7 @@ They have no models, so a backup, a restore and a test's reset leave them to the
 A later migration that makes SQLite rebuild a watched table must create its triggers again.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 from django.db import migrations
@@ -60,15 +61,21 @@ TRIGGERS = {
 
 def create(apps: Any, editor: Any) -> None:
     vendor = editor.connection.vendor
-    statements = [
+    for sql in [
         "CREATE TABLE tags_catalogue_stamp (names bigint PRIMARY KEY, parts bigint NOT NULL)",
         "CREATE TABLE tags_source_stamp (target bigint, part bigint, stamp bigint NOT NULL,"
         " PRIMARY KEY (target, part))" + (" WITHOUT ROWID" if vendor == "sqlite" else ""),
         "INSERT INTO tags_catalogue_stamp VALUES ({fresh}, {fresh})",
         "INSERT INTO tags_source_stamp"
         " SELECT target, part, {fresh} FROM tags_chunk GROUP BY target, part",
-    ]
-    for name, (table, event, condition, action) in TRIGGERS.items():
+    ]:
+        editor.execute(sql.format(fresh=FRESH[vendor]), None)
+    create_triggers(editor, TRIGGERS)
+
+
+def create_triggers(editor: Any, triggers: Mapping[str, tuple[str, ...]]) -> None:
+    vendor, statements = editor.connection.vendor, []
+    for name, (table, event, condition, action) in triggers.items():
         head = (
             f"CREATE TRIGGER {name} AFTER {event} ON tags_{table} FOR EACH ROW WHEN ({condition})"
         )
@@ -84,10 +91,14 @@ def create(apps: Any, editor: Any) -> None:
         editor.execute(sql.format(fresh=FRESH[vendor], differs=DIFFERS[vendor]), None)
 
 
-def drop(apps: Any, editor: Any) -> None:
+def drop_triggers(editor: Any, triggers: Mapping[str, tuple[str, ...]]) -> None:
     sqlite = editor.connection.vendor == "sqlite"
-    for name in TRIGGERS:
+    for name in triggers:
         editor.execute(f"DROP TRIGGER {name}" if sqlite else f"DROP FUNCTION tags_{name} CASCADE")
+
+
+def drop(apps: Any, editor: Any) -> None:
+    drop_triggers(editor, TRIGGERS)
     editor.execute("DROP TABLE tags_source_stamp")
     editor.execute("DROP TABLE tags_catalogue_stamp")
 

@@ -31,7 +31,9 @@ class Target(models.Model):
     group = models.CharField(max_length=255, blank=True)
     description = models.TextField(blank=True)
     suppress = models.BooleanField(default=False)  # Its users are left out of every export.
-    public = models.BooleanField(db_default=False, default=False)  # Of text: see `is_private`.
+    public = models.BooleanField(db_default=False, default=False)  # See `is_private`.
+    # A choice that is as private as text, such as one of addresses.
+    personal = models.BooleanField(db_default=False, default=False)
     size = models.BigIntegerField(default=0)  # Of part 0, kept by every write.
     created_at = models.DateTimeField(default=timezone.now)
     created_in = models.BigIntegerField(null=True)  # The change whose undo may remove it.
@@ -57,9 +59,13 @@ class Target(models.Model):
         return TYPES[self.holds]
 
     @property
+    def may_be_private(self) -> bool:
+        return self.personal or (bool(self.holds) and self.type.keeps_text)
+
+    @property
     def is_private(self) -> bool:
         """Whether its values are kept from viewers and applications."""
-        return bool(self.holds) and self.type.keeps_text and not self.public
+        return self.may_be_private and not self.public
 
     @property
     def type_name(self) -> str:
@@ -74,6 +80,13 @@ class Target(models.Model):
         """One user's value of an attribute, given `chunks.parts_holding` them."""
         names = dict(self.choices.filter(pk__in=parts).values_list("pk", "name"))
         return self.type.value_in(parts, names)
+
+
+def private(path: str = "") -> models.Q:
+    """`Target.is_private` as a filter, of targets or of what reaches them by `attribute__`."""
+    texts = [name for name, kind in TYPES.items() if kind.keeps_text]
+    may_be = models.Q((f"{path}personal", True)) | models.Q((f"{path}holds__in", texts))
+    return may_be & models.Q((f"{path}public", False))
 
 
 class Living(models.Manager):

@@ -170,6 +170,20 @@ class Not(Query):
         return Not(*parts)
 
 
+@dataclass(frozen=True)
+class PublicOnly(Query):
+    """The query, which the compiler refuses if it names a private attribute. It has no text."""
+
+    query: Query
+
+    @property
+    def parts(self) -> tuple[Query, ...]:
+        return (self.query,)
+
+    def with_parts(self, parts: Sequence[Query]) -> Query:
+        return PublicOnly(*parts)
+
+
 class Joiner(StrEnum):
     """From the loosest binding to the tightest."""
 

@@ -8,9 +8,10 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from core.database import Row, execute
-from core.errors import Refusal, quoted
+from core.errors import Forbidden, Refusal, quoted
 from tags.attribute_types import TYPES
-from tags.models import BEING_ERASED, Tag
+from tags.models import BEING_ERASED, Attribute, Tag
+from tags.models.catalogue import private
 from tags.query import parser, tree
 from tags.query.compiler import AttributeType, compile_queries
 from tags.query.errors import QueryError
@@ -106,6 +107,13 @@ class SqlCatalogue:
     def parts(self, target: int) -> frozenset[int]:
         return self._rely_on(_parts_of, target)
 
+    def require_public(self, query: Query) -> None:
+        """Only its own conditions count: a segment may be used whatever it names."""
+        for named in tree.named(query):
+            key = name_key(named.name)
+            if named.refers_to == "attribute" and key in self._answer(private_keys):
+                raise private_refusal(named.name)
+
     def suppressing(self) -> list[Source]:
         rows = self._answer(execute, "SELECT id, key FROM tags_target WHERE suppress")
         tags = [pk for pk, key in rows if key is not None]
@@ -135,6 +143,15 @@ class SqlCatalogue:
         if (answer := self._answers.get(question := (read, *arguments))) is None:
             answer = self._answers[question] = read(*arguments)
         return answer
+
+
+def private_keys() -> frozenset[str]:
+    return frozenset(Attribute.objects.filter(private()).values_list("key", flat=True))
+
+
+def private_refusal(name: str) -> Forbidden:
+    said = _("%s is private. Use a saved segment, or ask an admin to make it public.")
+    return Forbidden(said % quoted(name))
 
 
 def _tags_in(group: str) -> set[int]:

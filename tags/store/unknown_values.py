@@ -7,7 +7,6 @@ queries are not checked again: they must go on working.
 
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -22,7 +21,7 @@ from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.program import TextSource, TextTest
 from tags.query.tree import Query, signed
-from tags.store import names, programs, stamps
+from tags.store import names
 from tags.store.catalogue import BadQuery, parse
 
 _NEAREST = 3
@@ -46,22 +45,6 @@ class _Mention(NamedTuple):
 
 
 _Mentions = dict[tuple[Value, bool], _Mention]  # By value, and by whether it is negated.
-
-
-def parse_checked(text: str) -> Query:
-    """For text from a user or a program. Text that Bitsift stored takes `parse`."""
-    query, may_negate_values = _parsed(text)
-    if may_negate_values:
-        # While the names' stamp stays, choices are only added, so a query that passed still does.
-        programs.using(text, lambda _all: check(query), lambda _none, state: stamps.confirm(state))
-    return query
-
-
-@lru_cache(maxsize=256)
-def _parsed(text: str) -> tuple[Query, bool]:
-    query = parse(text)
-    negated = (condition for condition, is_negated in signed(query) if is_negated)
-    return query, any(written(each) or each.segments() for each in negated)
 
 
 def check(query: Query, saved: Query | None = None) -> None:

@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.database import reading
-from core.errors import Refusal, quoted
+from core.errors import Forbidden, Refusal, quoted
 from core.filters import number, share
 from core.web import Form, Text, beside, form_page, paged, search_term
 from tags.catalogue import search
@@ -27,9 +27,9 @@ from tags.models import Event, Segment
 from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
+from tags.segments.asked import parse_checked
 from tags.store import chunks, days
 from tags.store.ids import stored_id
-from tags.store.unknown_values import parse_checked
 from tags.views import charts
 from tags.views.charts import Point, Value
 from tags.views.links import builder_url
@@ -69,10 +69,10 @@ def read_day(text: str) -> date:
     raise Refusal(_("%s is not a date. Write it like 2024-03-01.") % quoted(text))
 
 
-def read_audience(segment: str, query: str) -> Query | None:
+def read_audience(request: HttpRequest, segment: str, query: str) -> Query | None:
     """The users in both the segment and the query, where either is given."""
     parts: list[Query] = [functions.InSegment(segment)] if segment.strip() else []
-    parts += [parse_checked(query)] if query.strip() else []
+    parts += [parse_checked(actor_of(request), query)] if query.strip() else []
     return tree.joined(tree.Joiner.AND, parts) if parts else None
 
 
@@ -211,9 +211,11 @@ def event_page(request: HttpRequest, pk: int) -> HttpResponse:
 def _figures(request: HttpRequest, event: Event, extent: Extent) -> dict[str, Any]:
     asked = ReportForm.read(request.GET)
     try:
-        audience = read_audience(asked["segment"], asked["q"])
+        audience = read_audience(request, asked["segment"], asked["q"])
         activity = Activity(event, audience)
         daily, _weekly, monthly = found = activity.headline(extent.last_full_day)
+    except Forbidden:
+        raise
     except Refusal as refusal:
         return {"audience_error": str(refusal)}
     labels = (_("Daily active"), _("Weekly active"), _("Monthly active"))
@@ -260,7 +262,7 @@ def credit_audience(request: HttpRequest, pk: int) -> HttpResponse:
             return None
         given = form.cleaned_data
         with beside("q"):
-            if (audience := read_audience(given["segment"], given["q"])) is None:
+            if (audience := read_audience(request, given["segment"], given["q"])) is None:
                 raise Refusal(_("Choose a segment or write a query. For everyone, write ALL."))
             if "confirm" not in request.POST:
                 context["impact"] = credits.impact(event, given["day"], audience)

@@ -18,6 +18,7 @@ from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.segments import audiences, id_pages
+from tags.segments.asked import require_readable
 from tags.store import unknown_values
 from tags.store.catalogue import parse
 
@@ -82,12 +83,14 @@ def subject_of(request: HttpRequest, pk: int | None) -> Subject:
 def asked_query(request: HttpRequest) -> Query:
     """As in the builder, no text means everyone."""
     text = request.GET.get("q", "")
-    return page_query(text, segment_being_edited(request.GET)) if text.strip() else tree.Everyone()
+    editing = segment_being_edited(request.GET)
+    return page_query(request, text, editing) if text.strip() else tree.Everyone()
 
 
-def page_query(text: str, editing: Segment | None = None) -> Query:
+def page_query(request: HttpRequest, text: str, editing: Segment | None = None) -> Query:
     """Pages pass a segment's own text around, and it must work whatever values it names."""
     query = parse(text)
+    require_readable(actor_of(request), query)
     check_values(query, editing)
     return query
 

@@ -11,7 +11,7 @@ from django.shortcuts import render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
-from accounts.access import requires
+from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.errors import Refusal
 from core.web import Form, Text, is_htmx, page
@@ -25,6 +25,7 @@ from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.spec import Menu, Offer
 from tags.segments import audiences
+from tags.segments.asked import require_readable
 from tags.segments.builder import Builder
 from tags.store.catalogue import BadQuery, parse
 from tags.store.ids import stored_id
@@ -49,6 +50,7 @@ def builder(request: HttpRequest) -> HttpResponse:
             text = to_text(query) if (query := shown.root.query()) else ""
         else:
             shown.root = outline.outline_of(_parsed(text))
+        require_readable(actor_of(request), shown.root.query() or tree.Everyone())
         context |= {"unread": False, "rewritten": bool(edits)}
         lines = shown.lines()
         # Always through the text, so that limits hold and errors have positions in it.

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.database import reading
-from core.errors import Refusal, quoted
+from core.errors import Forbidden, Refusal, quoted
 from core.web import Form, SearchForm, Text, form_page, page, paged, search_term
 from tags.campaigns import budgets, overlaps, profiles, snapshots
 from tags.campaigns.overlaps import Overlap, Region, all_of
@@ -25,8 +25,8 @@ from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.query.values import plain
 from tags.segments import audiences
+from tags.segments.asked import parse_checked
 from tags.store.names import clean_name
-from tags.store.unknown_values import parse_checked
 from tags.views.audience import Subject, asked_query, subject_of
 from tags.views.links import builder_url
 
@@ -113,15 +113,19 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
         context["offers"] = [(did.name, to_text(did)) for did in snapshots.outcomes_since(snapshot)]
         if outcome:
             try:
-                context |= _against_holdout(snapshot.name, outcome)
+                context |= _against_holdout(
+                    snapshot.name, parse_checked(actor_of(request), outcome)
+                )
+            except Forbidden:
+                raise
             except Refusal as refusal:
                 context["error"] = refusal
     return render(request, "campaigns/snapshot.html", context)
 
 
-def _against_holdout(name: str, outcome: str) -> dict[str, Any]:
+def _against_holdout(name: str, outcome: Query) -> dict[str, Any]:
     """`users` has no minus signs, since the page says “more” or “fewer” in words."""
-    found = snapshots.compare(name, parse_checked(outcome))
+    found = snapshots.compare(name, outcome)
     low, high = found.interval
     shares = {"low": low, "middle": found.difference, "high": high}
     return {
@@ -227,7 +231,9 @@ def overlap(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     queries = [subject.query]
     for text in filter(str.strip, [*request.GET.getlist("with"), "" if offering else term]):
         try:
-            queries = overlaps.joined_by(queries, parse_checked(text))
+            queries = overlaps.joined_by(queries, parse_checked(actor_of(request), text))
+        except Forbidden:
+            raise
         except Refusal as refusal:
             context |= {"error": refusal, "typed": text}
     others = [to_text(query) for query in queries[1:]]

@@ -71,7 +71,7 @@ class SegmentForm(Form):
 @requires(Right.EDIT)
 def save(request: HttpRequest) -> HttpResponse:
     text, old = request.GET.get("q", ""), segment_being_edited(request.GET)
-    query = page_query(text, old)
+    query = page_query(request, text, old)
     context: dict[str, Any] = {"segment": old}
     form = SegmentForm.of(
         request, initial=old and {"name": old.name, "description": old.description}

@@ -45,7 +45,7 @@ class PasteForm(TaggingForm):
 
 @requires(Right.EDIT)
 def tag_audience(request: HttpRequest) -> HttpResponse:
-    query = page_query(request.GET.get("q", ""))
+    query = page_query(request, request.GET.get("q", ""))
     form = TaggingForm.of(request, initial={"tag": request.GET.get("tag")})
     context: dict[str, Any] = {"count": audiences.count(query)}
 

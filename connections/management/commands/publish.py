@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from accounts.roles import Actor
 from connections.publish import publish
 from core.commands import BitsiftCommand
-from tags.store.unknown_values import parse_checked
+from tags.segments.asked import parse_checked
 
 
 class Command(BitsiftCommand):
@@ -18,6 +18,7 @@ class Command(BitsiftCommand):
         parser.add_argument("--redis", required=True, metavar="URL", help="the application's Redis")
 
     def handle(self, *, query: str, key: str, redis: str, **rest: Any) -> None:
-        export = publish(Actor.at_shell(), parse_checked(query), redis, key)
+        actor = Actor.at_shell()
+        export = publish(actor, parse_checked(actor, query), redis, key)
         done = {"key": export.title, "count": f"{export.count:,}"}
         self.note(_("Users published to %(key)s: %(count)s.") % done)

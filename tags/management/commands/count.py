@@ -1,9 +1,10 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from accounts.roles import Actor
 from core.commands import BitsiftCommand
 from tags.segments import audiences
-from tags.store.unknown_values import parse_checked
+from tags.segments.asked import parse_checked
 
 
 class Command(BitsiftCommand):
@@ -13,4 +14,4 @@ class Command(BitsiftCommand):
         parser.add_argument("query", help="for example: 'vip AND NOT churned'")
 
     def handle(self, *, query: str, **options: Any) -> None:
-        self.stdout.write(str(audiences.count(parse_checked(query))))
+        self.stdout.write(str(audiences.count(parse_checked(Actor.at_shell(), query))))

@@ -16,7 +16,7 @@ from tags.exports import columns, create, files, incremental, outcomes, writers
 from tags.exports.incremental import ExportOptions, Since
 from tags.query import tree
 from tags.query.tree import Query
-from tags.store.unknown_values import parse_checked
+from tags.segments.asked import parse_checked
 
 
 class Command(BitsiftCommand):
@@ -91,7 +91,7 @@ class Command(BitsiftCommand):
 def _asked(flags: dict[str, Any]) -> tuple[Query, ExportOptions]:
     since, mark_sent = Since(flags["only"] or ""), flags["mark_sent"]
     if flags["again"] is None:
-        query, segment = incremental.segment_in(parse_checked(flags["query"]))
+        query, segment = incremental.segment_in(parse_checked(Actor.at_shell(), flags["query"]))
         return query, ExportOptions(segment, since, flags["split"], mark_sent=mark_sent)
     if since or mark_sent:
         raise Refusal(_("--again moves nothing, so it takes neither --only nor --mark-sent."))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from accounts.roles import Actor
 from core.errors import Conflict
 from tags.campaigns import why
 from tags.catalogue import conversions, targets
@@ -12,8 +13,8 @@ from tags.query import parser, spec, tree
 from tags.query.functions import FUNCTIONS, Did
 from tags.query.printer import to_text
 from tags.segments import saved
+from tags.segments.asked import parse_checked
 from tags.store.catalogue import BadQuery, parse
-from tags.store.unknown_values import parse_checked
 from tests.helpers import ADMIN, give, tag, who
 from tests.tags.query.exactly import Exactly
 
@@ -88,9 +89,9 @@ def test_its_names_follow_renames_and_block_deletions_and_conversions(registered
 
 
 def test_its_polarity_decides_whether_an_unknown_value_is_refused(registered):
-    parse_checked("unless(a, city != Pariss)")
+    parse_checked(Actor.at_shell(), "unless(a, city != Pariss)")
     with pytest.raises(BadQuery, match="never had the value “Pariss”"):
-        parse_checked("unless(a, city = Pariss)")
+        parse_checked(Actor.at_shell(), "unless(a, city = Pariss)")
 
 
 def test_it_is_offered_drawn_and_edited_in_the_builder(registered, admin):

@@ -13,6 +13,7 @@ from django.db import connection, transaction
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from accounts.roles import Actor
 from core.database import execute, reading
 from dashboard import backups
 from tags.catalogue import suppression, tagging, targets
@@ -22,10 +23,10 @@ from tags.models import Choice, Chunk, Installation, Segment, Tag
 from tags.query import tree
 from tags.query.program import Source
 from tags.segments import audiences, saved
+from tags.segments.asked import parse_checked
 from tags.store import blobs, chunk_lists, programs, upkeep
 from tags.store.catalogue import BadQuery, parse
 from tags.store.lock import writing
-from tags.store.unknown_values import parse_checked
 from tests.helpers import ADMIN, count, give, tag
 from tests.tags.measures import measure
 from tests.tags.store.test_concurrency import in_threads
@@ -112,12 +113,12 @@ def test_a_new_choice_plane_or_day_counts(api):
 def test_a_negated_value_is_checked_again_once_it_is_gone():
     give(1, city="Lyon")
     with pytest.raises(BadQuery):
-        parse_checked("city != Paris")
+        parse_checked(Actor.at_shell(), "city != Paris")
     give(2, city="Paris")
-    assert matches(parse_checked("city != Paris"))
+    assert matches(parse_checked(Actor.at_shell(), "city != Paris"))
     Choice.objects.filter(key="paris").delete()
     with pytest.raises(BadQuery):
-        parse_checked("city != Paris")
+        parse_checked(Actor.at_shell(), "city != Paris")
 
 
 def test_a_tag_starts_and_stops_suppressing():
@@ -339,6 +340,7 @@ def test_one_user_is_looked_up_in_few_chunks_at_a_time(monkeypatch):
 def test_every_trigger_outlives_the_migrations():
     """SQLite drops a table's triggers when a migration rebuilds it, so that one must make them."""
     wanted = import_module("tags.migrations.0015_stamps").TRIGGERS
+    wanted = wanted | import_module("tags.migrations.0018_private_choices").TRIGGERS
     sql = {
         "sqlite": "SELECT name, tbl_name FROM sqlite_master WHERE type = 'trigger'",
         "postgresql": "SELECT trigger_name, event_object_table FROM information_schema.triggers",

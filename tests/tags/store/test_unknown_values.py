@@ -7,11 +7,12 @@ from django.apps import apps
 from django.core.management import CommandError
 from django.db import connection
 
+from accounts.roles import Actor
 from core.errors import Refusal
 from tags.models import Choice, Segment
 from tags.segments import saved as segments
+from tags.segments.asked import parse_checked
 from tags.store.catalogue import BadQuery
-from tags.store.unknown_values import parse_checked
 from tests.helpers import ADMIN, bitsift, count, give, tag, who
 
 
@@ -48,7 +49,7 @@ def test_it_is_refused_where_it_would_widen(query):
     segments.put(ADMIN, "Typo", "city = Pariss")
     segments.put(ADMIN, "Outer", "vip OR segment(Typo)")
     with pytest.raises(BadQuery, match=r"“Pariss”.*nearest values: “Paris”, “Rome”") as caught:
-        parse_checked(query)
+        parse_checked(Actor.at_shell(), query)
     assert query[caught.value.position - 1 :].startswith(("city", "segment"))
     assert ("“Typo”" in caught.value.reason) == ("segment" in query)
 
