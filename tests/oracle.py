@@ -16,8 +16,18 @@ from tags.query.functions.events import OnEvent
 _JOINS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
 
 
+def fold(text):
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
 def key(name):
-    return unicodedata.normalize("NFKC", name).casefold().strip()
+    return fold(name).strip()
+
+
+def has_part(value, word, part):
+    if word == "starts":
+        return value.startswith(fold(part).lstrip())
+    return value.endswith(fold(part).rstrip()) if word == "ends" else fold(part) in value
 
 
 def is_plain(user_id):
@@ -118,6 +128,8 @@ class Oracle:
                 wanted = {key(tag.name) for tag in tags}
                 group = [tag for tag in self.groups if self.groups[tag] == self.groups[min(wanted)]]
                 return {u for u in self.users if {t for t in group if u in self.tags[t]} == wanted}
+            case functions.HasText(name, part):
+                return self._valued(name, lambda value: has_part(value, query.word, part))
             case OnEvent(name):
                 done = self.events[key(name)]
                 return {u for u in self.users if self._behaved(query, done.get(u, set()))}

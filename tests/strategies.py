@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from tags.bitmaps.bits import SPAN
 from tags.query import functions, tree
+from tags.query.functions.texts import TEXT_FUNCTIONS
 
 # Either side of where a chunk changes form: in memory, and then in storage.
 SIZES = [0, 1, 50, 2047, 2048, SPAN // 32, SPAN // 32 + 1]
@@ -73,6 +74,10 @@ def conditions(tags, attributes, values, segments):
     )
 
 
+def text_parts(attributes, needles):
+    return st.one_of(st.builds(kind, attributes, needles) for kind in TEXT_FUNCTIONS.values())
+
+
 def tests(values, order=None, comparisons=tuple(tree.Comparison)):
     def build(comparison, *ends):
         between = comparison is tree.Comparison.BETWEEN
@@ -119,6 +124,7 @@ def queries(leaves):
 _literals = st.sampled_from(["-5", "70.5", "2024-03", "2024-03-01", "today-30", "1.2.3", "2024-3"])
 awkward_queries = queries(
     conditions(*[awkward_names] * 4)
+    | text_parts(awkward_names, awkward_names | _literals)
     | ranges(awkward_names, awkward_names | _literals)
     | behaviours(awkward_names, st.sampled_from(["2024-02-29", "2024-03", "today-3", "yesterday"]))
     | st.builds(functions.Only, st.tuples(*[st.builds(tree.HasTag, awkward_names)] * 2))
