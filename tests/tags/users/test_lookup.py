@@ -64,7 +64,7 @@ def test_a_key_keeps_its_place_in_the_index(values):
 
 
 def test_every_user_with_a_value_is_listed(api):
-    direct([SPAN + 1])
+    direct([1])
     shared = dict.fromkeys(["ann", SPAN + 1, 5000, 1], "a@example.com")
     write("email", shared | {2: "b@example.com"})
     values = ["A@example.com", "", "b@example.com", "\ud800\0", 7, "x" * 5000, "<a@example.com>"]
