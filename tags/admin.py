@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlencode
 
 from django import forms
 from django.contrib import admin, messages
@@ -11,7 +10,8 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.text import format_lazy
+from django.utils.http import MAX_URL_REDIRECT_LENGTH
+from django.utils.text import Truncator, format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from accounts.access import actor_of
@@ -21,7 +21,7 @@ from tags.exports import create, outcomes
 from tags.exports.incremental import ExportOptions
 from tags.formats import Format
 from tags.models import Export, Segment
-from tags.query import tree
+from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.segments import audiences
 from tags.store.catalogue import parse
@@ -36,6 +36,10 @@ class ReadOnly(admin.ModelAdmin):
         return False
 
     has_change_permission = has_delete_permission = has_add_permission
+
+    @admin.display(description=_("query"), ordering="query")
+    def query_start(self, row: Segment | Export) -> str:
+        return Truncator(row.query).chars(200)
 
 
 def _anyone_in(segments: QuerySet[Segment]) -> tree.Query:
@@ -75,7 +79,7 @@ class MarkSentForm(ActionForm):
 
 @admin.register(Segment)
 class SegmentAdmin(ReadOnly):
-    list_display = ["name", "users", "exportable", "query", "updated_by", "updated_at"]
+    list_display = ["name", "users", "exportable", "query_start", "updated_by", "updated_at"]
     list_per_page = 25
     fields = ["name", "users", "query", "description", "updated_by", "updated_at"]
     search_fields = ["name"]
@@ -97,15 +101,19 @@ class SegmentAdmin(ReadOnly):
     def export_with_columns(
         self, request: HttpRequest, segments: QuerySet[Segment]
     ) -> HttpResponseBase:
-        asked: dict[str, Any] = {"q": to_text(_anyone_in(segments))}
         if len(segments) == 1:
             asked = {"segment": segments[0].pk, "mark_sent": request.POST.get("mark_sent", "")}
-        return redirect(f"{reverse('new-export')}?{urlencode(asked)}")
+            return redirect(reverse("new-export", query=asked))
+        url = reverse("new-export", query={"q": to_text(_anyone_in(segments))})
+        if len(url) > MAX_URL_REDIRECT_LENGTH:  # As with a pasted list of addresses.
+            named = [functions.InSegment(segment.name) for segment in segments]
+            url = reverse("new-export", query={"q": to_text(tree.joined(tree.Joiner.OR, named))})
+        return redirect(url)
 
 
 @admin.register(Export)
 class ExportAdmin(ReadOnly):
-    list_display = _LISTED
+    list_display = ["query_start" if field == "query" else field for field in _LISTED]
     fields = (*_LISTED, "suppressed", "title", "columns")
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Export]:

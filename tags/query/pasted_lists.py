@@ -7,19 +7,23 @@ or the pieces are e-mail addresses or phone numbers. A column of "Li, Ann" there
 import re
 from collections.abc import Iterable, Iterator
 
+import regex
+
 from tags.query.names import name_key
 
 _COMMAS = ",;，；、"
-_BLANKS = " \n\xa0\u3000\u200b\u200e\u200f\u202a\u202c\u202d\u2060\ufeff"
 _CELL = rf' *+"((?:[^"]|"")*+)" *+(?:[\t\n{_COMMAS}]|$)|([^\t\n%s]+)'
 _IN_A_COLUMN, _IN_A_ROW = re.compile(_CELL % ""), re.compile(_CELL % _COMMAS)
+_NAMED_ADDRESS = re.compile(r"<([^<>@\s]++@[^<>@\s]++)>")  # As in Ann Li <ann@example.com>.
+_AROUND_ADDRESSES = "'\"‘’“”()[]"
+_VISIBLE = regex.compile(r"[^\s\p{Cf}](?:.*[^\s\p{Cf}])?", regex.DOTALL)
 _CONTACT = re.compile(r"[^@\s]+@[^@\s]+|\+?[0-9 ().-]{7,}")
 
 
 def read(text: str) -> tuple[str, ...]:
     """Each different value once, in its first spelling."""
     found: dict[str, str] = {}
-    for value in map(trimmed, _cells(re.sub("\r\n?", "\n", text).strip(_BLANKS))):
+    for value in map(trimmed, _cells(trimmed(re.sub("\r\n?", "\n", text)))):
         found.setdefault(name_key(value), value)
     return tuple(value for key, value in found.items() if key)
 
@@ -34,7 +38,7 @@ def written(values: Iterable[str]) -> str:
 
 def trimmed(value: str) -> str:
     """Without spaces, or the invisible marks that address books put around a phone number."""
-    return value.strip(_BLANKS)
+    return found[0] if (found := _VISIBLE.search(value)) else ""
 
 
 def _quoted(value: str) -> str:
@@ -43,9 +47,14 @@ def _quoted(value: str) -> str:
 
 def _cells(text: str) -> Iterator[str]:
     for quoted, bare in (_IN_A_COLUMN if "\n" in text else _IN_A_ROW).findall(text):
-        if quoted:
-            yield quoted.replace('""', '"')
-            continue
-        between = rf"[\s{_COMMAS}]" if "@" in bare else f"[{_COMMAS}]"
-        pieces = list(filter(None, map(trimmed, re.split(between, bare))))
-        yield from pieces if all(map(_CONTACT.fullmatch, pieces)) else [bare.strip(_COMMAS + " ")]
+        yield from [quoted.replace('""', '"')] if quoted else _pieces(bare)
+
+
+def _pieces(cell: str) -> list[str]:
+    if (named := _NAMED_ADDRESS.findall(cell)) and len(named) == cell.count("@"):
+        return named
+    between = rf"[\s{_COMMAS}]" if "@" in cell else f"[{_COMMAS}]"
+    pieces = list(filter(None, map(trimmed, re.split(between, cell))))
+    if "@" in cell:
+        pieces = [piece.strip(_AROUND_ADDRESSES).removeprefix("mailto:") for piece in pieces]
+    return pieces if all(map(_CONTACT.fullmatch, pieces)) else [cell.strip(_COMMAS + " ")]

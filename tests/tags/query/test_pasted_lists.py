@@ -15,6 +15,8 @@ A, B, C = "ann@example.com", "bo@example.org", "cy@example.com"
         (f"{A}, {B};{C}\n", [A, B, C]),
         (f"Email\n{A}, {B},\n{C}", ["Email", A, B, C]),
         (f"{A} {B}", [A, B]),
+        (f"Ann Li <{A}>; Bo <{B}>\nmailto:{C}", [A, B, C]),
+        (f"""["{A}", '{B}', “{C}”]""", [A, B, C]),
         (f'"{A}","{B}",\n"{C}"', [A, B, C]),
         ("Ann Li\tBo Wu\t\tCy", ["Ann Li", "Bo Wu", "Cy"]),
         ("李雷，韩梅梅、林涛", ["李雷", "韩梅梅", "林涛"]),
@@ -33,7 +35,7 @@ def test_a_paste_is_read_as_it_was_meant(text, values):
     assert list(pasted_lists.read(text)) == values
 
 
-_values = st.text('ab1@ ,;，"\n\t', max_size=8).map(str.strip).filter(bool)
+_values = st.text('ab1@<>( ,;，"\n\t', max_size=8).map(str.strip).filter(bool)
 
 
 @given(st.lists(_values, max_size=4, unique_by=name_key))

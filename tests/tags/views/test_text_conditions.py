@@ -2,11 +2,13 @@
 
 import html
 import re
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tags.models import Attribute
-from tests.helpers import declare, give, tag
+from tags.models import Attribute, Segment
+from tags.segments import saved
+from tests.helpers import ADMIN, declare, give, tag, who
 
 HTMX = {"HX-Request": "true"}
 _FIELDS = re.compile(
@@ -136,3 +138,14 @@ def test_pages_count_who_has_a_text(admin):
     split = admin.get("/builder/profile/", {"q": "ends(email, com) OR vip", "by": "attribute:name"})
     found = [(r.part.label, r.part.inside.hits, r.part.overall.hits) for r in split.context["rows"]]
     assert found == [("Any value", 1, 2), ("No value", 1, 1)]
+
+
+def test_the_admin_lists_and_exports_segments_of_long_lists(admin):
+    listed = ", ".join(f'"someone.{n}@example.com"' for n in range(2000))
+    saved.put(ADMIN, "listed", f'email IN ({listed}, "bo@example.org")')
+    saved.put(ADMIN, "anns", "contains(name, ann)")
+    assert "someone.1999" not in admin.get("/admin/tags/segment/").text
+    chosen = list(Segment.objects.values_list("pk", flat=True))
+    form = {"action": "export_with_columns", "_selected_action": chosen}
+    url = admin.post("/admin/tags/segment/", form).url
+    assert who(parse_qs(urlsplit(url).query)["q"][0]) == ["1", "2"]
