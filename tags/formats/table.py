@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from core.errors import Refusal, TooLarge, quoted
 from tags.bitmaps.bits import Integers
+from tags.bitmaps.valued import buffers
 from tags.formats.source import Findings
 from tags.store.match_keys import BLANKS, FORMULA
 
@@ -26,6 +27,8 @@ MAX_CELL = 131_072  # Characters. The `csv` module reads no longer one.
 MAX_NAMES = 100_000  # Tags in one file.
 HEAD_ROWS = 100  # How many rows are looked at to find the header, and kept as a sample.
 LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
+# By byte: whether a cell that begins or ends with it may need tidying.
+_DOUBTFUL = np.array([n > 127 or chr(n).isspace() or chr(n) in "='`" for n in range(256)])
 
 
 class Fraction(str):
@@ -55,15 +58,32 @@ class Cells:
         encoded = column.dictionary_encode()
         self.readings: dict[str, Any] = {}  # What a column made of them, if it may need it again.
         self.codes: NDArray[np.int32] = encoded.indices.to_numpy()
-        self.distinct = pc.utf8_trim_whitespace(encoded.dictionary)
-        if unwrap:
-            self.distinct = unwrapped(self.distinct)
-        if guarded and pc.any(pc.starts_with(self.distinct, "'")).as_py():
-            self.distinct = pc.replace_substring_regex(self.distinct, GUARD, r"\1")
+        self.distinct = tidied(encoded.dictionary, guarded=guarded, unwrap=unwrap)
 
     @cached_property
     def values(self) -> list[str]:
         return [value.strip() for value in self.distinct.to_pylist()]
+
+
+def tidied(cells: pa.Array, *, guarded: bool, unwrap: bool) -> pa.Array:
+    """Trimmed, and without what a spreadsheet or an export has put around them."""
+    first, last = end_bytes(cells)
+    if not (_DOUBTFUL[first].any() or _DOUBTFUL[last].any()):
+        return cells
+    cells = pc.utf8_trim_whitespace(cells)
+    if unwrap:
+        cells = unwrapped(cells)
+    if guarded and (quoted_rows := mask(pc.starts_with(cells, "'"))).any():
+        bare = pc.replace_substring_regex(cells.filter(quoted_rows), GUARD, r"\1")
+        cells = pc.replace_with_mask(cells, quoted_rows, bare)
+    return cells
+
+
+def end_bytes(cells: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The first and the last byte of each, or zero if it is empty. They rule out most quickly."""
+    edges, data = buffers(cells)
+    octets, filled = np.frombuffer(data + b"\0", np.uint8), np.diff(edges) > 0
+    return octets.take(edges[:-1]) * filled, octets.take(edges[1:] - 1) * filled
 
 
 def unwrapped(cells: pa.Array) -> pa.Array:
@@ -128,6 +148,10 @@ class Batch:
             cells = Cells(self.columns[column], guarded=self.guarded, unwrap=not self.typed)
             self._cells[column] = cells
         return self._cells[column]
+
+    def texts(self, column: int) -> pa.Array:
+        """Each row's value, as `cells` would read it. For a column in which few repeat."""
+        return tidied(self.columns[column], guarded=self.guarded, unwrap=not self.typed)
 
     def number_cells(self, column: int) -> Cells:
         """A workbook's own numbers get an exponent, with which no mark stands for thousands."""

@@ -1,7 +1,7 @@
 """What columns do with cells: find blanks, count what fits, number names and group users."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -15,7 +15,7 @@ from core.errors import Refusal, quoted
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import MOST_AS_ROARING, SHIFT, SPAN, Bits, Integers
 from tags.formats.source import Problem
-from tags.formats.table import MAX_NAMES, Batch, Cells, Mask, mask
+from tags.formats.table import MAX_NAMES, Batch, Cells, Mask, end_bytes, mask
 from tags.imports import remedies
 from tags.query.names import name_key
 from tags.store.names import clean_name
@@ -37,6 +37,11 @@ _ABSENT = pa.array(
         *("0000-00-00", "0000-00-00 00:00:00", "00/00/0000", "00.00.0000"),
     ]
 )
+_INITIALS = {word[:1] for word in _ABSENT.to_pylist()}
+_BLANK_STARTS = np.array(
+    [n > 127 or chr(n).isspace() or chr(n).lower() in {*_INITIALS, "_"} for n in range(256)]
+)
+_BLANK_BYTES = 20
 _OUTVOTED = 9  # A way is ruled out by so many times the rows that speak against the best.
 MAX_TRACKED = 1000  # How many different misfits are counted one by one.
 BLANK = -1
@@ -59,6 +64,19 @@ def without_nulls(texts: pa.Array) -> pa.Array:
     """With `NULL` and its kin as empty text."""
     null = mask(pc.is_in(pc.ascii_lower(texts), _NULL)) | matching(texts, _EMPTY_DATE)
     return pc.if_else(null, "", texts)
+
+
+def may_be_blank(texts: pa.Array) -> Mask:
+    """A quick test that passes all that `absent` or `without_nulls` would find, and few others."""
+    return _BLANK_STARTS[end_bytes(texts)[0]] & (pc.binary_length(texts).to_numpy() <= _BLANK_BYTES)
+
+
+def among(texts: pa.Array, rows: Mask, test: Callable[[pa.Array], Mask]) -> Mask:
+    """Which of these rows pass a test that is too slow for all."""
+    found = rows.copy()
+    if rows.any():
+        found[rows] = test(texts.filter(rows))
+    return found
 
 
 def matching(texts: pa.Array, pattern: str) -> Mask:

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 
 from core.errors import quoted
+from tags.bitmaps.valued import buffers
 from tags.imports.columns.cells import matching
 
 # A code as pandas writes it, and as it is written to keep a spreadsheet from dropping its zeros.
@@ -14,11 +15,15 @@ _ROUNDED = r"^\d[.,]\d+E\+\d+$"
 
 
 def undressed(texts: pa.Array) -> pa.Array:
+    if not any(map(buffers(texts)[1].__contains__, (b".", b"'", b"`"))):
+        return texts
     return pc.replace_substring_regex(texts, _DRESSED, r"\1\2")
 
 
 def rounded(texts: pa.Array) -> dict[int, str]:
     """Why each text like 1.38001E+10 is no code, by its place."""
+    if b"E" not in buffers(texts)[1]:
+        return {}
     reason = _("A spreadsheet has rounded %s. Fill it in again from the source.")
     places = np.flatnonzero(matching(texts, _ROUNDED)).tolist()
     return {at: reason % quoted(texts[at].as_py()) for at in places}

@@ -13,9 +13,10 @@ from tags.attribute_types import contacts
 from tags.attribute_types.contacts import Contact
 from tags.attribute_types.text import CONTROL, MAX_LENGTH, TEXT
 from tags.bitmaps.bits import Integers
-from tags.formats.table import Batch, mask
+from tags.bitmaps.valued import buffers
+from tags.formats.table import Batch, Mask, mask
 from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, SingleValued
-from tags.imports.columns.cells import absent, matching, plain, without_nulls
+from tags.imports.columns.cells import absent, among, matching, may_be_blank, plain, without_nulls
 from tags.imports.columns.codes import rounded, undressed
 from tags.imports.disk_sort import TextLedger
 from tags.imports.options import Repeats
@@ -44,15 +45,16 @@ class TextColumn(SingleValued):
         return contacts.kind_of(self.into) or contacts.kind_of(self.name, self.heading.sample)
 
     def check(self, batch: Batch) -> Iterable[Fault]:
-        texts = batch.cells(self.index).distinct.take(batch.cells(self.index).codes)
-        self.filled, reasons = mask(pc.not_equal(texts, "")), dict[int, str]()
+        texts = batch.texts(self.index)
+        lengths = pc.binary_length(texts).to_numpy()
+        self.filled, reasons = lengths > 0, dict[int, str]()
         if self.heading.type is None:
-            self.filled &= ~self._says_nothing(texts)
+            self.filled &= ~among(texts, may_be_blank(texts), self._says_nothing)
             if self.holds_codes:
                 texts, reasons = undressed(texts), rounded(texts)
         self._texts = texts
-        unfit = (pc.utf8_length(texts).to_numpy() > MAX_LENGTH) | matching(texts, CONTROL)
-        for row in np.flatnonzero(unfit).tolist():
+        doubtful = (lengths > MAX_LENGTH) | _may_have_controls(texts)
+        for row in np.flatnonzero(among(texts, doubtful, _unfit)).tolist():
             try:
                 TEXT.read(texts[row].as_py())
             except Refusal as refusal:
@@ -60,8 +62,9 @@ class TextColumn(SingleValued):
                 reasons[row] = _("In the column %(name)s: %(reason)s") % details
         return [Fault(row, reasons[row], self.name) for row in sorted(reasons)]
 
-    def _says_nothing(self, texts: pa.Array) -> np.ndarray:
+    def _says_nothing(self, texts: pa.Array) -> Mask:
         """`N/A` is nobody's phone number, but `Null` and `None` are surnames."""
+        texts = pc.utf8_trim_whitespace(texts)
         if self.contact in (Contact.EMAIL, Contact.PHONE):
             return absent(plain(texts))
         null = mask(pc.equal(without_nulls(texts), ""))
@@ -94,3 +97,15 @@ class TextColumn(SingleValued):
 
     def shown(self, *fields: int) -> str:
         return self.ledger.text(fields[0])
+
+
+def _may_have_controls(texts: pa.Array) -> Mask:
+    edges, data = buffers(texts)
+    octets, found = np.frombuffer(data, np.uint8), np.zeros(len(texts), np.bool_)
+    places = np.flatnonzero((octets < 0x20) | (octets == 0x7F) | (octets == 0xC2))
+    found[edges.searchsorted(places, "right") - 1] = True
+    return found
+
+
+def _unfit(texts: pa.Array) -> Mask:
+    return (pc.utf8_length(texts).to_numpy() > MAX_LENGTH) | matching(texts, CONTROL)
