@@ -25,6 +25,7 @@ from tags.query.program import Source
 from tags.store import change_record, chunks, days, tombstones
 from tags.store.drafts import NOBODY, Draft
 from tags.store.effects import Effect, Outcome, resolve, tally
+from tags.store.growth import Growth
 from tags.store.lock import assert_writing, writing
 from tags.store.merging import Merger, Write
 from tags.store.tombstones import FOR_GOOD, Digests
@@ -71,9 +72,12 @@ def preview(draft: Draft) -> Outcome:
             step()
         digests = tombstones.among(draft.touched if draft.keeps_erased else draft.named)
         erased = Bitmap.of(list(digests)) if draft.keeps_erased else NOBODY
-        asked, effects = resolve(draft.without(erased), create=False)
+        growth, remaining = Growth(), draft.without(erased)
+        growth.fit(remaining)
+        asked, effects = resolve(growth.rest_of(remaining), create=False)
+        effects |= growth.effects(remaining)
         writes, kept = _keeping_suppression(draft, asked)
-        outcome = tally(Merger().run(writes), effects)
+        outcome = replace(tally(Merger().run(writes), effects), outgrown=growth.names)
         # Whoever returns would be put back into their suppressing tags first.
         back = {w.target: w.users for w in tombstones.suppression_of({} if erased else digests)}
     for write in (write for write in asked if write.target in back):
@@ -101,10 +105,11 @@ def applying(
 
     A caller that holds the lock already may give the writer with which it has `staged` the work.
     """
-    touched = draft.touched
-    with _merging(draft, touched, staged) as (writer, remaining, staying, returning):
+    touched, growth = draft.touched, Growth()
+    with _merging(draft, touched, growth, staged) as (writer, remaining, staying, returning):
         erased = Bitmap.of(list(staying)) if staying else NOBODY
         writes, effects = resolve(remaining, create=True)
+        details |= growth.settle_privacy()
         _remember_tags(draft, erased, staying)
         writes, kept = _keeping_suppression(draft, writes)
         merged = writer.merge(writes)
@@ -114,7 +119,7 @@ def applying(
         # An undo goes by this and by the totals.
         written = (len(touched) - len(erased)) * any(chunk.written for chunk in merged)
         [change] = record_each([Entry(actor, action, written, outcome.totals | details)])
-        outcome.change = change
+        outcome.change, outcome.outgrown = change, growth.names
         audit_suppression(actor, outcome)
         writer.commit(merged, change)
         tombstones.note_return(returning.values(), change)
@@ -136,7 +141,7 @@ def applying_for_good(draft: Draft) -> Iterator[Collection[int]]:
 
     No undo needs its entry in the history, so the block may `record_each` of several writes.
     """
-    with _merging(draft, draft.named) as (writer, remaining, staying, returning):
+    with _merging(draft, draft.named, Growth()) as (writer, remaining, staying, returning):
         writes, effects = resolve(remaining, create=True)
         writer.commit(writer.merge(writes))
         tombstones.note_return(returning.values(), FOR_GOOD)
@@ -154,7 +159,7 @@ def keep_users(users: Bitmap) -> None:
 
 @contextmanager
 def _merging(
-    draft: Draft, touched: Bitmap, staged: Writer | None = None
+    draft: Draft, touched: Bitmap, growth: Growth, staged: Writer | None = None
 ) -> Iterator[tuple[Writer, Draft, Digests, Digests]]:
     """Does what it can ahead, and takes the lock.
 
@@ -166,11 +171,12 @@ def _merging(
             doubtful = Bitmap.of(list(tombstones.among(doubtful)))
         expected = doubtful if draft.keeps_erased else NOBODY
     remaining = draft.without(expected)
-    large = draft.pieces >= STAGE_FROM_CHUNKS
-    with nullcontext(staged) if staged else staging(large, draft.began) as writer:
+    ahead = [] if connection.in_atomic_block else _worth_staging(remaining, growth)
+    with nullcontext(staged) if staged else staging(bool(ahead), draft.began) as writer:
         if writer.hold is not None and not staged:
             stage = writer.stage_patches if draft.permanent else writer.stage
-            stage(resolve(remaining, create=False)[0])
+            stage(ahead)
+            growth.stage(writer)
         # A savepoint makes SQLite copy each page that changes, and nothing refuses an event here.
         with writing(savepoint=not draft.permanent):
             for step in draft.last_steps:
@@ -179,7 +185,17 @@ def _merging(
             erased = Bitmap.of(list(staying)) if staying else NOBODY
             if erased != expected or draft.last_steps:
                 remaining = draft.without(erased)
+            growth.fit(remaining)
+            growth.turn(writer)
             yield writer, remaining, staying, returning
+
+
+def _worth_staging(draft: Draft, growth: Growth) -> list[Write]:
+    """The writes of a large change, as things stand."""
+    with reading():
+        growth.fit(draft)
+        large = draft.pieces + growth.pieces >= STAGE_FROM_CHUNKS
+        return resolve(growth.rest_of(draft), create=False)[0] if large else []
 
 
 def _note_events(effects: Mapping[int, Effect]) -> None:

@@ -12,10 +12,13 @@ from tags.attribute_types.base import AttributeType, Cells, Draft, Names, Parts,
 from tags.bitmaps.bitmap import Bitmap, positions_of, runs
 from tags.bitmaps.bits import NONE, Bits
 
+MOST_GUESSED = 1000  # A new attribute with more different values is text.
+MOST_VALUES = 10_000  # An edit reads every value's bitmap. With more, it becomes text.
+
 
 class ChoiceType(AttributeType[str]):
     name, label = "choice", _("choice")
-    hint = _("One of up to 1,000 values")
+    hint = _("One of a list of values, such as a plan")
     lists_values = True
 
     def read(self, text: str) -> str:

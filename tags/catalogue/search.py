@@ -10,6 +10,7 @@ from tags.models import Choice, Chunk, Installation, Target
 from tags.query import tree
 from tags.query.names import name_key
 from tags.segments import audiences
+from tags.store import growth
 
 Sized = TypeVar("Sized", bound=Target | Choice)
 
@@ -30,7 +31,7 @@ def choices() -> QuerySet[Any]:
     rows = Chunk.objects.filter(target=OuterRef("attribute_id"), part=OuterRef("pk"))
     size = Subquery(rows.values("part").annotate(total=Sum("size")).values("total"))
     living = Choice.objects.filter(attribute__key__isnull=False).select_related("attribute")
-    return living.annotate(size=Coalesce(size, 0))
+    return living.exclude(growth.FORMER_CHOICES).annotate(size=Coalesce(size, 0))
 
 
 def recounted(things: Iterable[Sized]) -> list[Sized]:

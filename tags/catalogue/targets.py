@@ -13,7 +13,16 @@ from tags.models import Choice, Chunk, Draw, Kind, Target, Trace
 from tags.query.names import name_key
 from tags.query.program import Source
 from tags.segments import saved
-from tags.store import blobs, compaction, names, system_bitmaps, tombstones, twins, unknown_values
+from tags.store import (
+    blobs,
+    compaction,
+    growth,
+    names,
+    system_bitmaps,
+    tombstones,
+    twins,
+    unknown_values,
+)
 from tags.store.effects import Outcome
 from tags.store.lock import writing
 from tags.store.upkeep import oldest_undoable
@@ -111,6 +120,9 @@ class Catalogue(StoredData):
                 system_bitmaps.drop(Source(twins.SUPPRESSED, target))
                 sql = "DELETE FROM tags_chunk WHERE target = %s RETURNING digest"
                 blobs.sweep(digest for (digest,) in execute(sql, [target]))
+        if Choice.objects.filter(growth.FORMER_CHOICES).exists():
+            with writing():
+                unused_choices().filter(growth.FORMER_CHOICES).delete()
 
     def empty(self) -> None:
         Target.objects.all().delete()

@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 from typing import NamedTuple
 
 from core.database import execute, insert
+from tags.attribute_types import TEXT
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import NONE, Bits
-from tags.models import Kind, Trace
+from tags.models import Kind, Target, Trace
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks
+from tags.store import blobs, chunks, growth
 from tags.store.blobs import Keep, Ref
 from tags.store.effects import KEPT_USERS
 from tags.store.merging import Write, discard
@@ -27,6 +28,7 @@ class Slot(NamedTuple):
     target: int
     number: int
     day: int | None
+    is_text: bool  # Its record may be from when it was a choice.
 
     @property
     def written(self) -> int:
@@ -48,11 +50,15 @@ class Reversal:
         self._slots: dict[Slot, Reversed] = {}
 
     def writes(self) -> list[Write]:
-        self._slots = {}
+        self._slots, names = {}, cache(lambda target: Target(pk=target).value_names())
         for slot, records in self._records().items():
             key = (slot, *((change, *sorted(parts.items())) for change, parts in records.items()))
             if key not in self._memory:
-                self._memory[key] = self._reverse(slot, records)
+                found = self._reverse(slot, records)
+                if slot.is_text:
+                    texts = growth.as_texts(slot.number, found.before, names(slot.target))
+                    found = found._replace(before=texts)
+                self._memory[key] = found
             self._slots[slot] = self._memory[key]
         by_target: dict[int, dict[Slot, Reversed]] = defaultdict(dict)
         for slot, found in self._slots.items():
@@ -83,15 +89,17 @@ class Reversal:
     def _records(self) -> dict[Slot, dict[int, Digests]]:
         """For each slot that the change wrote, its record and the later ones, in order."""
         rows = execute(
-            "SELECT t.change_id, t.target, t.number, t.part, t.digest, k.kind FROM tags_trace t"
-            " LEFT JOIN tags_target k ON k.id = t.target WHERE t.change_id >= %s"
+            "SELECT t.change_id, t.target, t.number, t.part, t.digest, k.kind, k.holds"
+            " FROM tags_trace t LEFT JOIN tags_target k ON k.id = t.target WHERE t.change_id >= %s"
             " AND (t.target, t.number) IN (SELECT target, number FROM tags_trace"
             " WHERE change_id = %s) ORDER BY t.change_id",
             [self._change, self._change],
         )
         found: dict[Slot, dict[int, Digests]] = {}
-        for change, target, number, part, digest, kind in rows:
-            slot = Slot(target, number, abs(part) if kind == Kind.EVENT else None)
+        for change, target, number, part, digest, kind, holds in rows:
+            slot = Slot(
+                target, number, abs(part) if kind == Kind.EVENT else None, holds == TEXT.name
+            )
             if change == self._change or slot in found:
                 found.setdefault(slot, defaultdict(dict))[change][part] = digest
         return found

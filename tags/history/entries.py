@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import Via
 from core.database import batches, execute, execute_in, in_pages
+from core.errors import listing, quoted
 from core.stored_data import StoredData, kinds
 from tags.catalogue import recoding
 from tags.models import Change, Trace
@@ -90,6 +91,10 @@ def sentence(change: Change) -> str:
     if change.action == "converted":  # The kind is stored as its code.
         details = details | {"to": recoding.convertible()[details["to"]].label}
     [words] = (kind.history[change.action] for kind in kinds() if change.action in kind.history)
+    grown = [quoted(each["name"]) for each in details.get("outgrown", ())]
+    if grown and "undone" not in details:
+        said = {"change": str(words) % details, "names": listing(grown)}
+        return _("%(change)s, which turned %(names)s into text") % said
     return str(words) % details
 
 

@@ -31,7 +31,7 @@ from tags.models import (
 )
 from tags.query.names import name_key
 from tags.segments import saved
-from tags.store import blobs, tombstones
+from tags.store import blobs, growth, tombstones
 from tags.store.effects import Effect, Outcome, tally
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger
@@ -186,6 +186,8 @@ def undo(actor: Actor, number: int, attempt: Attempt | None = None) -> Outcome:
             tombstones.undo_returns(change.pk)
             if revert := _REVERT.get(change.action):
                 revert(actor, change)
+            for outgrown in change.details.get("outgrown", ()):
+                growth.take_back(change.pk, outgrown, may_reveal=actor.can(Right.ADMIN))
             if outcome.retired:  # They may be left in a snapshot, or a tag given to an audience.
                 Installation.objects.update(has_retired=True)
             _forget_names(change, {chunk.write.target for chunk in merged})

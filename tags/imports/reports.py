@@ -10,6 +10,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
+from tags.attribute_types.choice import MOST_VALUES
 from tags.formats.source import Findings, Problem
 from tags.imports.columns.base import SkippedColumn
 from tags.imports.options import Options
@@ -83,7 +84,14 @@ class Report:
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.file.notes, *self.layout.notes, *self.counts.notes]))
+        note = _(
+            "With this file %(name)s has over %(limit)s different values, so it becomes text."
+            " Its segments keep their meaning."
+        )
+        limit = f"{MOST_VALUES:,}"
+        grown = [note % {"name": quoted(name), "limit": limit} for name in self.outcome.outgrown]
+        found = [*self.file.notes, *self.layout.notes, *self.counts.notes, *grown]
+        return list(dict.fromkeys(found))
 
     @property
     def figures(self) -> dict[str, int]:

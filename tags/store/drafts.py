@@ -39,6 +39,7 @@ class Assignment:
     everyone: bool = False  # Every other user is written too, and left with nothing.
     holds: str = ""  # What kind of attribute it must be, unless it is only cleared.
     group: str = ""  # The tag group to put it in.
+    grown: bool = False  # It is text only because it has too many values for a choice.
 
     def write(self, users: Bitmap, parts: Mapping[Label, Bitmap]) -> None:
         if again := users & self.users:

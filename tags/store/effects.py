@@ -19,6 +19,7 @@ from tags.store.drafts import NOBODY, Assignment, Draft
 from tags.store.merging import MergedChunk, Write
 
 KEPT_USERS = Source(-2)  # Named by a write that cannot be undone, so no undo may remove them.
+NO_TARGET = 2**62  # No stored chunk has this number, or any above it.
 
 
 @dataclass
@@ -41,6 +42,7 @@ class Outcome:
     retired: int = 0
     kept_suppressed: int = 0  # Users whom it would have taken out of a suppressing tag.
     erased: int = 0  # Erased IDs that it left out.
+    outgrown: list[str] = field(default_factory=list)  # The choices that it turns into text.
 
     @property
     def totals(self) -> dict[str, int]:
@@ -57,7 +59,7 @@ def resolve(draft: Draft, *, create: bool) -> tuple[list[Write], dict[int, Effec
 
     Unless `create`, new names get numbers that no stored chunk has.
     """
-    unused = itertools.count(2**62)
+    unused = itertools.count(NO_TARGET)
     writes = [Write(ALL_USERS.target, draft.named, {0: draft.named}, draft.retires_others)]
     if draft.retires_others:  # It overrules earlier writes that cannot be undone, too.
         writes.append(Write(KEPT_USERS.target, NOBODY, {}, everyone=True))
