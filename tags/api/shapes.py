@@ -49,11 +49,10 @@ def _name(value: Any) -> str:
 
 
 def _value(value: Any) -> str | int | Decimal | None:
-    if value is None or type(value) in (int, Decimal):
+    """Its attribute's type will check it further."""
+    if value is None or type(value) in (str, int, Decimal):
         return value
-    if not isinstance(value, str):
-        raise ValueError(_("A value is a string, a number or null. For yes or no, use a tag."))
-    return _name(value)
+    raise ValueError(_("A value is a string, a number or null. For yes or no, use a tag."))
 
 
 def _time(value: Any) -> datetime:

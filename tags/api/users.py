@@ -24,7 +24,7 @@ class UserEdit(Body):
     id: Id
     add_tags: list[Name] = []
     remove_tags: list[Name] = []
-    attributes: dict[Name, Value] = Field({}, description="Null clears a value.")
+    attributes: dict[Name, Value] = Field({}, description="Null, or empty text, clears a value.")
 
 
 class UsersRequest(Body):

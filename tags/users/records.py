@@ -4,19 +4,17 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from decimal import Decimal
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
 from django.utils.translation import gettext as _
 
 from accounts.roles import Actor
 from core.database import reading
 from core.errors import Conflict, NotFound, Refusal, quoted
 from tags import changes
-from tags.attribute_types import CHOICE, NUMBER, TYPES, Values
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
+from tags.catalogue import targets
 from tags.models import Attribute, Choice, Kind, Segment, Tag, Target
 from tags.query import tree
 from tags.query.names import name_key
@@ -26,9 +24,10 @@ from tags.store import chunks, ids, names, twins
 from tags.store.drafts import Draft
 from tags.store.effects import Outcome
 from tags.store.lock import assert_writing
+from tags.users import values
 from tags.users.lookalikes import erased_among
+from tags.users.values import Value
 
-Value = str | int | Decimal | None
 Question = Literal["tag", "attribute", "value", "lifting"]
 
 
@@ -71,7 +70,9 @@ def position_of(user_id: str) -> int:
 def profile(user_id: str) -> Profile:
     with reading():
         [user_id] = ids.as_stored([user_id])
-        parts = chunks.parts_holding(position_of(user_id))
+        # What was converted keeps its bitmaps for a while, and may have had very many.
+        living = targets.tags_and_attributes().values_list("pk", flat=True)
+        parts = chunks.parts_holding(position_of(user_id), list(living))
         tags = sorted(Tag.objects.in_bulk(parts).values(), key=lambda tag: tag.name)
         attributes = sorted(Attribute.objects.in_bulk(parts).values(), key=lambda a: a.pk)
         chosen = [part for a in attributes if a.type.lists_values for part in parts[a.pk] if part]
@@ -132,31 +133,10 @@ def edit(
         draft.tag(name, add=added, remove=removed)
     known = names.find_holds(map(name_key, attributes))
     for name, given in attributes.items():
-        _give(draft, name, known.get(name_key(name), new_holds), given, positions)
+        values.give(draft, name, known.get(name_key(name), new_holds), given, positions)
     if len(positions) == 1:
         return changes.apply(draft, actor, "user_edited", name=user_ids[0])
     return changes.apply(draft, actor, "users_edited")
-
-
-def _give(
-    draft: Draft, name: str, holds: str, given: Mapping[str, Value], positions: Mapping[str, int]
-) -> None:
-    filled = {user: value for user, value in given.items() if value is not None}
-    if not holds and not filled:
-        return  # Clearing does not create an attribute: nothing would say what kind it is.
-    texts = any(isinstance(value, str) for value in filled.values())
-    attribute_type = TYPES[holds or (CHOICE if texts else NUMBER).name]
-    draft.choose(name, {}, Bitmap.of([positions[user] for user in given if user not in filled]))
-    distinct: dict[Any, int] = {}
-    codes = np.empty(len(filled), np.int64)
-    for row, (user, value) in enumerate(filled.items()):
-        try:
-            codes[row] = distinct.setdefault(attribute_type.read(str(value)), len(distinct))
-        except Refusal as refusal:
-            place = {"name": quoted(name), "id": quoted(user), "why": refusal}
-            raise Refusal(_("%(name)s of user %(id)s: %(why)s") % place) from None
-    at = np.array([positions[user] for user in filled], np.int64)
-    attribute_type.write(draft, name, Values(at, codes, list(distinct)))
 
 
 class _Spellings(dict[str, str]):
@@ -202,18 +182,19 @@ class PageEditor:
 
     def set_value(self, pk: int, text: str) -> None:
         attribute = _living(Kind.ATTRIBUTE, pk)
-        text = attribute.type.clean(text)
-        new = attribute.type.lists_values and not names.find_choices(pk, [name_key(_choice(text))])
+        listed, text = attribute.type.lists_values, attribute.type.clean(_typed(text))
+        new = listed and not names.find_choices(pk, [name_key(names.clean_name(text))])
         if new and self._confirmed != "value":
             said = {"attribute": quoted(attribute.name), "value": quoted(text)}
             question = _("%(attribute)s has no value %(value)s. Create it?") % said
             raise Unconfirmed("value", question, attribute)
-        if (pk, name_key(text)) not in [(a.pk, name_key(had)) for a, had in self._user.attributes]:
+        had = {a.pk: value for a, value in self._user.attributes}.get(pk, "")
+        if had != text and not (listed and name_key(had) == name_key(text)):
             edit(self._actor, [Edit(self._user.id, attributes={attribute.name: text})])
 
     def set_value_by_name(self, name: str, text: str, holds: str = "") -> None:
         """An attribute that does not exist is created only if `holds` says of which type."""
-        name, text = names.clean_name(name), _choice(text)
+        name, text = names.clean_name(name), _typed(text)
         if attribute := Attribute.objects.filter(key=name_key(name)).first():
             self.set_value(attribute.pk, text)
         elif holds:
@@ -228,11 +209,6 @@ class PageEditor:
             edit(self._actor, [Edit(self._user.id, attributes={attribute.name: None})])
 
 
-def likely_type(text: str) -> str:
-    """Of a new attribute with this value. Any text suits a choice."""
-    return next(name for name, each in reversed(TYPES.items()) if each.suits(text))
-
-
 def _living(kind: str, pk: int) -> Target:
     target = Target.objects.filter(kind=kind, pk=pk).first()
     if not target:
@@ -244,7 +220,8 @@ def _living(kind: str, pk: int) -> Target:
     return target
 
 
-def _choice(text: str) -> str:
+def _typed(text: str) -> str:
+    """A browser sends each line break as two characters."""
     if not name_key(text):
         raise Refusal(_("The value is empty. Fill it in, or clear it with ×."))
-    return names.clean_name(text)
+    return text.strip().replace("\r\n", "\n")

@@ -28,7 +28,7 @@ from tags.store import days
 from tags.store.catalogue import BadQuery
 from tags.store.ids import clean_id
 from tags.store.lock import writing
-from tags.users import records
+from tags.users import records, values
 from tags.views.audience import audience_panel
 
 _MOST_LISTED = 50  # A choice with more values is searched instead.
@@ -117,7 +117,7 @@ def _refused(request: HttpRequest, refusal: Refusal) -> dict[str, Any]:
         "fields": fields,
         "value": value,
         "types": TYPES.values(),
-        "likely_type": records.likely_type(value),
+        "likely_type": values.likely_type(fields.get("attribute", ""), value),
     }
 
 

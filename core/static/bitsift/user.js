@@ -12,7 +12,7 @@
   let pressedAt = -Infinity;
 
   const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-  const fieldsOf = (form) => [...form.querySelectorAll("input:not([type=hidden]), select")];
+  const fieldsOf = (form) => [...form.querySelectorAll("input:not([type=hidden]), select, textarea")];
 
   page.addEventListener("submit", (event) => {
     const form = event.target;
@@ -173,6 +173,15 @@
     value.type = kind === "date" && /^(\d{4}-\d\d-\d\d)?$/.test(value.value) ? "date" : "text";
     value.inputMode = kind === "number" ? "decimal" : "text";
   }
+
+  // Enter saves a text as it does any other value, and Shift+Enter breaks the line.
+  page.addEventListener("keydown", (event) => {
+    // Safari ends a composition before its Enter, which only the key code tells.
+    const composing = event.isComposing || event.keyCode === 229;
+    if (event.key !== "Enter" || event.shiftKey || composing || !event.target.matches("textarea")) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  });
 
   page.addEventListener("input", ({ target }) => {
     if (target.form) target.form.dataset.typed = "";

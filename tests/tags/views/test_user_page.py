@@ -1,6 +1,7 @@
 """Edits from a user's page, and from other pages that are out of date."""
 
 import pytest
+from django.utils.html import escape
 
 from tags import changes
 from tags.catalogue import conversions, targets
@@ -8,7 +9,7 @@ from tags.erasure import requests
 from tags.models import Attribute, Change, Choice, Event, Tag
 from tags.store import ids
 from tags.store.drafts import Draft
-from tags.users import records
+from tags.users import records, values
 from tests.helpers import ADMIN, give, tag, who
 
 URL = "/users/?id=ann"
@@ -117,10 +118,39 @@ def test_nothing_is_created_unasked(admin, pk, form, said):
 @pytest.mark.parametrize(
     ("text", "kind"),
     [("12.50", "number"), ("-3", "number"), ("2024-03-01", "date"), ("20240301", "number")]
-    + [(code, "choice") for code in ("007", "+8613800138000", "Paris")],
+    + [(code, "choice") for code in ("007", "Paris")]
+    + [(text, "text") for text in ("+8613800138000", "ann@example.com", "long " * 60)],
 )
 def test_the_kind_offered_for_a_new_attribute(text, kind):
-    assert records.likely_type(text) == kind
+    assert values.likely_type("new", text) == kind
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "kind"),
+    [("phone", "13800138000", "text"), ("First name", "Ann", "text"), ("zip", "10001", "choice")],
+)
+def test_the_name_counts_towards_the_kind_offered(admin, pk, name, text, kind):
+    asked = admin.post(URL, {"attribute": name, "value": text}).text
+    assert f'<option value="{kind}" selected>' in asked
+
+
+def test_a_text_is_edited_as_written(admin, pk):
+    admin.post(URL, {"attribute": "note", "value": "ann li", "holds": "text"})
+    note = Attribute.objects.get(key="note")
+    for typed, kept in [
+        ("Ann Li", "Ann Li"),
+        ("1 <b> St\r\nRome", "1 <b> St\nRome"),
+        ("x" * 1000,) * 2,
+    ]:
+        before = Change.objects.count()
+        for _again in range(2):
+            page = admin.post(URL, {"set_value": note.pk, "value": typed}, follow=True).text
+        assert f">\n{escape(kept)}</textarea>" in page and Change.objects.count() == before + 1
+    assert (
+        "over 1,000 characters" in admin.post(URL, {"set_value": note.pk, "value": "x" * 1001}).text
+    )
+    assert "The value is empty" in admin.post(URL, {"set_value": note.pk, "value": " "}).text
+    assert "</textarea>" not in admin.post(URL, {"clear_value": note.pk}, follow=True).text
 
 
 def test_an_edit_sent_again_does_not_overwrite_a_later_one(admin, pk):
