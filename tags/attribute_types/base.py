@@ -59,6 +59,7 @@ class AttributeType(ABC, Generic[V]):
     lists_values = False  # Each value is a `Choice`, which pages and pickers list.
     keeps_text = False  # Its values are in blocks, and are private unless an admin says otherwise.
     scale: Scale | None = None  # How queries compare its values, if they have an order.
+    outline = ""  # A pattern that finds all that `convert` takes. It spares reading other texts.
 
     @abstractmethod
     def read(self, text: str) -> V:

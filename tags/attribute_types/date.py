@@ -15,6 +15,7 @@ class DateType(OrderedType):
     name, label = "date", _("date")
     hint = _("From 2024-03-01 or 20240301")
     widget, scale = "date", Dates()
+    outline = r"^\W*\d{4}[-\dW]{3,6}\W*$"
     extremes = _("Earliest"), _("Latest")
 
     def read(self, text: str) -> int:

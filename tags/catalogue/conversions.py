@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from enum import Enum
 from typing import Any
 
 from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from accounts.roles import Actor, Right
 from core.database import reading
-from core.errors import Conflict, Refusal, listing, quoted
+from core.errors import Conflict, Forbidden, Refusal, listing, quoted
 from tags import changes
-from tags.attribute_types import AttributeType
+from tags.attribute_types import CHOICE, TEXT, AttributeType, contacts
 from tags.bitmaps.bitmap import Bitmap
 from tags.catalogue import targets
 from tags.catalogue.recoding import NO, TAG, YES, Recoder, Recoding, converted, convertible
@@ -27,12 +29,13 @@ from tags.query.tree import Query
 from tags.segments import audiences, past_queries, saved
 from tags.store.catalogue import BadQuery, parse
 from tags.store.drafts import Draft
+from tags.store.effects import NO_TARGET
 from tags.store.lock import assert_writing, writing
 from tags.store.merging import Write
 from tags.store.writer import Writer, staging
 
 MISFITS_NAMED = 8
-_NO_TARGET = 2**62
+_MAY_BE_PRIVATE = (CHOICE.name, TEXT.name)
 
 
 class Rewording:
@@ -95,6 +98,23 @@ class Wish:
     drop: bool = False  # Values that do not fit are lost, rather than refused.
 
 
+class Exposure(Enum):
+    """What a conversion changes for viewers and applications."""
+
+    HIDDEN = gettext_lazy("Its values become private: viewers and applications cannot read them.")
+    REVEALED = gettext_lazy("Its values are private, and viewers will be able to read them.")
+
+
+def exposure(target: Target, wish: Wish) -> Exposure | None:
+    if target.is_private:
+        return None if wish.to in _MAY_BE_PRIVATE else Exposure.REVEALED
+    if wish.to != TEXT.name or target.public:
+        return None
+    values = target.choices.values_list("name", flat=True)[: contacts.SAMPLE]
+    grows = target.holds == CHOICE.name and not contacts.is_contact_field(target.name, values)
+    return None if grows else Exposure.HIDDEN
+
+
 def preview(target: Target, wish: Wish) -> Recoding:
     with reading():
         return _plan(targets.current(target), wish, Recoder())
@@ -106,6 +126,8 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
     recoder = Recoder()
 
     def planned(old: Target) -> Recoding:
+        if exposure(old, wish) is Exposure.REVEALED:
+            _require_admin(actor, old)
         plan = _plan(old, wish, recoder)
         if plan.misfits and not wish.drop:
             raise Refusal(_("%s Correct them, or choose to drop them.") % misfits(plan, wish))
@@ -125,7 +147,7 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
         changes.apply(plan.draft, actor, "converted", writer, name=old.name, to=wish.to)
         new = targets.named(_kind(wish), old.name)
         new.description = old.description
-        new.save(update_fields=["description"])
+        _pass_on_privacy(old, new)
 
         same = _equivalents(rewording, before)
         _refuse_broken(using, rewording.asked(*using.values()) - same.keys())
@@ -147,6 +169,30 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
     return new, change.pk
 
 
+def _pass_on_privacy(old: Target, new: Target) -> None:
+    hidden = exposure(old, Wish(new.type_name)) is Exposure.HIDDEN
+    if new.holds in _MAY_BE_PRIVATE:
+        new.personal = old.is_private or old.personal
+        new.public = not (old.is_private or hidden) and new.may_be_private
+    new.save(update_fields=["description", "personal", "public"])
+    if hidden and old.holds == CHOICE.name:  # Its values stay, for an undo.
+        Target.objects.filter(pk=old.pk).update(personal=True)
+
+
+def _keep_private(actor: Actor, returning: Target) -> None:
+    """It takes the place of a private attribute."""
+    if returning.holds in _MAY_BE_PRIVATE:
+        returning.personal, returning.public = returning.holds == CHOICE.name, False
+    else:
+        _require_admin(actor, returning)
+
+
+def _require_admin(actor: Actor, target: Target) -> None:
+    if not actor.can(Right.ADMIN):
+        said = _("%s is private. Only an admin may turn it into something that viewers can read.")
+        raise Forbidden(said % quoted(target.name))
+
+
 @contextmanager
 def _staged(draft: Draft) -> Iterator[Writer]:
     """A writer that has stored the successor's chunks, before it has a number or a name."""
@@ -154,9 +200,10 @@ def _staged(draft: Draft) -> Iterator[Writer]:
         if writer.hold is not None:
             [each] = draft.assignments.values()
             parts = {
-                at * (label != 0): users for at, (label, users) in enumerate(each.parts.items(), 1)
+                label if isinstance(label, int) else at: users
+                for at, (label, users) in enumerate(each.parts.items(), 1)
             }
-            writer.stage([Write(_NO_TARGET, each.users, parts)])
+            writer.stage([Write(NO_TARGET, each.users, parts)])
         yield writer
 
 
@@ -179,6 +226,8 @@ def revert(actor: Actor, change: Change) -> None:
             _("%s, or a segment that uses it, has changed since. Convert it back on its page.")
             % quoted(old.name)
         )
+    if new.is_private:
+        _keep_private(actor, old)
     types = convertible()
     rewording, past = Rewording(new, types[old.type_name]), dict(past_queries.naming(new))
     originals = _originals(details.get("conditions", []))
@@ -217,7 +266,9 @@ def misfits(plan: Recoding, wish: Wish) -> str:
     """Names the commonest values that do not fit."""
     common = plan.misfits.most_common(MISFITS_NAMED)
     listed = [f"{quoted(text)} ({users:,})" for text, users in common]
-    if more := len(plan.misfits) - len(common):
+    if plan.misfits.total() < plan.dropped:
+        listed.append(_("and many more"))
+    elif more := len(plan.misfits) - len(common):
         listed.append(_("and %s more") % f"{more:,}")
     said = {"kind": convertible()[wish.to].label, "values": listing(listed)}
     return _("A %(kind)s cannot hold these values: %(values)s.") % said

@@ -31,5 +31,7 @@ class Command(BitsiftCommand):
             return
         plan = conversions.preview(target, wish)
         self.stdout.write(_("Users whose value would be converted: %s.") % f"{plan.kept:,}")
+        if exposure := conversions.exposure(target, wish):
+            self.stdout.write(str(exposure.value))
         if plan.misfits:
             self.stdout.write(conversions.misfits(plan, wish))

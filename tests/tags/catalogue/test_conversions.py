@@ -1,12 +1,16 @@
 import pytest
 from django.core.management import CommandError
 
-from core.errors import Conflict, Refusal
+from accounts.roles import Actor
+from core.errors import Conflict, Forbidden, Refusal
 from tags.catalogue import conversions, targets
 from tags.catalogue.conversions import Wish
 from tags.history import entries, undo
 from tags.models import Change, Segment, Tag, Target
 from tags.segments import saved
+from tags.store.catalogue import parse
+from tags.store.upkeep import Bitmaps
+from tags.users import records
 from tests.helpers import ADMIN, bitsift, give, tag, who
 from tests.tags.measures import keep_only, measure
 from tests.tags.store.stored import assert_sound
@@ -148,3 +152,98 @@ def test_the_page(admin, signed_in):
     assert "“n/a” (1)" in refused and 'name="drop"' in refused and "checked>Number" in refused
     done = admin.post(url, {"to": "number", "drop": "on"}, follow=True)
     assert "is now a number" in done.text and done.context["histogram"].least == "-3"
+
+
+def texts(name, values):
+    edits = [records.Edit(str(user), attributes={name: text}) for user, text in values.items()]
+    records.edit(ADMIN, edits, new_holds="text")
+
+
+def values_of(name):
+    profiles = map(records.profile, who(f"{name} IS SET"))
+    return [value for p in profiles for each, value in p.attributes if each.name == name]
+
+
+@pytest.mark.parametrize(
+    ("name", "expected", "private"),
+    [
+        ("level", ["10", "2.50", "n/a", "-3"], False),
+        ("day", ["20240229", "19691231"], True),
+        ("vip", ["yes", "yes"], True),
+    ],
+)
+def test_anything_becomes_text_and_only_a_choice_stays_public(name, expected, private):
+    assert convert(name, "text")[0].is_private == private
+    assert values_of(name) == expected and not list(Bitmaps().faults())
+
+
+@pytest.mark.parametrize(
+    ("to", "fitting", "misfits"),
+    [
+        (
+            "number",
+            {"-0": "0", "-0.50": "-0.5", " 7 ": "7", "007": "7", "45%": "0.45", "1e3": "1000"}
+            | {"9" * 18: "9" * 18, ".1234567895": "0.12345679"},
+            ["9" * 19, "1.2.3", "one", "１"],
+        ),
+        ("date", {"20240229": "2024-02-29", "1969-12-31\n": "1969-12-31"}, ["2023-02-29", "soon"]),
+        ("choice", {"Rome": "Rome", " ROME": "Rome"}, ["two\nlines", "x" * 256]),
+    ],
+)
+def test_what_fits_of_text(to, fitting, misfits):
+    texts("note", {5000 * n: text for n, text in enumerate([*fitting, *misfits])})
+    plan = conversions.preview(targets.named_of_any_kind("note"), Wish(to))
+    assert (plan.kept, plan.dropped, set(plan.misfits)) == (len(fitting), len(misfits), {*misfits})
+    change = convert("note", to, drop=True)[1]
+    assert values_of("note") == list(fitting.values())
+    undo.undo(ADMIN, change)
+    assert values_of("note") == [*fitting, *misfits]
+
+
+def test_text_becomes_a_tag():
+    texts("agreed", {1: "Yes", 2: "no", FAR: "1"})
+    convert("agreed", "tag")
+    assert who("agreed") == ["1", str(FAR)]
+
+
+def test_segments_keep_their_wording_between_choice_and_text():
+    query = 'level != 10 AND NOT starts(level, "N") OR level IN (10, gone)'
+    users = who(saved.save(ADMIN, "s", query).query)
+    for to in ("text", "choice"):
+        convert("level", to)
+        assert (parse(Segment.objects.get().query), who("segment(s)")) == (parse(query), users)
+
+
+def test_many_different_texts_are_no_choice_and_few_of_them_are_kept_in_mind():
+    texts("email", {n: f"u{n}@example.com" for n in range(10_001)})
+    with pytest.raises(Refusal, match="more than 10,000"):
+        convert("email", "choice")
+    plan = conversions.preview(targets.named_of_any_kind("email"), Wish("number"))
+    assert (plan.dropped, len(plan.misfits)) == (10_001, 1000)
+    assert conversions.misfits(plan, Wish("number")).endswith("and many more.")
+
+
+def test_only_an_admin_reveals_private_values():
+    operator = Actor("olga", "operator", "page")
+    texts("pin", {1: "1234"})
+    with pytest.raises(Forbidden, match="Only an admin"):
+        conversions.convert(operator, targets.named_of_any_kind("pin"), Wish("number"))
+    for to in ("choice", "text"):
+        assert conversions.convert(operator, targets.named_of_any_kind("pin"), Wish(to))[
+            0
+        ].is_private
+    assert "will be able to read" in bitsift("convert", "pin", "number", "--dry-run")
+    assert not convert("pin", "number")[0].is_private
+    change = convert("pin", "text")[1]
+    with pytest.raises(Forbidden, match="Only an admin"):
+        undo.undo(operator, change)
+    undo.undo(ADMIN, change)
+    assert who("pin > 1000") == ["1"]
+
+
+def test_a_choice_of_contacts_becomes_private_and_an_undo_keeps_it_so():
+    Target.objects.filter(key="level").update(name="surname", key="surname")
+    new, change = convert("surname", "text")
+    undo.undo(ADMIN, change)
+    back = targets.named_of_any_kind("surname")
+    assert (new.is_private, back.holds, back.is_private) == (True, "choice", True)
