@@ -1,12 +1,14 @@
 """Rows kept on disk until the whole file is read, so that memory does not grow with it."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from core import threads
 from core.scratch import Spill
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
@@ -21,6 +23,14 @@ class _Run(NamedTuple):
     offset: int
     rows: int
     marks: Integers  # The position in every STRIDE-th row.
+
+
+def _stable_order(positions: Integers) -> Integers:
+    """A stable `argsort`, by a plain sort, which is several times as quick on many runs."""
+    bits = len(positions).bit_length()
+    if int(positions.max()).bit_length() + bits > 63:
+        return np.argsort(positions, kind="stable")
+    return np.sort(positions << bits | np.arange(len(positions))) & (1 << bits) - 1
 
 
 class Ledger:
@@ -43,7 +53,7 @@ class Ledger:
         """The fields, for one range of users after another. A user's rows keep their order."""
         for pieces in self._pieces():
             rows = np.concatenate(pieces)
-            yield rows.take(np.argsort(rows[:, 0], kind="stable"), axis=0).T
+            yield rows.take(_stable_order(rows[:, 0]), axis=0).T
 
     def _pieces(self) -> Iterator[list[Integers]]:
         """For each range, its rows from each run that has some."""
@@ -86,14 +96,16 @@ class TextLedger(Ledger):
 
     def text_ranges(self) -> Iterator[tuple[Integers, pa.Array]]:
         """As `ranges`, each with its rows' texts."""
-        for pieces in self._pieces():
-            rows, data = np.concatenate(pieces), b"".join(map(self._bytes, pieces))
-            edges = np.append(0, np.cumsum(rows[:, -1] % (1 << _LENGTH_BITS)))
-            texts = pa.LargeStringArray.from_buffers(len(rows), *map(pa.py_buffer, (edges, data)))
-            if (np.diff(rows[:, 0]) < 0).any():
-                order = np.argsort(rows[:, 0], kind="stable")
-                rows, texts = rows.take(order, axis=0), texts.take(order)
-            yield rows.T, texts.cast(pa.string())
+        return threads.in_order(partial(self._sorted, pieces) for pieces in self._pieces())
+
+    def _sorted(self, pieces: list[Integers]) -> tuple[Integers, pa.Array]:
+        rows, data = np.concatenate(pieces), b"".join(map(self._bytes, pieces))
+        edges = np.append(0, np.cumsum(rows[:, -1] & (1 << _LENGTH_BITS) - 1))
+        texts = pa.LargeStringArray.from_buffers(len(rows), *map(pa.py_buffer, (edges, data)))
+        if (np.diff(rows[:, 0]) < 0).any():
+            order = _stable_order(rows[:, 0])
+            rows, texts = rows.take(order, axis=0), texts.take(order)
+        return rows.T, texts.cast(pa.string())
 
     def _bytes(self, piece: Integers) -> bytes:
         first = int(piece[0, -1]) >> _LENGTH_BITS

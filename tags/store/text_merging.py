@@ -92,7 +92,9 @@ def _block_changes(
     parts = [p for p in valued.blocks_of(written) if p in due and (p in old or p in new)]
     for some in batches(parts, _BLOCKS_PER_LOAD):
         for part, packed in zip(some, blobs.load([old.get(part) for part in some]), strict=True):
-            stored, joining = _unpacked(packed), new.get(part, NONE)
+            if _same_bytes(packed, joining := new.get(part, NONE)):
+                continue
+            stored = _unpacked(packed)
             leaving, fresh = stored & written, _unpacked(joining)
             changed = fresh.differing(leaving) if isinstance(fresh, TextBlock) else leaving ^ NONE
             if changed:
@@ -121,6 +123,16 @@ class _IndexChange:
             valued.buckets(*map(np.concatenate, zip(*hashed, strict=True))) if hashed else {}
             for hashed in (self._lost, self._gained)
         ]
+
+
+def _same_bytes(stored: Bits, joining: Bits) -> bool:
+    """As most blocks of a nightly file are, which then need no unpacking."""
+    return (
+        isinstance(stored, TextBlock)
+        and isinstance(joining, TextBlock)
+        and stored.sparse == joining.sparse
+        and stored.packed() == joining.packed()
+    )
 
 
 def _unpacked(bits: Bits) -> Bits:

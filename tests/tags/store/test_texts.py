@@ -55,6 +55,11 @@ def test_keys_are_those_of_names(given):
     assert text_keys.hashes(keys).tolist() == alone
 
 
+def test_every_common_letter_has_the_key_that_it_has_in_a_name():
+    letters = [f"a{chr(code)}" for code in range(0xD800)]
+    assert text_keys.keys(pa.array(letters)).to_pylist() == list(map(name_key, letters))
+
+
 @given(st.lists(st.text("ab李", max_size=5)), st.text("ab李", min_size=1, max_size=4))
 def test_many_keys_pass_as_each_would_alone(keys, wanted):
     chunked = pa.chunked_array([keys[:2], keys[2:]], pa.string())
