@@ -4,9 +4,10 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from core.database import execute
+from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS
 from tags.segments import saved
 from tags.store import blobs
-from tests.helpers import ADMIN, bitsift, give, tag
+from tests.helpers import ADMIN, bitsift, give, tag, write_texts
 
 VIP = "(SELECT id FROM tags_target WHERE name = 'vip')"
 ITS_BYTES = f"digest IN (SELECT digest FROM tags_chunk WHERE target = {VIP})"
@@ -40,6 +41,35 @@ def filled(api):
     ],
 )
 def test_each_kind_of_damage_is_named(filled, damage, said):
+    execute(damage)
+    with pytest.raises(CommandError, match="Faults found"):
+        call_command("verify", stdout=(out := io.StringIO()))
+    assert said in out.getvalue()
+
+
+BLOCK = f"digest IN (SELECT digest FROM tags_chunk WHERE part = {BLOCKS[0]})"
+EARLIER = f"SELECT digest FROM tags_trace WHERE part = {BLOCKS[0]}"
+A_BUCKET = f"part = (SELECT MAX(part) FROM tags_chunk WHERE part < {BUCKETS.stop})"
+DISAGREE = "“email”, chunk 0: its parts disagree"
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (f"UPDATE tags_blob SET data = substr(data, 1, 30) WHERE {BLOCK}", "are altered"),
+        (f"DELETE FROM tags_blob WHERE {BLOCK}", "“email”, chunk 0: it cannot be read"),
+        (f"DELETE FROM tags_blob WHERE digest IN ({EARLIER})", "are missing"),
+        (f"DELETE FROM tags_chunk WHERE part = {BLOCKS[0]}", DISAGREE),
+        (f"UPDATE tags_chunk SET part = {BLOCKS[5]} WHERE part = {BLOCKS[1]}", DISAGREE),
+        (f"UPDATE tags_chunk SET digest = ({EARLIER}) WHERE part = {BLOCKS[0]}", DISAGREE),
+        (f"DELETE FROM tags_chunk WHERE {A_BUCKET}", DISAGREE),
+        (f"UPDATE tags_chunk SET part = {BUCKETS[-1]} WHERE {A_BUCKET}", DISAGREE),
+    ],
+)
+def test_damage_to_texts_and_their_index_is_named(store, damage, said):
+    for user, name in [(1, "old"), (1, "ann"), (BLOCK_SPAN, "bo")]:
+        write_texts(user, email=f"{name}@example.com")
+    assert bitsift("verify") == "No faults found.\n"
     execute(damage)
     with pytest.raises(CommandError, match="Faults found"):
         call_command("verify", stdout=(out := io.StringIO()))
