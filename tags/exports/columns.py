@@ -92,10 +92,10 @@ def current(wanted: Wanted) -> Wanted:
 
 
 def contact_field(wanted: Wanted) -> Target | None:
-    """The attribute of a column that identifies people: one of text, or any that is hashed."""
+    """The attribute of a column that identifies people: text, a personal one, or any hashed."""
     if isinstance(wanted, Hashed):
         return wanted.attribute
-    if isinstance(wanted, Target) and wanted.holds and wanted.type.keeps_text:
+    if isinstance(wanted, Target) and wanted.may_be_private:
         return wanted
     return None
 

@@ -13,7 +13,8 @@ from django.urls import reverse
 from accounts.access import actor_of
 from accounts.roles import Right
 from core.database import reading
-from tags.models import Segment
+from core.web import is_htmx
+from tags.models import Segment, Target
 from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
@@ -21,12 +22,17 @@ from tags.segments import audiences, id_pages
 from tags.segments.asked import require_readable
 from tags.store import unknown_values
 from tags.store.catalogue import parse
+from tags.views import user_table
+from tags.views.columns import TableColumns
 
 IDS_PER_PAGE = 50
 
 
 def audience_panel(
-    request: HttpRequest, query: Query, also: Sequence[Query] = ()
+    request: HttpRequest,
+    query: Query,
+    also: Sequence[Query] = (),
+    columns: Sequence[Target] = (),
 ) -> dict[str, Any]:
     """Its count, a page of its IDs for those who may see them, and the `counts` of `also`."""
     after, before = (id_pages.read_cursor(request.GET.get(name)) for name in ("after", "before"))
@@ -38,6 +44,7 @@ def audience_panel(
         withheld: set[str] = set()
         if ids and ids.ids and exportable < matched:
             withheld.update(compress(ids.ids, audiences.check(tree.Suppressed(), ids.ids)))
+        table = user_table.of(ids.ids, columns) if ids and columns else None
     return {
         "query": to_text(query),
         "count": matched,
@@ -47,6 +54,9 @@ def audience_panel(
         "counts": counts,
         "total": found.total,
         "ids": ids,
+        "table": table,
+        # The dialog of columns sends a blank one. The focus returns to its button.
+        "just_chosen": not is_htmx(request) and "" in request.GET.getlist("column"),
         "url": request.path,
     }
 
@@ -56,6 +66,7 @@ class Subject:
     query: Query
     saved: Segment | None = None
     editing: Segment | None = None  # The segment that the builder will save the query as.
+    columns: TableColumns | None = None  # Of the builder's table.
 
     @property
     def text(self) -> str:
@@ -66,7 +77,8 @@ class Subject:
         """What a tab's URL needs to stay about this audience."""
         if self.saved:
             return {}
-        return {"q": self.text} | ({"segment": self.editing.edition} if self.editing else {})
+        fields = {"q": self.text} | ({"segment": self.editing.edition} if self.editing else {})
+        return fields | (self.columns.fields if self.columns else {})
 
     def url(self, tab: str, **more: Any) -> str:
         parameters = self.fields | {name: value for name, value in more.items() if value}
@@ -77,7 +89,8 @@ def subject_of(request: HttpRequest, pk: int | None) -> Subject:
     if pk is not None:
         segment = get_object_or_404(Segment, pk=pk)
         return Subject(functions.InSegment(segment.name), saved=segment)
-    return Subject(asked_query(request), editing=segment_being_edited(request.GET))
+    editing = segment_being_edited(request.GET)
+    return Subject(asked_query(request), None, editing, TableColumns.asked(request.GET, editing))
 
 
 def asked_query(request: HttpRequest) -> Query:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Min, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
@@ -30,6 +31,7 @@ from tags.segments.builder import Builder
 from tags.store.catalogue import BadQuery, parse
 from tags.store.ids import stored_id
 from tags.views.audience import audience_panel, check_values, segment_being_edited, subject_of
+from tags.views.columns import TableColumns
 from tags.views.links import builder_url
 
 SHOWN = 30  # A picker's lists are short, however many names there are.
@@ -41,7 +43,7 @@ def builder(request: HttpRequest) -> HttpResponse:
     form = request.POST if request.method == "POST" else request.GET
     text, segment = form.get("q", ""), segment_being_edited(form)
     edits = request.POST.getlist("edit")
-    shown, lines = Builder(), None
+    shown, lines, columns = Builder(), None, TableColumns.asked(form, segment)
     context: dict[str, Any] = {"segment": segment, "unread": True, "broken": True}
     try:
         if edits:
@@ -57,12 +59,15 @@ def builder(request: HttpRequest) -> HttpResponse:
         query = _parsed(text)
         check_values(query, segment)
         if not lines.has_faults():
-            context |= audience_panel(request, query, lines.queries()) | {"broken": False}
+            context |= audience_panel(request, query, lines.queries(), columns.targets)
+            context["broken"] = False
             lines.fill(iter(context["counts"]))
     except BadQuery as error:
         context |= {"error": error, "excerpt": _excerpt(text, error.position)}
     context |= {"text": text, "lines": lines, "outline": json.dumps(outline.to_json(shown.root))}
-    context["url"] = builder_url(text, segment)
+    context |= {"url": builder_url(text, segment, **columns.fields), "columns": columns}
+    asked = {"q": text} | ({"segment": segment.edition} if segment else {})
+    context["columns_url"] = reverse("builder-columns", query=asked | {"column": columns.keys})
 
     if not request.POST:
         partial = "result"

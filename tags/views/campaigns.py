@@ -8,6 +8,7 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from accounts.access import actor_of, requires
@@ -27,7 +28,8 @@ from tags.query.values import plain
 from tags.segments import audiences
 from tags.segments.asked import parse_checked
 from tags.store.names import clean_name
-from tags.views.audience import Subject, asked_query, subject_of
+from tags.views.audience import Subject, asked_query, audience_panel, subject_of
+from tags.views.columns import TableColumns
 from tags.views.links import builder_url
 
 
@@ -109,6 +111,7 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
         found = audiences.count_each([*groups, *map(tree.exportable, groups)])
         context: dict[str, Any] = {"target": snapshot, "outcome": outcome, "total": found.total}
         context |= zip(("count", "held", "count_free", "held_free"), found.counts, strict=True)
+        context |= _listed(request, snapshot, groups[0], outcome)
         context["query"], context["holdout_query"] = map(to_text, groups)
         context["offers"] = [(did.name, to_text(did)) for did in snapshots.outcomes_since(snapshot)]
         if outcome:
@@ -121,6 +124,15 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
             except Refusal as refusal:
                 context["error"] = refusal
     return render(request, "campaigns/snapshot.html", context)
+
+
+def _listed(request: HttpRequest, snapshot: Snapshot, query: Query, outcome: str) -> dict[str, Any]:
+    columns, kept = TableColumns.asked(request.GET), {"outcome": outcome} if outcome else {}
+    return audience_panel(request, query, columns=columns.targets) | {
+        "columns": columns,
+        "url": reverse("snapshot", args=[snapshot.pk], query=kept | columns.fields),
+        "columns_url": reverse("snapshot-columns", args=[snapshot.pk], query=kept | columns.fields),
+    }
 
 
 def _against_holdout(name: str, outcome: Query) -> dict[str, Any]:
@@ -162,7 +174,8 @@ def take_snapshot(request: HttpRequest) -> HttpResponse:
         messages.success(
             request, _("The snapshot is taken. New data will not change who is in it.")
         )
-        return draw.snapshot.get_absolute_url()
+        columns = TableColumns.asked(request.GET).fields
+        return reverse("snapshot", args=[draw.snapshot.pk], query=columns)
 
     context = {"pool": pool, "suppressed": suppressed}
     return form_page(request, "campaigns/take_snapshot.html", context, act, form)

@@ -58,6 +58,10 @@ class TableColumns(NamedTuple):
         return cls(targets, cls(targets).keys if targets or segment else None)
 
     @property
+    def fields(self) -> dict[str, str]:
+        return {} if self.field is None else {"column": self.field}
+
+    @property
     def keys(self) -> str:
         return ",".join(map(field_of, self.targets))
 

@@ -19,9 +19,11 @@ from tags.models import Segment
 from tags.segments import audiences, saved, trends
 from tags.store import chunks, unknown_values
 from tags.store.catalogue import BadQuery, parse
+from tags.store.lock import writing
 from tags.store.names import clean_name
 from tags.views.audience import audience_panel, page_query, segment_being_edited
 from tags.views.charts import CHART_DAYS, SPARKLINE_DAYS, size_chart, sparkline
+from tags.views.columns import TableColumns
 from tags.views.links import builder_url
 
 
@@ -49,7 +51,9 @@ def pin(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Right.COUNT)
 def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
-    context = audience_panel(request, parse(segment.query))
+    columns = TableColumns(saved.columns_of(segment))
+    context = audience_panel(request, parse(segment.query), columns=columns.targets)
+    context |= {"columns": columns, "columns_url": reverse("segment-columns", args=[pk])}
     context |= {"segment": segment, "edit_url": builder_url(segment.query, segment)}
     try:
         unknown_values.check(parse(segment.query))
@@ -86,7 +90,10 @@ def save(request: HttpRequest) -> HttpResponse:
         pk = old.pk if old and "as-new" not in request.POST else None
         name, description, replaces = (form.cleaned_data[field] for field in form.fields)
         revision = old.revision if old and replaces is None else replaces
-        segment = saved.save(actor_of(request), name, text, description, pk, revision)
+        with writing():
+            segment = saved.save(actor_of(request), name, text, description, pk, revision)
+            if not pk or "column" in request.GET:
+                saved.choose_columns(segment, TableColumns.asked(request.GET, old).targets)
         messages.success(request, _("The segment is saved."))
         return segment.get_absolute_url()
 

@@ -209,7 +209,7 @@ def audiences(tour):
     expect(page.locator(".menu:visible").get_by_role("button", name="churned")).to_be_visible()
     tour.look("picker")
     page.keyboard.press("Escape")
-    tour.dialogs("Tag", "Snapshot")
+    tour.dialogs("Tag", "Snapshot", "Columns")
     with tour.dialog("Save as segment") as dialog:
         dialog.get_by_label("Name").fill("Win back")
         tour.press("Save")
@@ -222,7 +222,7 @@ def audiences(tour):
         "/segments/",
     )
     tour.follow("Win back")
-    tour.dialogs("Delete", "Export")
+    tour.dialogs("Delete", "Export", "Columns")
     segment = page.url
     tour.visit(
         f"{segment}profile/",
@@ -238,7 +238,8 @@ def audiences(tour):
     tour.site.api("POST", "/snapshots", {"name": "Spring", "query": "active", "holdout": 500})
     tour.visit("/segments/snapshots/")
     page.get_by_role("link", name="Spring").click()
-    tour.visit(asking(page.url, outcome="paid"))
+    tour.visit(asking(page.url, outcome="paid", column="1,2,3"))
+    tour.dialogs("Columns")
 
 
 def catalogue(tour):

@@ -20,7 +20,7 @@ from tags.exports.pinned_audience import PinnedAudience
 from tags.formats import csv_lines, writable
 from tags.models import Attribute, Export, Tag
 from tags.store.catalogue import parse
-from tests.helpers import ADMIN, give, run_jobs, tag
+from tests.helpers import ADMIN, bitsift, give, run_jobs, tag
 from tests.tags.exports.pages import again, lines
 from tests.tags.exports.texts import write
 
@@ -151,6 +151,18 @@ def test_a_workbook_holds_text_as_text(store):
     with files.opened(start("ALL", "note", format="xlsx")) as file:
         found = openpyxl.load_workbook(file).active["B"][1:]
     assert [(cell.value, cell.data_type) for cell in found] == [(text, "s") for text in AWKWARD]
+
+
+@pytest.mark.parametrize("format", [name for name, f in writable().items() if f.has_columns])
+def test_an_export_imports_again_as_the_same_text(store, tmp_path, format):
+    texts = [*AWKWARD, "-1-1", "a\tb", "_x000D_", "李" * 1000]
+    write("note", dict(enumerate(texts)))
+    tag("vip", 99)
+    before, path = table(start("ALL", "note")), tmp_path / f"users.{format}"
+    bitsift("export", "ALL", "--column", "note", "--output", path)
+    write("note", dict.fromkeys([*range(len(texts)), 99], "other"))
+    bitsift("import", path)
+    assert table(start("ALL", "note"))[:-1] == before[:-1]
 
 
 def test_the_command_says_how_many_exported_users_have_no_value(store, tmp_path):
