@@ -132,22 +132,53 @@ def _read_xls(file: BinaryIO, name: str, formatting: Formatting) -> None:
                 formatting.mark(row, column, codes[cell.xf_index])
 
 
+class _OdsStyles:
+    """The number styles that pad, as a workbook's format codes, by their or a cell style's name."""
+
+    def __init__(self) -> None:
+        self.codes: dict[str, str] = {}
+        self._name = ""  # Of the number style that is being read.
+        self._texts = [""]  # Before its digits, and after each.
+        self._filling: int | None = None  # Which of those the text so far belongs to.
+
+    def start(self, tag: str, found: Attributes) -> None:
+        self._filling = None
+        if tag.endswith("-style"):
+            self._name, self._texts = found["name"] if tag == "number-style" else "", [""]
+        elif tag == "style":
+            self._name = ""
+            if code := self.codes.get(found.get("data-style-name", "")):
+                self.codes[found["name"]] = code
+        elif tag == "body":
+            self._name = ""
+        elif self._name and tag == "number" and found.get("decimal-places", "0") == "0":
+            self._texts += [""] * min(int(found.get("min-integer-digits", 1)), 255)
+            self._note()
+        elif self._name and tag in ("text", "embedded-text"):  # A position counts from the right.
+            self._filling = max(len(self._texts) - 1 - int(found.get("position", 0)), 0)
+
+    def text(self, text: str) -> None:
+        if self._filling is not None:
+            self._texts[self._filling] += text.partition("\n")[0]  # The rest is indentation.
+            self._note()
+
+    def _note(self) -> None:
+        code = "0".join(re.sub("(.)", r"\\\1", text) for text in self._texts)
+        if _pattern(code):
+            self.codes[self._name] = code
+
+
 def _read_ods(book: "_Package", name: str, formatting: Formatting) -> None:
-    codes: dict[str, str] = {}  # Those that pad, by the name of a number style or a cell style.
+    styles = _OdsStyles()
     defaults: list[str] = []  # Each column's cell style.
-    number_style, inside, rows, column = "", False, range(0), 0
+    inside, rows, column = False, range(0), 0
 
     def start(tag: str, attributes: Attributes) -> None:
-        nonlocal number_style, inside, rows, column
+        nonlocal inside, rows, column
         found = {key.rpartition(":")[2]: value for key, value in attributes.items()}
         across = min(int(found.get("number-columns-repeated", 1)), formatting.end[1] + 1)
-        if tag.endswith("-style"):
-            number_style = found["name"] if tag == "number-style" else ""
-        elif tag == "number" and number_style and found.get("decimal-places", "0") == "0":
-            if (digits := min(int(found.get("min-integer-digits", 1)), 255)) > 1:
-                codes[number_style] = "0" * digits
-        elif tag == "style" and found.get("data-style-name") in codes:
-            codes[found["name"]] = codes[found["data-style-name"]]
+        if not inside and tag != "table":
+            styles.start(tag, found)
         elif tag == "table":
             inside = found.get("name") == name
         elif inside and tag == "table-column" and len(defaults) <= formatting.end[1]:
@@ -164,13 +195,14 @@ def _read_ods(book: "_Package", name: str, formatting: Formatting) -> None:
             for at in filled:
                 style = found.get("style-name") or "".join(defaults[at : at + 1])
                 failed = attributes.get("calcext:value-type") == "error"
-                for row in rows if (code := ERROR if failed else codes.get(style, "")) else ():
+                code = ERROR if failed else styles.codes.get(style, "")
+                for row in rows if code else ():
                     formatting.mark(row, at, code)
             column += across
 
     for part in ("styles.xml", "content.xml"):
         if part in book.parts:
-            book.parse(part, start)
+            book.parse(part, start, styles.text)
 
 
 def _read_xlsx(book: "_Package", name: str, formatting: Formatting) -> None:
@@ -207,8 +239,14 @@ class _Package:
         self._archive = archive
         self.parts = {name.lower().replace("\\", "/"): name for name in archive.namelist()}
 
-    def parse(self, part: str, start: Callable[[str, Attributes], None]) -> None:
+    def parse(
+        self,
+        part: str,
+        start: Callable[[str, Attributes], None],
+        text: Callable[[str], None] | None = None,
+    ) -> None:
         parser = expat.ParserCreate()
+        parser.buffer_text, parser.CharacterDataHandler = True, text
         parser.StartElementHandler = lambda tag, found: start(tag.rpartition(":")[2], found)
         with self._archive.open(self.parts[part]) as file:
             while block := file.read(_BLOCK):

@@ -12,6 +12,10 @@ ODS = "application/vnd.oasis.opendocument.spreadsheet"
 STYLES = """<office:automatic-styles>
 <number:number-style style:name="N1"><number:number number:min-integer-digits="5"/>
 </number:number-style><style:style style:name="ce1" style:data-style-name="N1"/>
+<number:number-style style:name="N2"><number:text>No. </number:text>
+<number:number number:decimal-places="0" number:min-integer-digits="6">
+<number:embedded-text number:position="3">-</number:embedded-text></number:number>
+</number:number-style><style:style style:name="ce2" style:data-style-name="N2"/>
 </office:automatic-styles>"""
 
 
@@ -47,6 +51,11 @@ def test_hidden_rows_of_an_ods_file_ask(load, refused, how):
     assert "line 6" in refused(content, "--tag", "t", name="a.ods")
     load(content, "--tag", "t", "--hidden-rows", "skip", name="a.ods")
     assert who("t") == ["1", "3"]
+
+
+def test_an_ods_format_may_put_text_among_the_digits(load):
+    load(ods(row(cell("id")), row(cell(1234, 'table:style-name="ce2"'))), name="a.ods")
+    assert who("ALL") == ["No. 001-234"]
 
 
 def test_an_ods_file_is_read_as_it_looks(load):
