@@ -1,6 +1,7 @@
 """Taking an export: pinning its audience, checking that it fits the format, and recording it."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, nullcontext
 from dataclasses import replace
@@ -97,6 +98,8 @@ def take(
         raise Refusal(cause % {"format": format.name, "others": others})
     if len(columns) > MAX_COLUMNS:
         raise Refusal(_("An export may have %s columns. Choose fewer.") % MAX_COLUMNS)
+    if format.keeps_types:
+        _refuse_namesakes(columns)
     size = options.rows_per_file
     if size is not None and (format.is_bitmap or not 0 < size < 10**12):
         *some, last = (each.name for each in offered if not each.is_bitmap)
@@ -147,6 +150,13 @@ def _store(export: Export, audience: PinnedAudience, progress: Progress) -> None
 
     with files.storing(export, audience.chunks()) as out:
         writers.write(out, export, audience, progress, for_excel=True)
+
+
+def _refuse_namesakes(columns: Sequence[Wanted]) -> None:
+    """A program that reads columns by name would keep one of the two, and not say which."""
+    for name, count in Counter(["user_id", *(column.name for column in columns)]).items():
+        if count > 1:
+            raise Refusal(_("Two columns are named %s. Rename or remove one.") % quoted(name))
 
 
 def _refuse_unfit(audience: PinnedAudience, format: Format) -> None:

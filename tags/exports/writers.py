@@ -5,7 +5,7 @@ import math
 import zipfile
 from collections.abc import Iterator
 from functools import reduce
-from itertools import groupby
+from itertools import groupby, repeat
 from operator import itemgetter, or_
 from typing import BinaryIO, cast
 
@@ -15,7 +15,7 @@ from jobs.running import Progress
 from tags import formats
 from tags.bitmaps.bitmap import runs
 from tags.bitmaps.bits import SHIFT, SPAN, Bits
-from tags.exports import rows
+from tags.exports import rows, typed
 from tags.exports.pinned_audience import PinnedAudience
 from tags.formats import Chunks
 from tags.formats.table import Arrays
@@ -34,6 +34,8 @@ def write(
     mark, batches = format.excel_mark if for_excel else b"", _rows(audience, progress)
     if format.rounds_numbers:
         batches = ([array.cast(pa.string()) for array in batch] for batch in batches)
+    if format.keeps_types:
+        batches = typed.batches(audience.columns, batches)
     if not rows_per_file:
         out.write(mark)
         format.write(out, header, batches)
@@ -41,7 +43,7 @@ def write(
     count = max(math.ceil(audience.count / rows_per_file), 1)
     parts = groupby(_cut(batches, rows_per_file), lambda piece: piece[0])
     with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for index, pieces in parts if audience.count else [(0, iter(()))]:
+        for index, pieces in parts if audience.count else [(0, zip(repeat(0), batches))]:
             name = f"part-{index + 1:0{len(str(count))}}-of-{count}.{format.extension}"
             with archive.open(name, "w", force_zip64=rows_per_file > 1_000_000) as file:
                 file.write(mark)

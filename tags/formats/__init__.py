@@ -23,8 +23,10 @@ PATHS = [
     "tags.formats.aligned.ALIGNED",
     "tags.formats.id_lines.TXT",
     "tags.formats.workbooks.XLSX",
-    "tags.formats.json_files.ID_ARRAY",
-    "tags.formats.json_files.INT64_WORDS",
+    "tags.formats.parquet.PARQUET",
+    "tags.formats.json_files.JSON_LINES",
+    "tags.formats.json_files.JSON",
+    "tags.formats.int64_json.INT64_WORDS",
     "tags.formats.binary_bitmaps.ROARING",
     "tags.formats.binary_bitmaps.ROARING64",
     "tags.formats.binary_bitmaps.REDIS_STRING",
@@ -51,7 +53,8 @@ class Format:
     recognises: Callable[[Source], bool] = lambda source: False  # By name, signature or syntax.
     resembles: Callable[[Source], bool] = lambda source: False  # A guess, if none recognises it.
     may_be_empty: bool = False
-    may_start_like_gzip: bool = False
+    may_look_packed: bool = False  # Its first bytes may by chance be those of gzip or ZIP.
+    has_late_columns: bool = False  # So `read` goes through the whole file to name them.
     read: Callable[[Source], "Table"] = _unsupported
     # The users under each name. It is given the name of the tag or event, if one was chosen.
     read_sets: Callable[[Source, str | None, Locate], dict[str, Bitmap]] = _unsupported
@@ -62,6 +65,7 @@ class Format:
     cells_at_once: int = 200_000  # A page makes a file of up to this many while the user waits.
     has_columns: bool = False
     rounds_numbers: bool = False  # So IDs and masks must be given to it as text.
+    keeps_types: bool = False  # So it is given tags as booleans, and numbers and dates as such.
     excel_mark: bytes = b""  # Begins a downloaded file, so that Excel knows its encoding.
     write: Callable[[BinaryIO, Sequence[str], Iterable["Arrays"]], None] = _unsupported
     write_set: Callable[[BinaryIO, Chunks, LargeIds], None] = _unsupported

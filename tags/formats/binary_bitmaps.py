@@ -16,7 +16,7 @@ from tags.bitmaps import codecs
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import SHIFT, SPAN, Bits
 from tags.formats import Chunks, Format, LargeIds, Locate
-from tags.formats.source import GZIP, OLE, TAG, ZIP, Problem, Source
+from tags.formats.source import GZIP, MAX_WHOLE, OLE, TAG, ZIP, Problem, Source
 
 # A few bytes of Roaring can name billions of users.
 MAX_USERS = 1_000_000_000
@@ -25,11 +25,23 @@ _LARGE = 2**32
 _IDS_AT_ONCE = 200_000
 _SAMPLE = 4096
 _TEXT_LINES = re.compile(rb"(?=.{7})(\xef\xbb\xbf)?([\t -~]+\r?\n){2}[\t\r\n -~]*", re.DOTALL)
+_COOKIES = {
+    "roaring": re.compile(b":0\0\0|;0"),
+    "roaring64": re.compile(b"(?s).{4}\0{4}.{4}(:0\0\0|;0)"),
+}
 _ROARING: dict[str, type[BitMap] | type[BitMap64]] = {"roaring": BitMap, "roaring64": BitMap64}
 
 
 def most_rows(file_bytes: int) -> int:
     return max(MAX_ROWS, 8 * file_bytes)
+
+
+def _is_roaring(format: str, source: Source) -> bool:
+    """A file without an ending, such as standard input, is one if it parses as one."""
+    if source.suffix or source.size > MAX_WHOLE or not _COOKIES[format].match(source.start):
+        return source.suffix == f".{format}"
+    with source.open() as file:
+        return _parsed(file.read(), format) is not None
 
 
 def _read_roaring(
@@ -158,7 +170,7 @@ ROARING = Format(
     name="roaring",
     ids_below=2**32,
     import_label=gettext_lazy("Roaring, 32-bit"),
-    recognises=lambda source: source.suffix == ".roaring",
+    recognises=partial(_is_roaring, "roaring"),
     read_sets=partial(_read_roaring, "roaring"),
     export_label=gettext_lazy("Roaring"),
     hint=gettext_lazy("Compact, for programs; whole numbers up to 4 billion"),
@@ -170,7 +182,7 @@ ROARING64 = Format(
     name="roaring64",
     ids_below=2**64,
     import_label=gettext_lazy("Roaring, 64-bit"),
-    recognises=lambda source: source.suffix == ".roaring64",
+    recognises=partial(_is_roaring, "roaring64"),
     read_sets=partial(_read_roaring, "roaring64"),
     export_label=gettext_lazy("Roaring, 64-bit"),
     hint=gettext_lazy("Compact, for programs; longer whole numbers too"),
@@ -182,7 +194,7 @@ REDIS_STRING = Format(
     ids_below=2**32,
     import_label=gettext_lazy("Redis string"),
     recognises=lambda source: source.suffix == ".redis-bitmap",
-    may_start_like_gzip=True,
+    may_look_packed=True,
     read_sets=_read_string,
     export_label=gettext_lazy("Redis string"),
     hint=gettext_lazy("One bit a user, for GETBIT"),

@@ -4,27 +4,25 @@ with detection.opened(path, "users.csv.gz", ReadOptions()) as source:
     table = detection.identify(source).read(source)
 """
 
-import gzip
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from django.utils.translation import gettext as _
 
 from core import scratch
-from core.errors import Refusal, TooLarge, quoted
+from core.errors import Refusal, quoted
 from tags import formats
-from tags.formats import Format, headers, text
-from tags.formats.source import GZIP, MAX_EXPANSION, OLE, ZIP, ReadOptions, Source
+from tags.formats import Format, archives, headers, text
+from tags.formats.source import MAX_EXPANSION, OLE, PARQUET_START, ZIP, ReadOptions, Source
 
 _MARKUP = re.compile(
     r"\s*(<(\?xml|!doctype|!--|(html|head|body|meta|table|style|div|span|p|tr|h\d)[\s>])"
     r"|<\w[^<>@]*>(\s*<\w|[^<>]*</\w)|mime-version:)",
     re.IGNORECASE,
 )
-_JSON_OBJECTS = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_MOST_LAYERS = 2  # Such as a gzip file in a ZIP.
 _SQL = re.compile(
     r"^(-- (MySQL|MariaDB|PostgreSQL database) dump|INSERT INTO \S+ .*VALUES|COPY .* FROM stdin;)",
     re.MULTILINE,
@@ -33,22 +31,31 @@ _SQL = re.compile(
 
 @contextmanager
 def opened(path: Path, name: str, options: ReadOptions) -> Iterator[Source]:
-    """The file, or what it holds if it is gzipped. `name` is what the user calls it."""
-    source, chosen = _saved(path, name, options), formats.readable().get(options.format)
-    named_gzip = name.lower().endswith(".gz")
-    by_chance = chosen and chosen.may_start_like_gzip and not named_gzip
-    if by_chance or not source.start.startswith(GZIP):
+    """The file, or what it holds if it is packed. `name` is what the user calls it."""
+    source = _saved(path, name, options)
+    limit = source.unpacked_limit
+    with ExitStack() as stack:
+        for _layer in range(_MOST_LAYERS):
+            if not _is_packed(source):
+                break
+            path = stack.enter_context(scratch.folder()) / "file"
+            source = _saved(path, archives.unpack(source, path, limit), options)
+        if _is_packed(source):
+            cause = _("The file %s is packed over and over. Unpack it yourself.")
+            raise Refusal(cause % quoted(name))
         yield source
-        return
-    with scratch.folder() as folder:
-        _unpack(source, folder / "file")
-        yield _saved(folder / "file", name[:-3] if named_gzip else name, options)
+
+
+def _is_packed(source: Source) -> bool:
+    chosen = formats.readable().get(source.options.format)
+    by_chance = chosen and chosen.may_look_packed and source.suffix not in archives.ENDINGS
+    return not by_chance and archives.is_packed(source)
 
 
 def reading_cost(path: Path) -> int:
     """About how many bytes of plain text would take as long to read, at most."""
     source = _saved(path, path.name, ReadOptions())
-    if source.start.startswith(GZIP):
+    if source.start.startswith(PARQUET_START) or archives.is_packed(source):
         return source.size * MAX_EXPANSION
     return source.size * (8 if source.start.startswith((ZIP, OLE)) else 1)
 
@@ -94,8 +101,6 @@ def _text_format(source: Source) -> Format:
     for format in candidates:
         if format.recognises(source):
             return format
-    if _JSON_OBJECTS.match(source.head) and not source.starts_with_user():
-        raise Refusal(_("The file %s holds JSON objects. Save a table as CSV.") % name)
     if _SQL.search(source.head) and not (source.suffix == ".csv" or source.starts_with_user()):
         raise Refusal(_("The file %s holds SQL statements. Save a table as CSV.") % name)
     return next((format for format in candidates if format.resembles(source)), formats.default())
@@ -107,16 +112,3 @@ def _saved(path: Path, name: str, options: ReadOptions) -> Source:
     if not path.is_file():
         raise Refusal(_("%s is a folder or a pipe. Name a saved file.") % quoted(name))
     return Source(name, lambda: path.open("rb"), options)
-
-
-def _unpack(source: Source, path: Path) -> None:
-    try:
-        with source.open() as stream, gzip.open(stream) as packed, path.open("wb") as out:
-            while out.tell() <= source.unpacked_limit and (block := packed.read(1 << 20)):
-                out.write(block)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
-        cause = _("The gzip file %s is cut off or damaged. Fetch it again.")
-        raise Refusal(cause % quoted(source.name)) from None
-    if path.stat().st_size > source.unpacked_limit:
-        cause = _("The file %(name)s unpacks to over %(times)s times its size. Unpack it yourself.")
-        raise TooLarge(cause % {"name": quoted(source.name), "times": MAX_EXPANSION})

@@ -105,6 +105,14 @@ def column_name(cell: str, *, guarded: bool) -> str:
     return re.sub(GUARD, r"\1", name) if guarded else name
 
 
+def check_width(columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        cause = _(
+            "The file has over %s columns. Split it, or list tags in one column named “tags”."
+        )
+        raise Refusal(cause % f"{MAX_COLUMNS:,}")
+
+
 def find_layout(
     head: Sequence[Row], source: Source, *, guarded: bool = False
 ) -> tuple[list[str], bool, int]:
@@ -112,12 +120,7 @@ def find_layout(
     filled = [index for index, row in enumerate(head) if row.filled]
     if not filled:
         raise NoRows
-    width = max(len(head[index].cells) for index in filled)
-    if width > MAX_COLUMNS:
-        cause = _(
-            "The file has over %s columns. Split it, or list tags in one column named “tags”."
-        )
-        raise Refusal(cause % f"{MAX_COLUMNS:,}")
+    check_width(max(len(head[index].cells) for index in filled))
     for row in head:
         if any(len(cell.removesuffix("\n")) > MAX_CELL for cell in row.cells):
             raise cell_too_long(place(row.line, ""))

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from core.errors import Refusal
 
 ZIP, OLE, GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b\x08"  # How containers begin.
+PARQUET_START = b"PAR1\x15"  # Its signature, which could begin a text, and the next byte.
 # A compressed file may unpack to so many times its size, or to the floor if that is more.
 MAX_EXPANSION, EXPANSION_FLOOR = 100, 64 << 20
 MAX_WHOLE = 600 << 20  # Bytes to read at once. The densest Roaring below 2^32 takes fewer.
@@ -57,6 +58,7 @@ class Findings:
     sheet: str = ""
     sheets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # A second pass repeats them.
+    asides: list[str] = field(default_factory=list)  # What it says outside its table.
 
 
 @dataclass

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,20 +13,23 @@ import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 from numpy.typing import NDArray
 
-from core.errors import Refusal, TooLarge, quoted
+from core.errors import TooLarge
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
+from tags.formats import typed_cells
 from tags.formats.source import Findings
 from tags.store.match_keys import BLANKS, FORMULA
 
 Mask = NDArray[np.bool_]
 Arrays = Sequence[pa.Array]  # Some rows to be written, as one array for each column.
+Types = Sequence[pa.DataType | None]  # What each column holds. None leaves it to be guessed.
 # The quote that CSV export puts before a cell that a spreadsheet would run as a formula.
 GUARD = r"^'([' \t\r\n]*[=+\-@])"
 BREAK = re.compile(r"(?<!\s)\s*[\t\n\r]\s*")  # From a run's start only, or it is quadratic.
 MAX_CELL = 131_072  # Characters. The `csv` module reads no longer one.
 MAX_NAMES = 100_000  # Tags in one file.
 HEAD_ROWS = 100  # How many rows are looked at to find the header, and kept as a sample.
+BATCH_CELLS = 2_000_000  # How many a typed file gives at a time.
 LOOSE_CELLS = 500_000  # How many cells to hold as Python objects at a time.
 # By byte: whether a cell that begins or ends with it may need tidying.
 _DOUBTFUL = np.array([n > 127 or chr(n).isspace() or chr(n) in "='`" for n in range(256)])
@@ -140,6 +144,17 @@ class Batch:
         }
         return cls(columns, lines, share, surplus=surplus, fractions=fractions, **fields)
 
+    @classmethod
+    def of_typed(
+        cls, columns: list[pa.Array], types: Sequence[pa.DataType], lines: Integers, share: float
+    ) -> "Batch":
+        fractions = {
+            at: with_fraction(columns[at])
+            for at, type in enumerate(types)
+            if pa.types.is_floating(type) or pa.types.is_decimal(type)
+        }
+        return cls(columns, lines, share, fractions=fractions, typed=True)
+
     def __len__(self) -> int:
         return len(self.lines)
 
@@ -207,7 +222,7 @@ class Table:
     exact: bool = False  # Its IDs are to be taken as written, however odd.
     record: dict[str, str] | None = None  # Of rejected rows: how their original was read.
     merged: Collection[int] = ()  # The columns in which some cell fills several rows.
-    types: Sequence[pa.DataType] = ()  # Each column's, if the file says. Text files do not.
+    types: Types = ()  # Each column's, if the file says. Text files do not.
     findings: Findings = field(default_factory=Findings)  # Its source's. The importer sets it.
 
     @classmethod
@@ -216,31 +231,31 @@ class Table:
     ) -> "Table":
         """Typed values, each in its one plain spelling. `rows`, if known, measures progress."""
 
+        empty = [pa.nulls(0, type) for type in schema.types]
+        names, arrays = zip(*typed_cells.columns(schema.names, empty), strict=True)
+        types = [typed_cells.type_of(array.type) for array in arrays]
+
         def batches() -> Iterator[Batch]:
             done = 0
             for typed in filter(len, read()):
-                columns = list(map(_spelled, typed.columns, schema.names))
-                fractions = {
-                    at: mask(pc.match_substring_regex(columns[at], r"\.\d+$"))
-                    for at, type in enumerate(schema.types)
-                    if pa.types.is_floating(type) or pa.types.is_decimal(type)
-                }
+                flat = typed_cells.columns(schema.names, typed.columns)
+                columns = [typed_cells.spelled(values, name) for name, values in flat]
                 lines = np.arange(done, done := done + len(typed)) + 1
-                share = min(done / rows, 1) if rows else 0
-                yield Batch(columns, lines, share, fractions=fractions, typed=True)
+                yield Batch.of_typed(columns, types, lines, min(done / rows, 1) if rows else 0)
 
-        first = next(batches(), None)
-        head = [column[:HEAD_ROWS].to_pylist() for column in first.columns] if first else []
-        sample = [Row(line, list(row)) for line, row in enumerate(zip(*head, strict=True), 1)]
-        return cls(schema.names, True, sample, batches, exact=True, types=schema.types)
+        return cls(list(names), True, sample_of(batches()), batches, exact=True, types=types)
 
 
-def _spelled(values: pa.Array, name: str) -> pa.Array:
-    try:
-        return values.cast(pa.string()).fill_null("")
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        cause = _("The column %(name)s holds %(type)s, which cannot be imported. Leave it out.")
-        raise Refusal(cause % {"name": quoted(name), "type": values.type}) from None
+def with_fraction(numbers: pa.Array) -> Mask:
+    return mask(pc.match_substring_regex(numbers, r"\.\d+$"))
+
+
+def sample_of(batches: Iterator[Batch]) -> list[Row]:
+    def rows(batch: Batch) -> Iterator[Row]:
+        cells = zip(*(column[:HEAD_ROWS].to_pylist() for column in batch.columns), strict=True)
+        return map(Row, batch.lines[:HEAD_ROWS].tolist(), map(list, cells))
+
+    return list(islice(chain.from_iterable(map(rows, batches)), HEAD_ROWS))
 
 
 def mask(flags: pa.Array) -> Mask:

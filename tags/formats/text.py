@@ -20,6 +20,7 @@ from tags.formats.table import HEAD_ROWS
 
 BLOCK = 8 << 20
 MAX_LINE = 10_000_000  # Characters. Above BLOCK, so only a block's last line can be longer.
+_PIECE = 1 << 20
 _RULED_WITHIN = 25  # Lines.
 _HEAD_LINE = 200_000  # Characters.
 _DOS_END = "\x1a"
@@ -94,6 +95,10 @@ class Text:
     def whole(self) -> str:
         """For a format that has no use for lines, so that they may have any length."""
         return self._taken(self._file.read())
+
+    def piece(self) -> str:
+        """The next part of such a file, which may end anywhere. Empty at its end."""
+        return self._taken(self._file.read(min(BLOCK, _PIECE)))
 
     def _to_line_end(self, text: str) -> str:
         room = MAX_LINE - (len(text) - text.rfind("\n") - 1)

@@ -14,8 +14,8 @@ from core import scratch
 from core.database import reading
 from core.errors import Refusal
 from jobs.models import ANYTHING, Footprint, Job
-from tags.formats import detection
-from tags.formats.source import GZIP, OLE, ZIP
+from tags.formats import detection, json_shapes
+from tags.formats.source import GZIP, OLE, ZIP, Source
 from tags.formats.table import Table
 from tags.imports import importing, planning, saved_options
 from tags.imports.columns.tags import MaskColumn, TagsColumn
@@ -79,11 +79,18 @@ def _layout(file: File, options: Options) -> Layout | None:
         if head is None:
             return None
         with importing.opened(head, options) as source:
+            if not is_small(file) and not _has_header(source):
+                return None
             if not isinstance(table := importing.read(source), Table):
                 return None
             layout = planning.recall(table, planning.describe(table, options))
             ids = planning.id_column(table, layout)
             return replace(layout, columns=[*layout.columns[:ids], *layout.columns[ids + 1 :]])
+
+
+def _has_header(source: Source) -> bool:
+    """JSON has none: its last row may bring another column. Even its kind may take long to tell."""
+    return not (json_shapes.is_json(source) or detection.identify(source).has_late_columns)
 
 
 @contextmanager

@@ -166,6 +166,9 @@ class IdCells:
         self._table, self._column = table, column
         self._header = table.names[column]
         self._uniform: dict[str, bool] = {}
+        if table.types and (held := table.types[column]) is not None and pa.types.is_nested(held):
+            cause = _("The column %s holds lists, not IDs. Give each user a row of their own.")
+            raise Refusal(cause % quoted(self._header))
 
     def cleaned(self, batch: Batch) -> Batch:
         written = batch.columns[self._column]

@@ -20,9 +20,10 @@ from core.errors import Refusal, quoted
 from core.stored_data import StoredData
 from jobs import running
 from jobs.models import Job
+from tags import formats
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
-from tags.formats import text
+from tags.formats import text, typed_cells
 from tags.formats.source import Findings, HiddenRows, NoRows, Problem, Source
 from tags.formats.table import Table
 from tags.imports import importing, planning, reports, saved_options, uploads
@@ -220,7 +221,10 @@ def _search(file: File, options: Options, mentions: Mentions) -> bool | None:
             content = importing.read(source)
             if isinstance(content, UserSets):
                 return _in_sets(content, mentions)
-            if source.findings.encoding and content.sample:  # A title above the rows may name one.
+            if mentions.among_values(pa.array(source.findings.asides, pa.string())):
+                return True
+            titled = "header" in formats.readable()[source.findings.format].options
+            if titled and source.findings.encoding and content.sample:  # A title may name one.
                 with text.opened(source, exact=True) as lines:
                     above = islice(lines.lines(), content.sample[0].line - 1)
                     if mentions.among_values(pa.array(map(str.strip, above), pa.string())):
@@ -258,6 +262,8 @@ def _in_table(table: Table, options: Options, mentions: Mentions) -> bool:
     lookalikes = options.lookalikes == Lookalikes.SAME
 
     def in_column(at: int, cells: pa.Array) -> bool:
+        if table.types and typed_cells.is_opaque(table.types[at]):  # A list's items are quoted.
+            cells = pc.split_pattern(cells, '"').flatten()
         among_ids = at in id_columns and mentions.among_ids(cells, lookalikes=lookalikes)
         return among_ids or mentions.among_values(cells)
 

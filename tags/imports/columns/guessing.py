@@ -11,6 +11,8 @@ from django.utils.translation import gettext as _
 
 from core.errors import Refusal, listing, quoted
 from tags.attribute_types import TYPES
+from tags.attribute_types.vocabulary import is_code_name
+from tags.formats import typed_cells
 from tags.formats.table import Batch
 from tags.imports.columns.attributes import ChoiceColumn, PlainColumn, VotingColumn
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
@@ -53,6 +55,8 @@ def candidates(
     """
     if chosen:
         found, why = [_chosen_kind(chosen)], _("as you chose")
+    elif typed_cells.is_opaque(heading.type) and not _lists_tags(heading, into):
+        found, why = [SkippedColumn.kind], _("it holds lists or bytes")
     elif existing:
         found = [holds or target for target, holds in sorted(existing.items(), reverse=True)]
         why = _("it already exists")
@@ -65,6 +69,10 @@ def candidates(
     if len(columns) > 1 and not existing and columns[0].holds_codes:
         columns = [column for column in columns if not isinstance(column, VotingColumn)]
     return columns, why
+
+
+def _lists_tags(heading: Heading, into: str) -> bool:
+    return heading.type == typed_cells.NAMES and name_key(into) in TagsColumn.usual_names
 
 
 def _chosen_kind(written: str) -> str:
@@ -80,7 +88,8 @@ def _possible_kinds(heading: Heading, into: str) -> list[str]:
     """What a typed file says is not guessed again."""
     typed = heading.type is not None
     if found := [k for k, tests in _TYPED.items() if typed and any(t(heading.type) for t in tests)]:
-        return found
+        coded = found == [NumberColumn.kind] and any(map(is_code_name, (heading.name, into)))
+        return [ChoiceColumn.kind, TextColumn.kind] if coded else found
     if name_key(into) in TagsColumn.usual_names:
         return [TagsColumn.kind]
     if heading.is_text:

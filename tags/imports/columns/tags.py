@@ -43,6 +43,7 @@ _UNANSWERED = ("na", "n/a", "<na>", "nan", "none")  # As R and Python write a mi
 _BETWEEN = "[,;|，、；\n]"
 # As JSON, Python and PostgreSQL print a list. "[VIP]" is only a name.
 _ARRAY = r"""^(\[([^\[\]]*["',][^\[\]]*)?\]|\{[^{}]*\})$"""
+_JSON_ARRAY = r'^\[\s*"(?:[^"\\]|\\.)*"(?:\s*,\s*"(?:[^"\\]|\\.)*")*\s*\]$'
 _ITEM = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|[^,\s][^,]*""")
 # Folding costs something for each tag and chunk, so it waits for this many rows.
 FOLD_AT = 12_000_000
@@ -121,7 +122,7 @@ class TagsColumn(Column):
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)
-        lists = pc.split_pattern_regex(_without_arrays(cells.distinct), _BETWEEN)
+        lists = _split(cells.distinct)
         listed = Cells(lists.flatten())
         labels, reasons = self.names.labels(without_nulls(listed.distinct).to_pylist())
         self._rows: Integers | slice = slice(None)
@@ -163,12 +164,27 @@ class TagsColumn(Column):
                 self._held[label] = self._held.get(label, NOBODY) | users
 
 
+def _split(cells: pa.Array) -> pa.ListArray:
+    """The names in each cell. Those of a JSON array are whole, whatever they hold."""
+    arrays = mask(pc.match_substring_regex(cells, _JSON_ARRAY))
+    lists = pc.split_pattern_regex(_without_arrays(pc.if_else(arrays, "", cells)), _BETWEEN)
+    if not arrays.any():
+        return lists
+    whole = pa.array(map(_names_in, cells.filter(arrays).to_pylist()), lists.type)
+    order = np.where(arrays, len(lists) + np.cumsum(arrays) - 1, np.arange(len(lists)))
+    return pa.concat_arrays([lists, whole]).take(order)
+
+
+def _names_in(array: str) -> list[str]:
+    return [_unquoted(item) for item in _ITEM.findall(array[1:-1])]
+
+
 def _without_arrays(cells: pa.Array) -> pa.Array:
     arrays = pc.match_substring_regex(cells, _ARRAY)
     if not pc.any(arrays).as_py():
         return cells
-    items = (_ITEM.findall(cell[1:-1]) for cell in cells.filter(arrays).to_pylist())
-    return pc.replace_with_mask(cells, arrays, pa.array(",".join(map(_unquoted, i)) for i in items))
+    names = (",".join(_names_in(cell)) for cell in cells.filter(arrays).to_pylist())
+    return pc.replace_with_mask(cells, arrays, pa.array(names))
 
 
 def _unquoted(item: str) -> str:

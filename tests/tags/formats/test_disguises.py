@@ -35,9 +35,9 @@ def test_arrays_of_ids_under_tags_ask(load, refused):
     assert "a, b" in refused('{"a, b": [1]}', "--format", "json", name="a.json")
 
 
-@pytest.mark.parametrize("content", ['[{"id": 1}]', "[[1]]", "[1, true]", '["\\ud800"]', "5"])
+@pytest.mark.parametrize("content", ['[1, {"id": 1}]', "[[1]]", "[1, true]", "5"])
 def test_other_json_is_no_list_of_ids(refused, content):
-    assert "CSV" in refused(content, "--tag", "t", "--format", "json", name="a.json")
+    assert "only IDs" in refused(content, "--tag", "t", "--format", "json", name="a.json")
 
 
 @pytest.mark.parametrize("name", ["a.xls", "a.xlsx", "a.csv"])

@@ -33,9 +33,13 @@ def test_the_commands_write_and_read_it(toy, tmp_path, flags):
 
 
 def test_refusals_name_it_among_the_formats_that_would_do(toy):
-    with pytest.raises(CommandError, match=r"For columns use csv or xlsx or toy\."):
+    with pytest.raises(
+        CommandError, match=r"For columns use csv or xlsx or parquet or jsonl or toy\."
+    ):
         bitsift("export", "vip", "--format", "txt", "--column", "city")
-    with pytest.raises(CommandError, match="Only csv, xlsx, toy and txt can be split"):
+    with pytest.raises(
+        CommandError, match="Only csv, xlsx, parquet, jsonl, toy and txt can be split"
+    ):
         bitsift("export", "vip", "--split", "0")
 
 

@@ -32,7 +32,7 @@ def test_a_whole_audience(exported, format):
     assert sorted(who("back")) == sorted(who("ALL")) == sorted(users)
 
 
-@pytest.mark.parametrize("format", ["csv", "txt", "xlsx"])
+@pytest.mark.parametrize("format", ["csv", "txt", "xlsx", "parquet", "jsonl"])
 def test_each_awkward_id_alone(exported, format):
     for number, user in enumerate(AWKWARD):
         tag(f"out{number}", user)
@@ -48,7 +48,7 @@ def test_an_empty_audience(exported, format):
     assert who("back") == []
 
 
-@pytest.mark.parametrize("format", ["csv", "xlsx"])
+@pytest.mark.parametrize("format", ["csv", "xlsx", "parquet", "jsonl"])
 def test_columns_restore_their_values(exported, format):
     tag("=vip", 1)
     give(1, city="=Paris, TX", uid="a")

@@ -71,7 +71,6 @@ def test_the_caller_says_who_is_a_user():
         ([True, False, None], ["true", "false", ""]),
         ([date(2024, 2, 1)], ["2024-02-01"]),
         ([datetime(2024, 2, 1, 23, tzinfo=UTC)], ["2024-02-01 23:00:00.000000Z"]),
-        (pa.array(["a", None, "a"]).dictionary_encode(), ["a", "", "a"]),
         ([None], [""]),
     ],
 )
@@ -93,7 +92,12 @@ def test_no_typed_rows():
     assert (table.names, table.sample, cells(table, 0)) == (["id"], [], [])
 
 
-@pytest.mark.parametrize("values", [[[1, 2]], [{"a": 1}], [b"\xff"]])
-def test_a_type_without_a_spelling_is_refused_by_name(values):
-    with pytest.raises(Refusal, match="The column “odd” holds"):
-        typed(odd=values)
+def test_records_become_columns_and_lists_json():
+    table = typed(home=[{"city": "Rome", "rooms": [1, None]}, None], key=[b"\xff", b"a"])
+    assert table.names == ["home.city", "home.rooms", "key"]
+    assert [row.cells for row in table.sample] == [["Rome", '["1"]', "ff"], ["", "", "a"]]
+
+
+def test_a_value_without_a_spelling_is_refused_by_its_column():
+    with pytest.raises(Refusal, match="The column “odd” has"):
+        typed(odd=pa.array([b"\xff"]).view(pa.string()))

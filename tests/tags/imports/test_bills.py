@@ -93,8 +93,6 @@ def test_a_lookalike_retires_nobody_unasked(load, refused):
 @pytest.mark.parametrize(
     ("content", "name", "advice"),
     [
-        ('{"id":1}\n{"id":2}\n', "a.jsonl", "CSV"),
-        ('[{"id": 1}, {"id": 2}]', "a.txt", "CSV"),
         ("INSERT INTO `users` VALUES (1,'a'),(2,'b');\n", "a.sql", "CSV"),
         ("0    1001\n1    1002\n2    1003\nName: user_id, dtype: int64\n", "a.txt", "--format"),
         ("<div>\n1\n</div>\n", "a.xls", "XLSX"),
