@@ -1,10 +1,14 @@
 """Valid inputs to start from. A file's first byte is not part of it: see `targets.preview`."""
 
 import io
+import json
 import zipfile
 from collections.abc import Callable
+from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pyroaring import BitMap, BitMap64
 
 from dashboard import backups
@@ -32,6 +36,11 @@ _ROWS = [
     ["1", "yes", "Rome", "$1200.50", "2024-03-01T10:00:00+02:00", "a|b", "5"],
     ["ann", "no", "Köln", "(20)", "2024-04-25", "c", "0x2"],
     ["007", "yes", "Oslo", "1.5E+03", "25 Apr 2024", "d", "0"],
+]
+_OBJECTS: list[dict[str, object]] = [
+    {"user_id": 1, "vip": True, "spend": 0.5, "tags": ["a"], "day": "2024-03-01", "flags": 5}
+    | {"home": {"city": "Köln"}},
+    {"user_id": 2**53 + 1, "spend": None, "tags": [], "day": "2024-04-25T10:00:00Z"},
 ]
 
 
@@ -81,6 +90,34 @@ def _loose(book: bytes) -> bytes:
         return MEMBER.join(name.encode() + b"\n" + parts.read(name) for name in names)
 
 
+def _json_lines() -> list[bytes]:
+    lines = "".join(json.dumps(row) + "\n" for row in _OBJECTS)
+    return [*_ways(lines.encode(), 0, 1, 2, 3, 5, 128), *_ways(lines.encode("utf-16"), 0)]
+
+
+def _json() -> list[bytes]:
+    rows = _ways(json.dumps(_OBJECTS).encode(), 0, 1)
+    wrapped = _ways(json.dumps({"n": [2], "page": {"data": _OBJECTS}}, indent=1).encode(), 0)
+    return [*_ways(b'[1, "ann", 7]', 1, 4), *_ways(b'{"a": [101, 102]}', 5), *rows, *wrapped]
+
+
+def _parquet() -> list[bytes]:
+    """Uncompressed, so that a changed byte is a changed value."""
+    table = pa.Table.from_pylist(_OBJECTS).set_column(
+        4, "day", [[datetime(2024, 3, 1, tzinfo=UTC)] * 2]
+    )
+    pq.write_table(table, out := io.BytesIO(), compression="none", store_schema=False)
+    pq.write_table(table.select([0, 4]), described := io.BytesIO(), compression="none")
+    return _ways(out.getvalue(), 0, 1, 3, 5) + _ways(described.getvalue(), 2)
+
+
+def _zip() -> list[bytes]:
+    loose = MEMBER.join([b"d/users.csv\n" + _table(",").encode(), b"__MACOSX/._users.csv\n"])
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo("a.jsonl"), '{"id": 1}', zipfile.ZIP_DEFLATED)
+    return _ways(loose, 0, 128) + _ways(out.getvalue(), 0, 2)
+
+
 def _backup() -> list[bytes]:
     Path("plain").write_bytes(_table(",").encode() * 20)
     backups.pack(Path("plain"), Path("packed"))
@@ -93,7 +130,10 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "aligned": lambda: _ways(_table("  ", 26).encode(), 0, 1, 3, 6, 7, 11),
     "list": lambda: _ways(b"user_id\n1\nann\n007\n4294967296\n", 0, 1, 2, 3, 4, 128),
     "int64-json": lambda: [b'\0{"a": [5, "-1"], "b": {"0": "5", "70000": 1}}', b"\1[5, 1]"],
-    "json": lambda: _ways(b'[1, "ann", 7]', 1, 4) + _ways(b'{"a": [101, 102]}', 5),
+    "json": _json,
+    "jsonl": _json_lines,
+    "parquet": _parquet,
+    "zip": _zip,
     "roaring": _roaring,
     "redis-bitmap": lambda: _ways(b"\x64\x00\xff\x01", 0, 1, 2),
     "workbook": _workbook,

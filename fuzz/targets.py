@@ -90,6 +90,9 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     "json": partial(
         preview, "users.json", [Options(), *_LIST, *_as("json", [_LIST[0], Options()])]
     ),
+    "jsonl": partial(preview, "users.jsonl", _TABLE),
+    "parquet": partial(preview, "users.parquet", _TABLE),
+    "zip": partial(preview, "users.zip", _TABLE, pack=zipped),
     "roaring": partial(preview, "users", _as("roaring", _LIST[::2]) + _as("roaring64", _LIST[::2])),
     "redis-bitmap": partial(preview, "users", _as("redis-bitmap", _LIST)),
     "workbook": partial(
