@@ -32,7 +32,7 @@ class Target(models.Model):
     description = models.TextField(blank=True)
     suppress = models.BooleanField(default=False)  # Its users are left out of every export.
     public = models.BooleanField(db_default=False, default=False)  # See `is_private`.
-    # A choice that is as private as text, such as one of addresses.
+    # It is as private as text, whatever its type: a choice of addresses, say.
     personal = models.BooleanField(db_default=False, default=False)
     size = models.BigIntegerField(default=0)  # Of part 0, kept by every write.
     created_at = models.DateTimeField(default=timezone.now)

@@ -9,6 +9,7 @@ from rapidfuzz import fuzz, process
 
 from core.database import execute, execute_in
 from core.errors import Refusal, quoted
+from tags.attribute_types import contacts
 from tags.models import Choice, Kind, Segment, Target
 from tags.query.names import name_key
 from tags.query.printer import spelled
@@ -70,7 +71,20 @@ def create_choices(attribute: int, names: Mapping[str, str]) -> dict[str, int]:
     made = Choice.objects.bulk_create(
         Choice(attribute_id=attribute, key=key, name=name) for key, name in names.items()
     )
+    _protect_contacts(attribute, names.values())
     return {choice.key: choice.pk for choice in made}
+
+
+def _protect_contacts(attribute: int, new: Iterable[str]) -> None:
+    """Choices that come to hold contact details are private, as text would be."""
+    sql = "SELECT name FROM tags_target WHERE id = %s AND NOT personal"
+    for (name,) in execute(sql, [attribute]):
+        # One odd value says little, so the others must bear it out.
+        latest = Choice.objects.filter(attribute=attribute).order_by("-pk")[: contacts.SAMPLE]
+        if contacts.is_contact_field(name, new) and contacts.is_contact_field(
+            name, latest.values_list("name", flat=True)
+        ):
+            Target.objects.filter(pk=attribute).update(personal=True)
 
 
 def unknown(kind: str, name: str) -> str:
