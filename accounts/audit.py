@@ -49,6 +49,8 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
         "password_changed": _("Changed the password of “%(name)s”"),
         "token_created": _("Created the token “%(name)s” (%(prefix)s…) as %(role)s"),
         "token_export_allowed": _("Allowed the token “%(name)s” (%(prefix)s…) to export"),
+        "made_public": _("Made the attribute “%(name)s” public"),
+        "made_private": _("Made the attribute “%(name)s” private"),
         "token_revoked": _("Revoked the token “%(name)s” (%(prefix)s…)"),
     },
     Kind.SUPPRESSION: {

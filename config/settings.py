@@ -76,6 +76,7 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "core.filters",
+                "tags.views.filters",
                 "django.templatetags.i18n",
                 "django.templatetags.static",
                 "django.templatetags.tz",

@@ -61,8 +61,9 @@ class Profile(BaseModel):
 def profile(request: ApiRequest, body: ProfileRequest) -> Profile:
     """The tags and choices most over- and under-represented, but for those the query uses."""
     query = parse_checked(request.auth, body.query)
+    sees_private = request.auth.can(Right.PRIVATE)
     with reading():
-        found = profiles.of(query, body.limit, body.search or "")
+        found = profiles.of(query, body.limit, body.search or "", sees_private=sees_private)
         answer = Profile(
             count=found.count,
             total=found.total,
@@ -72,7 +73,8 @@ def profile(request: ApiRequest, body: ProfileRequest) -> Profile:
             available=found.available,
         )
         if body.attribute:
-            answer.by_attribute = _split(profiles.by_attribute(query, body.attribute))
+            split = profiles.by_attribute(query, body.attribute, sees_private=sees_private)
+            answer.by_attribute = _split(split)
         if body.group:
             answer.by_group = _split(profiles.by_group(query, body.group))
     return answer

@@ -7,10 +7,10 @@ from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
 from tags.api.idempotency import WriteRequest, grouped, once
 from tags.api.shapes import Body, Ids
-from tags.catalogue import suppression, tagging, targets
+from tags.catalogue import privacy, suppression, tagging, targets
 from tags.models import Kind, Segment
 from tags.query import tree
-from tags.segments import audiences, saved
+from tags.segments import audiences, saved, wording
 from tags.store.catalogue import parse
 
 router = Router(tags=["Tags and segments"])
@@ -66,6 +66,24 @@ def patch_tag(request: ApiRequest, tag: str, body: TagEdit) -> TagShown:
     return TagShown(name=marked.name, suppress=marked.suppress, count=size)
 
 
+class AttributeEdit(Body):
+    private: StrictBool
+
+
+class AttributeShown(BaseModel):
+    name: str
+    private: bool
+    change: int | None
+
+
+@router.patch("/attributes/{escaped:name}", auth=Bearer(Right.ADMIN), response=AttributeShown)
+@once
+def patch_attribute(request: ApiRequest, name: str, body: AttributeEdit) -> AttributeShown:
+    """Viewers and apps neither see a private attribute's values nor write conditions on it."""
+    marked, change = privacy.mark(request.auth, targets.named(Kind.ATTRIBUTE, name), body.private)
+    return AttributeShown(name=marked.name, private=marked.is_private, change=change)
+
+
 class SegmentQuery(Body):
     query: str
     revision: int | None = Field(None, description="If given, 409 unless it is still this one.")
@@ -78,24 +96,23 @@ class SavedSegment(BaseModel):
     revision: int
 
 
-def _counted(segment: Segment) -> SavedSegment:
+def _counted(request: ApiRequest, segment: Segment) -> SavedSegment:
     size = audiences.count(parse(segment.query))
-    return SavedSegment(
-        name=segment.name, query=segment.query, count=size, revision=segment.revision
-    )
+    query = wording.query_of(segment, request.auth.can(Right.PRIVATE))
+    return SavedSegment(name=segment.name, query=query, count=size, revision=segment.revision)
 
 
 @router.put("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=SavedSegment)
 @once
 def put_segment(request: ApiRequest, name: str, body: SegmentQuery) -> SavedSegment:
     """Save a query under a name."""
-    return _counted(saved.put(request.auth, name, body.query, body.revision))
+    return _counted(request, saved.put(request.auth, name, body.query, body.revision))
 
 
 @router.get("/segments/{escaped:name}", auth=Bearer(Right.COUNT), response=SavedSegment)
 def get_segment(request: ApiRequest, name: str) -> SavedSegment:
     """A segment's query and its present count."""
-    return _counted(saved.named(name))
+    return _counted(request, saved.named(name))
 
 
 @router.delete("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=Deleted)

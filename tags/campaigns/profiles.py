@@ -10,9 +10,9 @@ from django.utils.translation import gettext as _
 from core.database import batches, reading
 from core.errors import NotFound, quoted
 from tags.campaigns.rates import Rate
-from tags.catalogue import histograms, search, targets
+from tags.catalogue import histograms, privacy, search, targets
 from tags.engines.embedded import overlaps
-from tags.models import Attribute, Kind, Tag
+from tags.models import Kind, Tag
 from tags.query import tree
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS, Source
@@ -130,16 +130,16 @@ class Profile:
     unmatched: str  # Why a search left nothing to compare, if it did.
 
 
-def of(query: Query, limit: int = 10, term: str = "") -> Profile:
+def of(query: Query, limit: int = 10, term: str = "", *, sees_private: bool = False) -> Profile:
     """What the query itself uses is left out: that `vip` users are all `vip` says nothing."""
     with reading():
         census = Census(query)
         used = {source.target for source in program_for([query]).sources}
-        tags, choices = _matching(term)
+        tags, choices = _matching(term, sees_private)
         traits, available = census.largest(
             tags.exclude(pk__in=used), choices.exclude(attribute__in=used)
         )
-        unmatched = _why_unmatched(term, used) if term and not available else ""
+        unmatched = _why_unmatched(term, used, sees_private) if term and not available else ""
         slices = census.slices(traits) if census.count else []
     ranked = sorted(((_sure_lift(s), s) for s in slices), key=lambda pair: pair[0])
     over = [s for lift, s in reversed(ranked) if lift > 1 and s.inside.hits >= _FEWEST_USERS]
@@ -149,21 +149,21 @@ def of(query: Query, limit: int = 10, term: str = "") -> Profile:
     )
 
 
-def _matching(term: str) -> tuple[QuerySet[Any], QuerySet[Any]]:
+def _matching(term: str, sees_private: bool) -> tuple[QuerySet[Any], QuerySet[Any]]:
     """Tags, and choices by their own name or their attribute's."""
-    choices = search.choices()
+    choices = search.choices(sees_private)
     for word in name_key(term).split()[:10]:
         choices = choices.filter(Q(key__contains=word) | Q(attribute__key__contains=word))
     return search.matching(Tag.objects.all(), term), choices
 
 
-def _why_unmatched(term: str, used: set[int]) -> str:
-    tags, choices = _matching(term)
+def _why_unmatched(term: str, used: set[int], sees_private: bool) -> str:
+    tags, choices = _matching(term, sees_private)
     if tags.filter(pk__in=used).exists() or choices.filter(attribute__in=used).exists():
         return _("%s is left out, because the query itself uses it.") % quoted(term)
     if tags.exists() or choices.exists():
         return _("No user has a tag or value named like %s.") % quoted(term)
-    if attribute := search.matching(Attribute.objects.all(), term).first():
+    if attribute := search.matching(privacy.readable(sees_private), term).first():
         said = _("Only tags and choices are compared here. Choose %s under “Break down by”.")
         return said % quoted(attribute.name)
     return _("No tag or value has %s in its name.") % quoted(term)
@@ -188,11 +188,13 @@ class Breakdown:
     left_out: int  # Values or tags that have users, and no row.
 
 
-def by_attribute(query: Query, name: str) -> Breakdown:
+def by_attribute(query: Query, name: str, *, sees_private: bool = False) -> Breakdown:
     """A row for each of its choices, for each range of its values, or for all who have a text."""
     with reading():
         attribute, census = targets.named(Kind.ATTRIBUTE, name), Census(query)
-        traits, available = census.largest(choices=search.choices().filter(attribute=attribute))
+        privacy.require_readable(attribute, sees_private)
+        choices = search.choices(sees_private).filter(attribute=attribute)
+        traits, available = census.largest(choices=choices)
         found, histogram = _commonest(census, traits, available), histograms.of(attribute)
         bars = [bar for bar in histogram.bars if bar.users] if histogram else []
         ranges: dict[str, Query] = {_label(bar): parse(bar.query) for bar in bars}

@@ -7,6 +7,7 @@ from django.db.models import Case, OuterRef, QuerySet, Subquery, Sum, When
 from django.db.models.functions import Coalesce
 
 from tags.models import Choice, Chunk, Installation, Target
+from tags.models.catalogue import private
 from tags.query import tree
 from tags.query.names import name_key
 from tags.segments import audiences
@@ -26,11 +27,13 @@ def matching(things: QuerySet[Any], term: str, *order: str) -> QuerySet[Any]:
     return things.order_by(closeness, *order, "key")
 
 
-def choices() -> QuerySet[Any]:
-    """The values of every attribute, each with its `size`."""
+def choices(sees_private: bool = False) -> QuerySet[Any]:
+    """The values of every attribute that may be shown, each with its `size`."""
     rows = Chunk.objects.filter(target=OuterRef("attribute_id"), part=OuterRef("pk"))
     size = Subquery(rows.values("part").annotate(total=Sum("size")).values("total"))
     living = Choice.objects.filter(attribute__key__isnull=False).select_related("attribute")
+    if not sees_private:
+        living = living.exclude(private("attribute__"))
     return living.exclude(growth.FORMER_CHOICES).annotate(size=Coalesce(size, 0))
 
 

@@ -48,6 +48,8 @@ class History(StoredData):
         "renamed": _("Renamed “%(name)s” to “%(to)s”"),
         "converted": _("Converted “%(name)s” to a %(to)s"),
         "described": _("Described “%(name)s”"),
+        "made_public": _("Made the attribute “%(name)s” public"),
+        "made_private": _("Made the attribute “%(name)s” private"),
         "segment_saved": _("Saved the segment “%(name)s”"),
         "segment_deleted": _("Deleted the segment “%(name)s”"),
     }

@@ -16,7 +16,7 @@ from core.errors import Conflict, NotFound, quoted
 from jobs.running import Attempt
 from tags import changes
 from tags.attribute_types import TEXT
-from tags.catalogue import conversions, targets, totals
+from tags.catalogue import conversions, privacy, targets, totals
 from tags.history.earlier_values import Reversal
 from tags.models import (
     Change,
@@ -59,6 +59,11 @@ def _describe_back(actor: Actor, change: Change) -> None:
     targets.describe(actor, target, target.name, **change.details["was"])
 
 
+def _mark_back(actor: Actor, change: Change) -> None:
+    opened = change.action == "made_public"
+    privacy.mark(actor, _unchanged(Target, change, change.details["target"], public=opened), opened)
+
+
 def _save_back(actor: Actor, change: Change) -> None:
     details = change.details
     segment = _unchanged(Segment, change, details["segment"], query=_query(change, details))
@@ -95,7 +100,7 @@ def _taken(name: str) -> Conflict:
     return Conflict(_("The name %s has been taken since. Rename that one.") % quoted(name))
 
 
-def _unchanged(model: type[Target | Segment], change: Change, pk: int, **fields: str) -> Any:
+def _unchanged(model: type[Target | Segment], change: Change, pk: int, **fields: Any) -> Any:
     if found := model.objects.filter(pk=pk, key__isnull=False, **fields).first():
         return found
     raise _changed_since(change)
@@ -116,6 +121,8 @@ _REVERT: dict[str, Callable[[Actor, Change], None]] = {
     "snapshot_taken": _unused,
     "renamed": _rename_back,
     "described": _describe_back,
+    "made_public": _mark_back,
+    "made_private": _mark_back,
     "converted": conversions.revert,
     "segment_saved": _save_back,
     "segment_deleted": _save_again,

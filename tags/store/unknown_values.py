@@ -22,7 +22,7 @@ from tags.query.printer import to_text
 from tags.query.program import TextSource, TextTest
 from tags.query.tree import Query, signed
 from tags.store import names
-from tags.store.catalogue import BadQuery, parse
+from tags.store.catalogue import BadQuery, parse, private_keys
 
 _NEAREST = 3
 
@@ -163,14 +163,19 @@ def _inside(condition: tree.Condition, segments: dict[str, _Mentions]) -> _Menti
 
 
 def _refusal(value: Value, mention: _Mention) -> str:
+    """It names no private value from inside a segment, since anyone may use one."""
+    hidden = bool(mention.segment) and value.attribute in private_keys()
     words = (
         _("%(name)s has never had the value %(value)s, so excluding it would exclude nobody.")
         if value.test is TextTest.IS
         else _("No value of %(name)s matches %(value)s, so excluding it would exclude nobody.")
     )
-    said = [words % {"name": quoted(mention.attribute), "value": quoted(mention.value)}]
+    shown = "…" if hidden else mention.value
+    said = [words % {"name": quoted(mention.attribute), "value": quoted(shown)}]
     if mention.segment:
         said.append(_("It is in the segment %s.") % quoted(mention.segment))
+    if hidden:
+        return " ".join(said)
     known = dict(Choice.objects.filter(attribute__key=value.attribute).values_list("key", "name"))
     if nearest := process.extract(value.key, sorted(known), scorer=fuzz.ratio, limit=_NEAREST):
         spellings = listing(quoted(known[key]) for key, _score, _index in nearest)

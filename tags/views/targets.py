@@ -15,7 +15,7 @@ from core.database import reading
 from core.errors import Refusal, quoted
 from core.web import Form, SearchForm, Text, form_page, page, paged, search_term
 from tags.attribute_types import TYPES
-from tags.catalogue import conversions, histograms, recoding, search, targets
+from tags.catalogue import conversions, histograms, privacy, recoding, search, targets
 from tags.models import Attribute, Tag, Target
 from tags.query import tree
 from tags.query.printer import to_text
@@ -25,6 +25,7 @@ from tags.store.lock import writing
 from tags.store.names import clean_name
 from tags.views.audience import audience_panel
 from tags.views.links import builder_url
+from tags.views.privacy import sees_private
 
 _DESCRIBED = ("name", "group", "description")
 _ORDERS = {"name": "key", "size": "size", "group": "group", "created": "created_at"}
@@ -84,9 +85,9 @@ def attribute_list(request: HttpRequest) -> HttpResponse:
     with reading():
         shown = paged(request, search.matching(Attribute.objects.all(), term))
         search.recounted(shown)
-        rows = []
+        rows, choices = [], search.choices(sees_private(request))
         for attribute in shown:
-            values = search.choices().filter(attribute=attribute, size__gt=0).order_by("-size")
+            values = choices.filter(attribute=attribute, size__gt=0).order_by("-size")
             rows.append((attribute, list(values[:4]), max(values.count() - 4, 0)))
         context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}
     return render(request, "catalogue/attributes.html", context)
@@ -100,10 +101,12 @@ def attribute_page(request: HttpRequest, pk: int) -> HttpResponse:
         query = tree.IsSet(attribute.name)
         context = {"target": attribute, "query": to_text(query), "search": term}
         context |= {"count": audiences.count(query), "total": chunks.total()}
+        if attribute.is_private and not sees_private(request):
+            return page(request, "catalogue/attribute.html", context | {"search": ""}, "list")
         if attribute.type.scale:
             context["histogram"] = histograms.of(attribute)
             return render(request, "catalogue/measure.html", context)
-        values = search.choices().filter(attribute=attribute, size__gt=0)
+        values = search.choices(sees_private(request)).filter(attribute=attribute, size__gt=0)
         shown = paged(request, search.matching(values, term, "-size"))
         search.recounted(shown)
         rows = [(c, builder_url(to_text(tree.HasValue(attribute.name, (c.name,))))) for c in shown]
@@ -117,6 +120,7 @@ def histogram(request: HttpRequest, pk: int) -> HttpResponse:
     ordered = [name for name, each in TYPES.items() if each.scale]
     with reading():
         attribute = get_object_or_404(Attribute, pk=pk, holds__in=ordered)
+        privacy.require_readable(attribute, sees_private(request))
         context = {"histogram": histograms.of(attribute), **HistogramForm.read(request.GET)}
     return render(request, "catalogue/histogram.html", context)
 
