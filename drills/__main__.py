@@ -12,11 +12,12 @@ from itertools import cycle, islice
 from drills import faults
 from drills.caller import Caller
 from drills.stage import Stage, staged
-from drills.traffic import Checkins, Edits, Gifts, Imports, Members, Stream
+from drills.traffic import Checkins, Contacts, Edits, Gifts, Imports, Members, Stream
 from tests.programs import wait_for
 
 Fault = Callable[[Stage], None]
-LANES: dict[Callable[[int], Stream], int] = {Checkins: 8, Edits: 2, Members: 2, Gifts: 2}
+Kind = Callable[[int], Stream]
+LANES: dict[Kind, int] = {Checkins: 8, Edits: 2, Members: 2, Gifts: 2, Contacts: 1}
 READERS = 4
 
 

@@ -62,6 +62,34 @@ class Edits(Stream):
         return [4 * (writes // 2), 4 * writes, 4 * (writes - writes // 2)]
 
 
+class Contacts(Stream):
+    """Moves a few users to a new address in turn. Imports write others in the same blocks."""
+
+    USERS = [3 * CHUNK + 1000, 3 * CHUNK + 1001, 9 * CHUNK + 5000, scattered(5000), "contact"]
+
+    def send(self, call: Caller, number: int) -> None:
+        given = {"email": f"moved{number}@example.org"}
+        call("POST", "/users", {"users": [{"id": self._user(number), "attributes": given}]})
+
+    def read(self, call: Caller) -> object:
+        asked = {"query": 'starts(email, "moved")', "columns": ["email"]}
+        return {user["id"]: user["email"] for user in call("POST", "/members", asked)["users"]}
+
+    def after(self, writes: int) -> object:
+        latest = range(writes)[-len(self.USERS) :]
+        return {self._user(number): f"moved{number}@example.org" for number in latest}
+
+    def conclude(self, call: Caller) -> None:
+        super().conclude(call)
+        values = [f"moved{number}@example.org" for number in range(self.acknowledged)][-100:]
+        found = call("POST", "/lookup", {"attribute": "email", "values": values})["ids"]
+        holders = {id: value for value, ids in zip(values, found, strict=True) for id in ids}
+        assert holders == self.after(self.acknowledged), "The index is not that of the texts."
+
+    def _user(self, number: int) -> str:
+        return str(self.USERS[number % len(self.USERS)])
+
+
 class Members(Stream):
     """Beside each write goes one that is refused, and must take no other with it."""
 
@@ -111,7 +139,7 @@ class Gifts(Stream):
 
 
 class Imports:
-    """Each gives the same users its own tag, and flips two others. It is large enough to stage."""
+    """Each gives the same users its own tag and addresses, and flips two tags. It is staged."""
 
     USERS = [number * CHUNK + offset for number in range(3, 63) for offset in range(300)]
     USERS += map(scattered, range(1000))
@@ -120,11 +148,13 @@ class Imports:
         self.jobs: list[dict[str, Any]] = []
 
     def write(self, call: Caller) -> None:
-        flags = "yes,no" if len(self.jobs) % 2 else "no,yes"
+        number = len(self.jobs)
+        flags, domain = ("yes,no", "heads") if number % 2 else ("no,yes", "tails")
         rows = "".join(
-            f"{user},{flags},import {len(self.jobs)},{user % 7}\n" for user in self.USERS
+            f"{user},{flags},import {number},{user % 7},{user}.{number}@{domain}.example.com\n"
+            for user in self.USERS
         )
-        self.jobs.append(call.upload(f"id,heads,tails,tags,score\n{rows}"))
+        self.jobs.append(call.upload(f"id,heads,tails,tags,score,email\n{rows}"))
         # One whose worker was killed is taken up again much later, so the next does not wait.
         for _try in range(30):
             time.sleep(0.1)
@@ -153,8 +183,9 @@ class Imports:
     def _check_one(self, call: Caller, number: int) -> None:
         state, everyone, seen = self.jobs[number]["state"], len(self.USERS), None
         with suppress(Refused):  # Its tag does not exist until it has taken effect.
-            seen = _counts(call, f'"import {number}" AND (heads OR tails)')
-        whole = [[everyone, everyone, heads, everyone - heads] for heads in (0, everyone)]
+            addressed = 'ends(email, "@heads.example.com")'
+            seen = _counts(call, f'"import {number}" AND (heads OR tails OR {addressed})')
+        whole = [[everyone, everyone, heads, everyone - heads, heads] for heads in (0, everyone)]
         possible = {"done": whole, "failed": [None]}.get(state, [None, *whole])
         assert seen in possible, f"Import {number} is {state}, and a reader saw {seen}"
 
