@@ -17,8 +17,8 @@ from accounts.roles import Right
 from core.errors import Refusal
 from core.web import Form, Text, is_htmx, page
 from tags.campaigns.why import explain
-from tags.catalogue import search, targets
-from tags.models import Attribute, Event, Kind, Segment, Snapshot, Tag, Target
+from tags.catalogue import privacy, search, targets
+from tags.models import Event, Kind, Segment, Snapshot, Tag, Target
 from tags.query import outline, spec, tree
 from tags.query.functions import FUNCTIONS
 from tags.query.functions.texts import TEXT_FUNCTIONS
@@ -33,6 +33,7 @@ from tags.store.ids import stored_id
 from tags.views.audience import audience_panel, check_values, segment_being_edited, subject_of
 from tags.views.columns import TableColumns
 from tags.views.links import builder_url
+from tags.views.privacy import sees_private
 
 SHOWN = 30  # A picker's lists are short, however many names there are.
 SHOWN_AT_FIRST = 6
@@ -105,11 +106,13 @@ def pick(request: HttpRequest) -> HttpResponse:
     """Conditions to add to the group at `path` or, with `extend`, values for the row there."""
     asked, extend = SearchFields.read(request.GET), "extend" in request.GET
     term, name, group = asked["search"], asked["attribute"], asked["group"]
+    trusted = sees_private(request)
     if group:
         sections = {group: list(map(_tag, _first(Tag.objects.filter(group=group), term, "-size")))}
     elif name:
         attribute = targets.named(Kind.ATTRIBUTE, name)
-        values = _first(search.choices().filter(attribute=attribute), term, "-size")
+        privacy.require_readable(attribute, trusted)
+        values = _first(search.choices(trusted).filter(attribute=attribute), term, "-size")
         sections = {attribute.name: list(map(_value, values))}
         if not term and not extend:
             size = search.recounted([attribute])[0].size
@@ -122,7 +125,7 @@ def pick(request: HttpRequest) -> HttpResponse:
                 for function in TEXT_FUNCTIONS.values()
             ]
     else:
-        sections = _everything(term)
+        sections = _everything(term, trusted)
     # Before anything is typed, a long first section must not hide that there are others.
     most = SHOWN if term or name or group or "more" in request.GET else SHOWN_AT_FIRST
     shown = [(title, found[:most], found[most:]) for title, found in sections.items() if found]
@@ -154,14 +157,14 @@ _MENUS = (
 )
 
 
-def _everything(term: str) -> dict[str, list[Offer]]:
+def _everything(term: str, trusted: bool) -> dict[str, list[Offer]]:
     groups = [name for name in targets.groups() if name_key(term) in name_key(name)][: SHOWN + 1]
     firsts = Tag.objects.filter(group__in=groups).values("group").annotate(first=Min("pk"))
     found: dict[str, Any] = {
         "tag": _first(Tag.objects.all(), term, "-size"),
-        "attribute": _first(Attribute.objects.all(), term),
+        "attribute": _first(privacy.readable(trusted), term),
         "event": _first(Event.objects.all(), term),
-        "value": _first(search.choices(), term) if term else [],
+        "value": _first(search.choices(trusted), term) if term else [],
         "segment": _first(Segment.objects.all(), term),
         "snapshot": _first(Snapshot.objects.select_related("draw"), term, "-pk"),
         "group": Tag.objects.filter(pk__in=firsts.values("first")).order_by("group"),
@@ -184,12 +187,12 @@ def _first(things: QuerySet[Any], term: str, *order: str) -> list[Any]:
 @requires(Right.COUNT)
 def suggest(request: HttpRequest) -> HttpResponse:
     """A <datalist>'s options for the field that asks: `tag`, `attribute` or its `value`."""
-    asked = SearchFields.read(request.GET)
+    asked, trusted = SearchFields.read(request.GET), sees_private(request)
     if "value" in request.GET:
         attribute = name_key(asked["attribute"])
-        found = _first(search.choices().filter(attribute__key=attribute), asked["value"])
+        found = _first(search.choices(trusted).filter(attribute__key=attribute), asked["value"])
     elif "attribute" in request.GET:
-        found = _first(Attribute.objects.all(), asked["attribute"])
+        found = _first(privacy.readable(trusted), asked["attribute"])
     else:
         found = _first(Tag.objects.all(), asked["tag"], "-size")
     return render(request, "builder/picker.html#suggestions", {"found": found})

@@ -19,8 +19,8 @@ from core.web import Form, SearchForm, Text, form_page, page, paged, search_term
 from tags.campaigns import budgets, overlaps, profiles, snapshots
 from tags.campaigns.overlaps import Overlap, Region, all_of
 from tags.campaigns.profiles import Slice
-from tags.catalogue import search, targets
-from tags.models import Attribute, Segment, Snapshot, Tag
+from tags.catalogue import privacy, search, targets
+from tags.models import Segment, Snapshot, Tag
 from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
@@ -31,6 +31,7 @@ from tags.store.names import clean_name
 from tags.views.audience import Subject, asked_query, audience_panel, subject_of
 from tags.views.columns import TableColumns
 from tags.views.links import builder_url
+from tags.views.privacy import sees_private
 
 
 class ProfileForm(SearchForm):
@@ -47,8 +48,9 @@ class Bar(NamedTuple):
 @requires(Right.COUNT)
 def profile(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     subject, asked = subject_of(request, pk), ProfileForm.read(request.GET)
+    trusted = sees_private(request)
     # Text comes last, since a split by who has any is seldom the one to open with.
-    every = sorted(Attribute.objects.order_by("pk"), key=lambda each: each.type.keeps_text)
+    every = sorted(privacy.readable(trusted).order_by("pk"), key=lambda each: each.type.keeps_text)
     attributes = [attribute.name for attribute in every]
     groups = targets.groups()
     ways = [f"attribute:{name}" for name in attributes] + [f"group:{name}" for name in groups]
@@ -59,21 +61,23 @@ def profile(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     half = request.headers.get("HX-Target", "")
     with reading():
         if half != "breakdown":
-            found = profiles.of(subject.query, term=term)
+            found = profiles.of(subject.query, term=term, sees_private=trusted)
             context |= {"profile": found, "count": found.count, "total": found.total}
             context["over"] = _bars(subject, found.over, by)
             context["under"] = _bars(subject, found.under, by)
         if by and half != "traits":
-            context |= _breakdown(subject, by)
+            context |= _breakdown(subject, by, trusted)
     partial = half if half in ("traits", "breakdown") else ""
     return page(request, "campaigns/profile.html", context, partial)
 
 
-def _breakdown(subject: Subject, by: str) -> dict[str, Any]:
+def _breakdown(subject: Subject, by: str, trusted: bool) -> dict[str, Any]:
     kind, _, name = by.partition(":")
-    split = profiles.by_group if kind == "group" else profiles.by_attribute
     try:
-        found = split(subject.query, name)
+        if kind == "group":
+            found = profiles.by_group(subject.query, name)
+        else:
+            found = profiles.by_attribute(subject.query, name, sees_private=trusted)
     except Refusal as refusal:
         return {"error": refusal}
     rows = _bars(subject, found.rows, by)

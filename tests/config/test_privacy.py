@@ -16,6 +16,8 @@ from tags.catalogue import conversions, privacy, targets
 from tags.models import Attribute, Event, Segment, Snapshot, Tag
 from tags.segments import saved
 from tags.store.catalogue import parse
+from tags.store.lock import writing
+from tags.views.columns import TableColumns
 from tests.config.test_rules import PAGES, ROUTES, let_in, path_of
 from tests.helpers import ADMIN, bitsift, give, run_jobs
 from tests.leaderboard.helpers import enter, send
@@ -59,6 +61,7 @@ PAGE_WALKS = {
     "suggest/": ["attribute={name}&value=", "attribute=", "tag="],
     "builder/": [
         *("q={q}", "segment={segment}", "q={q}&segment={segment}", "POST q={q}"),
+        "q=vip&column={columns}",
         f"POST outline={OUTLINE}&edit=add::{{q}}",
         f"POST outline={OUTLINE}&edit=typed::&retyped=1&q={{q}}",
     ],
@@ -67,7 +70,7 @@ PAGE_WALKS = {
     "builder/overlap/": ["q={q}", "with={q}", "add={q}"],
     "segments/<int:pk>/profile/": ["", "search=secret"],
     "segments/<int:pk>/overlap/": ["", "with=segment(text)"],
-    "segments/snapshots/<int:pk>/": ["", "outcome={q}"],
+    "segments/snapshots/<int:pk>/": ["", "outcome={q}", "column={columns}"],
     "activity/<int:pk>/": ["", "q={q}", "segment=text&view=retention"],
     "rooms/<int:pk>/": ["", "q={q}"],
     "rooms/<int:pk>/news/": ["", "q={q}"],
@@ -139,6 +142,8 @@ def secrets(api, tmp_path):
     queries = {name: text.replace("§", WORD) for name, text in queries.items()}
     for name, text in queries.items():
         saved.pin(saved.put(ADMIN, name, text), True)
+    with writing():
+        saved.choose_columns(saved.named("typo"), [attribute("email")])
     for name in ("text", "converted", "renamed", "deleted"):
         snapshots.take(ADMIN, name, parse(f"vip OR {queries[name]}"), 5, 5, 1)
         bitsift("export", queries[name], "--column=email", "--output", tmp_path / f"{name}.csv")
@@ -159,6 +164,8 @@ def fillings(template, queries):
     """A value for each of its blanks, in as many ways as there are."""
     if "{q}" in template:
         return [{"{q}": q, "{segment}": str(saved.named("text").pk)} for q in queries]
+    if "{columns}" in template:
+        return [{"{columns}": TableColumns(list(Attribute.objects.all())).keys}]
     if "{name}" in template:
         return [{"{name}": each.name} for each in Attribute.objects.all()]
     if "{segment" in template:
@@ -247,6 +254,7 @@ def test_the_same_walk_shows_an_operator_the_markers(secrets, signed_in, api_as)
     assert found.keys() >= {
         *("segments/", "segments/<int:pk>/", "segments/snapshots/"),
         *("segments/snapshots/<int:pk>/", "attributes/", "attributes/<int:pk>/"),
-        "attributes/<int:pk>/histogram/",
+        *("attributes/<int:pk>/histogram/", "suggest/", "builder/pick/", "builder/profile/"),
+        "builder/",
         *("POST /profile", "GET /segments/{name}"),
     }
