@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypeVar
@@ -113,6 +113,20 @@ def damaged_pages() -> list[str]:
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
+        yield batch
+
+
+def batches_by_size(
+    items: Iterable[T], size_of: Callable[[T], int], size: int
+) -> Iterator[list[T]]:
+    """Each ends with the item that brings it to `size`."""
+    batch, total = list[T](), 0
+    for item in items:
+        batch.append(item)
+        if (total := total + size_of(item)) >= size:
+            yield batch
+            batch, total = [], 0
+    if batch:
         yield batch
 
 

@@ -30,6 +30,7 @@ from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.segments import audiences, trends
 from tags.store import chunks, days, ids, upkeep
+from tags.users.search import people
 from tags.views.charts import SPARKLINE_DAYS, sparkline
 from tags.views.links import builder_url
 
@@ -148,7 +149,7 @@ class Found(NamedTuple):
 
 
 def find(actor: Actor, term: str) -> list[Found]:
-    """A user by their exact ID, and anything else by part of its name. Exact names lead."""
+    """A user by their exact ID or text, and anything else by part of its name. Exact names lead."""
     if not term or len(term) > ids.MAX_LENGTH or ids.NOT_TEXT.search(term):
         return []
     found = []
@@ -164,7 +165,18 @@ def find(actor: Actor, term: str) -> list[Found]:
         found += [Found(t.name, str(kind.label), t.get_absolute_url()) for t in targets[:_OF_EACH]]
     named = rooms.listed(term)[:_OF_EACH]
     found += [Found(room.key, _("room"), room.get_absolute_url()) for room in named]
+    if actor.can(Right.USERS):
+        found += [user for user in _having(term) if user.url not in {each.url for each in found}]
     return sorted(found, key=lambda each: each.name.casefold() != term.casefold())
+
+
+def _having(text: str) -> Iterator[Found]:
+    listed, more = people(text, _OF_EACH)
+    for person in listed:
+        kind = _("retired user, by %s") if person.retired else _("user, by %s")
+        yield Found(person.id, kind % person.attribute, reverse("user", query={"id": person.id}))
+    if more:
+        yield Found(_("and %s more") % f"{more:,}", _("user"), reverse("user", query={"id": text}))
 
 
 @requires(Right.COUNT)

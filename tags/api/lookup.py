@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, PlainValidator
 from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
 from tags.api.shapes import Batch, Body, Name, answer
+from tags.users import lookup
 
 router = Router(tags=["Users"])
 
@@ -34,7 +35,5 @@ class Lookup(BaseModel):
 @router.post("/lookup", auth=Bearer(Right.USERS), response=Lookup)
 def look_up(request: ApiRequest, body: LookupRequest) -> HttpResponse:
     """Find users by a text attribute, such as their address or phone number."""
-    from tags.users import lookup  # Late, since every command's start would pay for it.
-
     ids = lookup.ids_having(lookup.attribute_named(body.attribute), body.values)
     return answer(Lookup.model_construct(ids=ids))

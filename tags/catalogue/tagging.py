@@ -46,12 +46,24 @@ def edit_members(
 
 
 def tag_audience(actor: Actor, tag: str, query: Query, *, remove: bool = False) -> Outcome:
-    tag, users = clean_name(tag), audiences.members(query)
+    tag = clean_name(tag)
+    draft = _tagging(tag, audiences.members(query), remove=remove)
+    action = "audience_untagged" if remove else "audience_tagged"
+    return changes.apply(draft, actor, action, name=tag, query=to_text(query))
+
+
+def tag_users(actor: Actor, tag: str, users: Bitmap, *, remove: bool) -> Outcome:
+    """Any of them who has retired stays so, and any who has just been erased is left out."""
+    draft = _tagging(tag := clean_name(tag), users, remove=remove)
+    draft.keeps_erased = True
+    return changes.apply(draft, actor, "tag_edited", name=tag)
+
+
+def _tagging(tag: str, users: Bitmap, *, remove: bool) -> Draft:
     draft = Draft()
     # No `name_users`: tagging must not bring back the retired, or keep an undone import's users.
     draft.tag(tag, add=NOBODY if remove else users, remove=users if remove else NOBODY)
-    action = "audience_untagged" if remove else "audience_tagged"
-    return changes.apply(draft, actor, action, name=tag, query=to_text(query))
+    return draft
 
 
 class Impact(NamedTuple):

@@ -71,6 +71,8 @@ def rank(cell: str, options: ReadOptions) -> Rank:
     if options.id_column and options.header != Header.NO:
         named = name_key(column_name(cell, guarded=True)) == name_key(options.id_column)
         return Rank.ID if named else Rank.NONE
+    if options.match_attribute and name_key(cell) == name_key(options.match_attribute):
+        return Rank.ID
     return name_rank(cell)
 
 

@@ -41,6 +41,7 @@ class ReadOptions:
     header: str = ""
     hidden_rows: str = ""
     id_column: str = ""
+    match_attribute: str = ""  # A column of this name says whose each row is.
     tag: str | None = None  # With one, the file is a list of users for that tag.
     is_log: bool = False
     # A line that is a known user's ID is data, however much it looks like something else.

@@ -21,6 +21,7 @@ from tags.imports.columns.base import Column
 from tags.imports.columns.tags import TagsColumn
 from tags.imports.id_resolver import FIRST_PROVISIONAL
 from tags.imports.integer_ids import IntegerIds, fewest_new_rows, without_made_up
+from tags.imports.matching import MatchScan, name_no_newcomers
 from tags.imports.options import Mode, Options, TagLists, check_tag, day_of
 from tags.imports.planning import Plan
 from tags.imports.rejects import Rejects
@@ -52,6 +53,8 @@ class UserSets(NamedTuple):
         """The users under each name: by ID below 2^32, and the others by position."""
         if options.columns or options.into or options.id_column or options.event_column:
             raise Refusal(_("A file in the %s format has no columns to choose.") % self.format.name)
+        if options.match_attribute:
+            raise Problem(_("The file holds only IDs, with nothing to match."), remedies.MATCH)
         if options.is_log and not options.day:
             raise Problem(_("The file holds users, without their dates."), remedies.DAY)
         name = options.event if options.is_log else options.tag
@@ -68,7 +71,8 @@ def from_plan(
     if rejects:
         rejects.begin_table(plan.rows.table, plan.layout, plan.columns)
     columns, incomplete = [*aside.conflicts, *plan.columns], aside.incomplete if together else None
-    scan = Scan(plan.rows, plan.layout, columns, newcomers, rejects, incomplete)
+    scanner = MatchScan if options.match_attribute else Scan
+    scan = scanner(plan.rows, plan.layout, columns, newcomers, rejects, incomplete)
     users = scan.run(locate, integers, plan.spill)
     counts, conflicts = replace(scan.counts, users=len(users)), list[Column]()
     if options.is_list:
@@ -89,9 +93,13 @@ def from_plan(
     counts = newcomers.settle(draft, users, counts)
     if options.mode == Mode.REPLACE and counts.rejected and not users:
         raise Refusal(_("Every row is rejected, so the tag would be emptied. Check the file."))
+    if options.mode == Mode.REPLACE and counts.unmatched and not users:
+        raise Problem(_("No row matches a user, so the tag would be emptied."), remedies.MATCH)
     if conflicts or scan.incomplete != aside.incomplete:
         return SetAside((*aside.conflicts, *conflicts), frozenset(scan.incomplete))
     draft.name_users(scan.spared)
+    if options.match_attribute:
+        name_no_newcomers(draft, options)
     return _finished(draft, counts, options)
 
 
@@ -154,7 +162,7 @@ def _finished(draft: Draft, counts: Counts, options: Options) -> tuple[Draft, Co
         raise Refusal(_("The file has no users, so everyone would retire. Check the file."))
     draft.retires_others = options.retire_absent
     draft.keeps_suppression = not (options.lift_suppression or options.mode == Mode.REMOVE)
-    draft.keeps_erased = not options.allow_erased
+    draft.keeps_erased = bool(options.match_attribute) or not options.allow_erased
     return draft, counts
 
 

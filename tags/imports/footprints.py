@@ -14,6 +14,7 @@ from core import scratch
 from core.database import reading
 from core.errors import Refusal
 from jobs.models import ANYTHING, Footprint, Job
+from tags.attribute_types import contacts
 from tags.formats import detection, json_shapes
 from tags.formats.source import GZIP, OLE, ZIP, Source
 from tags.formats.table import Table
@@ -29,11 +30,13 @@ from tags.query.names import name_key
 from tags.query.program import ALL_USERS
 from tags.store import chunks
 from tags.store.drafts import NOBODY, Draft
+from tags.users.contact_signs import HANDLES
 
 SMALL_BYTES = 256 << 10
 _HEAD_BYTES = 4 << 20
 # For what a file names in its cells, where no header shows it.
 _ANY_EVENT, _ANY_TAG, _ADDS_TO_ANY_TAG = "any event", "any tag", "adds to any tag"
+_CONTACTS = "addresses or phone numbers"
 
 
 def is_small(file: File) -> bool:
@@ -54,16 +57,18 @@ def of(file: File, options: Options) -> Footprint:
         if options.as_before and any(claims is None or choices in claims for claims in ahead):
             return ANYTHING
         claims = _claims(layout) | ({choices} if saved_options.are_replaced(layout) else set())
+        shared = _shared_claims(layout)
         if not small or layout.options.tags == TagLists.REPLACE:
-            return Footprint(sorted(claims))
+            return Footprint(sorted(claims | shared))
         draft, _report = importing.prepare(
             file, options, Provisional(), IntegerIds(), lambda share: None, None
         )
         if (opt_outs := _opt_outs(draft)) is None:
-            return Footprint(sorted(claims))
+            return Footprint(sorted(claims | shared))
         # Its draft alone would leave out a column that is skipped until its attribute exists.
         avoids = (claims - {_ADDS_TO_ANY_TAG}) | _avoids(draft, options) | opt_outs
-        return Footprint(sorted(claims), sorted(avoids))
+        avoids |= set(map(_matching, claims)) | _finds_users_in(draft, layout.options)
+        return Footprint(sorted(claims | shared), sorted(avoids))
     return ANYTHING
 
 
@@ -131,6 +136,27 @@ def _claims(layout: Layout) -> set[str]:
     return claims
 
 
+def _shared_claims(layout: Layout) -> set[str]:
+    """Those that two imports may both have without getting in each other's way."""
+    options = layout.options
+    claims = {_matching(_named(options.match_attribute))} if options.match_attribute else set()
+    kinds = {contacts.kind_of(column.name, column.sample) for column in layout.columns}
+    kinds |= set(map(contacts.kind_of, options.into.values()))
+    return claims if options.is_list or kinds.isdisjoint(HANDLES) else claims | {_CONTACTS}
+
+
+def _finds_users_in(draft: Draft, options: Options) -> set[str]:
+    """What decides whose its rows are. New "IDs" may prove to be addresses that are on the way."""
+    if options.match_attribute:
+        return {_named(options.match_attribute)}
+    return {_CONTACTS} if not options.match and _has_newcomers(draft) else set()
+
+
+def _has_newcomers(draft: Draft) -> bool:
+    with reading():
+        return bool(draft.named - chunks.bitmap(ALL_USERS, draft.named.chunks))
+
+
 def _avoids(draft: Draft, options: Options) -> set[str]:
     # The draft has no user or tag to take away that an earlier import has yet to bring.
     removes = options.mode == Mode.REMOVE or options.blank == Blank.CLEAR
@@ -154,12 +180,16 @@ def _opt_outs(draft: Draft) -> set[str] | None:
     """
     keys = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
     lists = {_named(key) for key in keys if key}
-    with reading():
-        if not (keys and draft.named - chunks.bitmap(ALL_USERS, draft.named.chunks)):
-            return lists
+    if not (keys and _has_newcomers(draft)):
+        return lists
     if any((Kind.TAG, key) in draft.assignments for key in keys):
         return None
     return lists | {_ANY_TAG, _ADDS_TO_ANY_TAG}
+
+
+def _matching(claim: str) -> str:
+    """Of an import that finds its users by the attribute that another would claim so."""
+    return f"matches {claim}"
 
 
 def _named(name: str) -> str:

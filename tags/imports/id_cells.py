@@ -53,8 +53,8 @@ _LABEL = re.compile(_TOTAL)
 _REMARK = re.compile(r"[^\W\d].*(?: |[:：])")  # Such as "Generated on 1 March".
 _MOST_CLOSING = 20  # Rows.
 # The second is a float with more digits than one can hold.
-_ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^(9\d{15}|[1-9]\d{16,})\.0$"
-_NUMERIC = f"{WHOLE}|{_ROUNDED}"
+ROUNDED = r"^\d([.,]\d+)?[Ee]\+\d+$|^(9\d{15}|[1-9]\d{16,})\.0$"
+_NUMERIC = f"{WHOLE}|{ROUNDED}"
 # Any of these may be an ID, but not among whole numbers.
 _STRAY = rf"{_TOTAL}|^NA$|^\d{{1,3}}(,\d{{3}})+$|[,;]$|^\d+[,; ]+\pL|^[-=+]{{3}}|^#\s|^```"
 _SENTENCE = r"\pL\S* +\S+ +\S|\pL(: |：)"
@@ -62,7 +62,7 @@ _CONTROL_SPACES = "\x1c\x1d\x1e\x1f"  # Arrow trims these, which are not among t
 _CODED = "[0-9@]"
 _NAME_LIKE = re.compile("(?!sub|grand)[a-z]+", re.IGNORECASE)
 _DOUBTFUL = rf"{_STRAY}|^\d+\.0+$|^['`]\d+$"
-_SUSPECT = f"{NO_ID}|{_ROUNDED}|{_STRAY}"
+_SUSPECT = f"{NO_ID}|{ROUNDED}|{_STRAY}"
 _UNUSUAL = (_UNFIT, _SUSPECT, _DOUBTFUL)
 _MAYBE_WRAPPED = f'^="|{QUOTED}|{DECIMAL}'
 
@@ -204,7 +204,7 @@ class IdCells:
         suspect |= mask(pc.equal(ids.texts, self._header)) & bool(self._header)
         texts = self._strangers(ids, suspect)
         cells = pa.array(texts.values(), pa.string())
-        kinds = zip(matching(cells, NO_ID), matching(cells, _ROUNDED), strict=True)
+        kinds = zip(matching(cells, NO_ID), matching(cells, ROUNDED), strict=True)
         for (code, text), (nobody, rounded) in zip(texts.items(), kinds, strict=True):
             if text == self._header:
                 reasons[code] = _("The header %s comes again. Remove this row.")
@@ -261,7 +261,7 @@ class IdCells:
             return pc.if_else(matching(cells, GUARD) & guarded, cells, bare)
         if matching(cells, DECIMAL).any() and self._all_are(_NUMERIC):
             bare = pc.replace_substring_regex(cells, DECIMAL, r"\1")
-            return pc.if_else(matching(cells, _ROUNDED), cells, bare)
+            return pc.if_else(matching(cells, ROUNDED), cells, bare)
         return cells
 
     def _all_are(self, pattern: str) -> bool:

@@ -3,6 +3,7 @@
 Pages, routes and commands all come here. A preview takes the same steps but for the last.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -41,6 +42,7 @@ from tags.store.drafts import Draft
 from tags.store.effects import Outcome
 
 LANE = "imports"  # Imports that may meet take effect in the order they were asked for.
+_CONTACT = re.compile(r"[^@]*<[^@\s]+@[^@\s]+>|[^@\s]+@[^@\s]+|[+(]*\d[\d ().-]{6,}")
 
 
 class File(NamedTuple):
@@ -124,10 +126,20 @@ def opened(file: File, options: Options) -> AbstractContextManager[Source]:
     """The file as a stream, unpacked, with what its reader must know about this installation."""
     reading = ReadOptions(
         **{name: getattr(options, name) for name in (*LAYOUT, "id_column", "tag", "is_log")},
-        is_user=lambda text: not ids.NOT_TEXT.search(text) and audiences.exists(text),
+        match_attribute=options.match_attribute,
+        is_user=_is_contact if options.match_attribute else _is_user,
         time_zone=Installation.get().zone.key,
     )
     return detection.opened(file.path, file.name, reading)
+
+
+def _is_user(line: str) -> bool:
+    return not ids.NOT_TEXT.search(line) and audiences.exists(line)
+
+
+def _is_contact(line: str) -> bool:
+    """Then it is one value, and neither a header nor columns set apart by spaces."""
+    return bool(_CONTACT.fullmatch(line))
 
 
 def read(source: Source) -> Table | UserSets:

@@ -70,6 +70,7 @@ class TagLists(TextChoices):
 
 
 ASK = "ask"  # As `Options.tags`: stop if adding and replacing would differ. The page begins so.
+BY_ID = "id"  # As `Options.match`.
 
 
 def _formats() -> Any:
@@ -112,6 +113,12 @@ class Options:
     date_column: str = _option("", "a log's column of dates or times", _("Date column"), "NAME")
     day: str = _option("", "everyone listed did --event on this day", _("One day for all"), "DATE")
     id_column: str = _option("", "the column of user IDs", _("ID column"), "NAME")
+    match: str = _option(
+        "",
+        "find users by this text attribute, such as email; `id` finds them by ID",
+        _("Find users by"),
+        "ATTRIBUTE",
+    )
     columns: dict[str, str] = _option(  # noqa: RUF009
         {}, "read a column as one of: {kinds}", takes="NAME=KIND", flag="column"
     )
@@ -172,9 +179,27 @@ class Options:
         """Whether only the IDs count: they are a tag's users, or did an event on one day."""
         return self.tag is not None or bool(self.day)
 
+    @property
+    def match_attribute(self) -> str:
+        """The attribute by which users are found, unless that is by their IDs."""
+        return matched_attribute(self.match)
+
+    @property
+    def leaves_out_rows(self) -> bool:
+        return self.skip_bad_rows or self.known_only or bool(self.match_attribute)
+
 
 OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(Options)}
 LAYOUT = ("format", "encoding", "sheet", "hidden_rows", "header")  # How to find a file's rows.
+
+
+def matched_attribute(match: str) -> str:
+    """`id` stands for the IDs, so an attribute of that name is written `"id"`."""
+    return {BY_ID: "", f'"{BY_ID}"': BY_ID}.get(name_key(match), match.strip())
+
+
+def match_option(attribute: str) -> str:
+    return f'"{BY_ID}"' if name_key(attribute) == BY_ID else attribute
 
 
 def from_flags(flags: Mapping[str, Any]) -> Options:
@@ -224,6 +249,8 @@ def check(options: Options) -> None:
     except Refusal as refusal:
         remedy = remedies.EVENT if options.is_log else remedies.OTHER_TAG
         raise Problem(str(refusal), remedy) from None
+    if options.match_attribute:
+        names.clean_name(options.match_attribute)
     if options.day:
         day_of(options)
 

@@ -22,7 +22,7 @@ from tags.catalogue.targets import tags_and_attributes
 from tags.formats import headers
 from tags.formats.source import NO_TAG, TAG, Header, Problem, Remedy
 from tags.formats.table import Batch, Table, filled_cells, unwrapped
-from tags.imports import log_signs, rejects, remedies, saved_options
+from tags.imports import log_signs, match_signs, rejects, remedies, saved_options
 from tags.imports.columns import guessing
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
 from tags.imports.columns.cells import without_nulls
@@ -34,6 +34,7 @@ from tags.models import Installation, Kind, Tag
 from tags.query.names import name_key
 from tags.store import names
 from tags.store.ids import NOT_TEXT
+from tags.users import lookup
 
 Known = dict[str, dict[str, str]]  # By key: the kinds of target so named, and what each holds.
 
@@ -76,16 +77,20 @@ def plan(table: Table, layout: Layout, spill: Spill, progress: Progress) -> Plan
     options, separator, zone = layout.options, table.findings.separator, Installation.get().zone
     context = ImportContext(options, spill, lambda at: progress(LOCATED * at), separator, zone)
     with refusals_carry(lambda: Report(layout, table.findings)):
-        ids = id_column(table, layout)
+        ids = _key_column(table, layout)
         layout.columns[ids].kind = ColumnReport.ID
         if options.tag is None and options.mode != Mode.ADD:
             raise Problem(_("Only a list for one tag can remove or replace."), TAG)
+        layout = replace(layout, notes=[*layout.notes, *match_signs.ask(table, layout, ids)])
         if options.is_list:
             _leave_out_others(layout)
             return Plan(layout, Rows(table, ids, progress), [], spill)
         log = [_log(table, layout, context)] if options.is_log else []
         rows = Rows(table, ids, progress, layout.index_of(ColumnReport.WHEN))
         candidates, known = _candidates(table, layout, context)
+        idle = all(each.kind in (ColumnReport.ID, SkippedColumn.kind) for each in layout.columns)
+        if options.match_attribute and idle and not options.retire_absent:
+            raise Problem(_("The file only says who its users are, so nothing would change."), TAG)
         filled = _survey(rows.survey(options), log, candidates)
         columns, notes = _choose(candidates, filled, layout)
         marks = sorted({each.settled["decimal"] for each in columns if "decimal" in each.settled})
@@ -102,8 +107,41 @@ def plan(table: Table, layout: Layout, spill: Spill, progress: Progress) -> Plan
     return Plan(layout, rows, [*log, *columns], spill)
 
 
+def _key_column(table: Table, layout: Layout) -> int:
+    """As `id_column`, with what only the stored attributes can say."""
+    options = layout.options
+    try:
+        if options.match_attribute:
+            lookup.attribute_named(options.match_attribute)
+    except Refusal as refusal:
+        raise Problem(str(refusal), remedies.MATCH) from None
+    try:
+        return id_column(table, layout)
+    except Problem as problem:
+        if problem.option != "id_column" or options.match or options.id_column:
+            raise
+        raise match_signs.instead_of_ids(problem, layout) from None
+
+
+def _matched_column(table: Table, layout: Layout) -> int:
+    name, shown = layout.options.match_attribute, layout.names
+    found = _named(name, shown) or _only_column(table, layout.options)
+    if not found:
+        known = existing_targets(shown)
+        alike = match_signs.columns_like(name, layout)
+        found = [at for at in alike if name_key(shown[at]) not in known]
+    if len(found) == 1:
+        return found[0]
+    _refuse_twins([shown[at] for at in found])
+    cause = _("It is not clear which column holds %(name)s. The columns are: %(columns)s.")
+    raise Problem(cause % {"name": quoted(name), "columns": _listed(shown)}, remedies.MATCH_COLUMN)
+
+
 def id_column(table: Table, layout: Layout) -> int:
+    """The column that says whose each row is."""
     shown, options = layout.names, layout.options
+    if options.match_attribute and not options.id_column:
+        return _matched_column(table, layout)
     if options.id_column:
         found = _named(options.id_column, shown)
     elif not (found := [at for at, name in enumerate(table.names) if headers.is_id_name(name)]):
@@ -195,6 +233,8 @@ def _candidates(
         existing = known.get(name_key(name), {})
         if index not in chosen and options.is_log:
             column.why = _("a log needs only who and when")
+        elif options.match_attribute and index not in chosen | into and _is_bare_id(name, existing):
+            column.why = _("users are found by %s instead") % quoted(options.match_attribute)
         elif not (index in chosen or table.names[index] or index in into):
             column.why = _("it has no name")
         else:
@@ -204,6 +244,10 @@ def _candidates(
         column.kind = ways[0].kind if len(ways) == 1 else ""
         candidates.append(ways)
     return candidates, known
+
+
+def _is_bare_id(name: str, existing: dict[str, str]) -> bool:
+    return headers.is_id_name(name) and not existing
 
 
 def _survey(

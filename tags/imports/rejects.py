@@ -31,7 +31,7 @@ from tags.query.names import name_key
 _FRAGILE = re.compile(
     r"0\d+|\+\d+|\d{12,40}|-?\d{1,3}[.,]\d{3}|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}( [\d:]+)?", re.ASCII
 )
-_RECORDED = ("tag", "mode", "event", "event_column", "day", "repeats", "blank", "tags")
+_RECORDED = ("tag", "mode", "event", "event_column", "day", "repeats", "blank", "tags", "match")
 _RECALLED = ("decimal", "date_order", "repeats", "blank", "tags")
 _FORMULA = re.compile(r"\s*'*[=+\-@]")
 _SIGNED = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
@@ -202,6 +202,8 @@ def recorded_options(record: dict[str, str], layout: Layout) -> Options:
     id_column = record.get("id_column", "")
     if not options.id_column and (name_key(id_column) in present or "header" in record):
         taken["id_column"] = id_column
+    if not options.match and name_key(options.id_column) in ("", name_key(id_column)):
+        taken["match"] = record.get("match", "")
     options = _with_purpose(record, replace(options, **taken))
     if options.is_list:
         return options

@@ -14,6 +14,10 @@ ID_COLUMN = Remedy(
     _("Name the column of user IDs with --id-column NAME."),
     _("Choose the column of user IDs under “ID column”."),
 )
+MATCH = Remedy("match", _("Check --match."), _("Choose another under “Find users by”."))
+MATCH_COLUMN = Remedy(
+    "id_column", _("Name it with --id-column NAME."), _("Choose it under “Column to match”.")
+)
 OTHER_TAG = Remedy("tag", _("Check --tag."), _("Check the name under “Tag”."))
 REPEATS = Remedy(
     "repeats",

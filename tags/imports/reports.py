@@ -62,6 +62,8 @@ class Counts:
     rows: int = 0
     rejected: int = 0
     rejections: Sequence[str] = ()  # The first few.
+    unmatched: int = 0  # With `--match`: the rows that are nobody's. They are not rejected.
+    repeats: int | None = None  # Given only where a row may be several users'.
     users: int = 0  # With the erased.
     lookalikes: int = 0
     days: str = ""  # Those that a log covers.
@@ -69,7 +71,7 @@ class Counts:
 
     @property
     def applied(self) -> int:
-        return self.rows - self.rejected
+        return self.rows - self.rejected - self.unmatched
 
 
 @dataclass(frozen=True)
@@ -96,11 +98,13 @@ class Report:
     @property
     def figures(self) -> dict[str, int]:
         counts, outcome = self.counts, self.outcome
+        repeats = counts.applied - counts.users if counts.repeats is None else counts.repeats
         return {
             "rows": counts.rows,
             "applied": counts.applied,
             "rejected": counts.rejected,
-            "repeats": counts.applied - counts.users,  # Rows whose user an earlier row named.
+            "unmatched": counts.unmatched,
+            "repeats": repeats,  # Rows whose user an earlier row named.
             "users": counts.users - outcome.erased,
             "new_users": outcome.new_users,
             "retired": outcome.retired,
@@ -153,6 +157,7 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
         **asdict(report.file),
         **asdict(report.counts),
         **report.figures,
+        "matched_by": report.layout.options.match_attribute,
         "notes": report.notes,
         "unsuppressed": report.unsuppressed,
         "for_programs": for_programs(report) | {"effects": shown},
@@ -226,6 +231,9 @@ def lines(report: Report) -> Iterator[str]:
     yield (
         _("Applied: %(applied)s (repeating a user: %(repeats)s). Rejected: %(rejected)s.") % counts
     )
+    if name := report.layout.options.match_attribute:
+        line = _("Rows that match a user’s %(name)s: %(applied)s. Unmatched: %(unmatched)s.")
+        yield line % (counts | {"name": quoted(name)})
     if report.layout.options.retire_absent:
         yield _("Users who retire: %s.") % counts["retired"]
     yield from safeguards(outcome)

@@ -12,12 +12,13 @@ from django.utils.translation import gettext as _
 
 from core.errors import quoted
 from tags.formats.table import Table
-from tags.imports.options import TagLists
+from tags.imports.options import Options, TagLists, matched_attribute
 from tags.imports.reports import Layout
 from tags.models import Recipe
 from tags.query.names import name_key
 
-_WAYS = ("id_column", "date_order", "decimal")
+_WHO = ("id_column", "match")  # One makes sense only with the other.
+_WAYS = (*_WHO, "date_order", "decimal")
 _OF_COLUMNS = ("columns", "into")
 _OF_LOGS = ("event", "event_column", "date_column")
 
@@ -38,6 +39,8 @@ def recall(table: Table, layout: Layout) -> Layout:
         kept[name] = {
             spelled[key]: v for c, v in kept[name].items() if (key := name_key(c)) in spelled
         }
+    if not _finds_users_alike(options, kept):
+        kept = {name: value for name, value in kept.items() if name not in _WHO}
     taken = {name: kept[name] for name in _WAYS if name in kept and not getattr(options, name)}
     if not options.is_list:
         if not options.is_log:
@@ -69,8 +72,19 @@ def are_replaced(layout: Layout) -> bool:
     return bool(layout.columns_key and (layout.options.tag is None or _choices(layout)))
 
 
+def _finds_users_alike(options: Options, kept: dict[str, Any]) -> bool:
+    """Whether what is said about finding this file's users agrees with what was kept."""
+    attribute = matched_attribute(kept.get("match", ""))
+    if options.match:
+        return name_key(options.match_attribute) == name_key(attribute)
+    same_column = name_key(options.id_column) in ("", name_key(kept.get("id_column", "")))
+    return same_column or not attribute
+
+
 def _choices(layout: Layout) -> dict[str, Any]:
     options = layout.options
+    if not options.match_attribute:  # `--match id` would silence the next file's question.
+        options = replace(options, match="")
     names = [*_WAYS, *(() if options.day else (*_OF_COLUMNS, *_OF_LOGS))]
     if options.tags in TagLists.values and layout.index_of("tags") is not None:
         names.append("tags")
@@ -80,6 +94,7 @@ def _choices(layout: Layout) -> dict[str, Any]:
 def _described(choices: dict[str, Any]) -> list[str]:
     wording = {
         "id_column": _("IDs in %s"),
+        "match": _("users found by %s"),
         "date_order": _("dates in the order %s"),
         "decimal": _("the decimal mark %s"),
         "event": _("a log of %s"),

@@ -180,7 +180,7 @@ class Rows:
         """What can be wrong with a row, however its columns are read."""
         ambiguous = newcomers.faults(ids) if newcomers else ()
         of_ids = [ids.faults(), self.id_cells.faults(ids), self.id_cells.remarks(batch), ambiguous]
-        return [*of_ids, self.closing.faults(batch), _surplus_cells(batch)]
+        return [*of_ids, self.closing.faults(batch), surplus_cells(batch)]
 
     def advance(self, share: float) -> None:
         """Report a share of the locating of IDs that follows the scan."""
@@ -291,22 +291,29 @@ class Scan:
                 rejected[row] = reason % quoted(text.strip())
             self._newcomers.strangers += len(set(texts))
             checks = [(fault for fault in check if not unknown[fault.row]) for check in checks]
-        if self._options.skip_bad_rows:
-            rejected |= _reasons(checks)
-        else:
-            _refuse_any(batch, checks, self._layout)
+        rejected |= self._bad_rows(batch, checks)
         whole = self._options.retire_absent or self._options.mode == Mode.REPLACE
         if self._newcomers and rejected and whole:
             positions = ids.found[list(rejected)]
             self.spared |= Bitmap.of(positions[self._newcomers.users.holds(positions)])
         return rejected
 
-    def _reject(self, batch: Batch, reasons: Mapping[int, str]) -> None:
+    def _bad_rows(self, batch: Batch, checks: Checks) -> dict[int, str]:
+        """Unless they are to be left out, the first stops the import."""
+        if self._options.skip_bad_rows:
+            return _reasons(checks)
+        _refuse_any(batch, checks, self._layout)
+        return {}
+
+    def _reject(
+        self, batch: Batch, reasons: Mapping[int, str], unmatched: Mapping[int, str] | None = None
+    ) -> None:
+        """The `unmatched` rows are only written out with the others."""
         self._rejected += len(reasons)
         for row in sorted(reasons)[: _REASONS_SHOWN - len(self._rejections)]:
             self._rejections.append(_placed(batch, row, reasons[row]))
-        if self._rejects:
-            self._rejects.add(batch, reasons)
+        if self._rejects and (reasons or unmatched):
+            self._rejects.add(batch, {**reasons, **(unmatched or {})})
 
     def _check_again(self, batch: Batch) -> None:
         """A column takes the cells that it checked last."""
@@ -319,11 +326,15 @@ def _rows_of(incomplete: frozenset[str], ids: Ids) -> dict[int, str]:
         return {}
     written, keys = ids.written(), pc.utf8_lower(pa.array(incomplete, pa.string()))
     near = np.flatnonzero(mask(pc.is_in(pc.utf8_lower(written), keys))).tolist()
-    reason = _("Another row of this user is rejected, and their tags are replaced all at once.")
+    reason = fallen_together()
     return {row: reason for row in near if match_key(written[row].as_py()) in incomplete}
 
 
-def _surplus_cells(batch: Batch) -> Iterable[Fault]:
+def fallen_together() -> str:
+    return _("Another row of this user is rejected, and their tags are replaced all at once.")
+
+
+def surplus_cells(batch: Batch) -> Iterable[Fault]:
     reason = _(
         "The cell %s is beyond the last column. Put quotes around a value that holds the"
         " separator, or add the column to the header."

@@ -150,10 +150,11 @@ def import_as_job(
 ) -> None:
     upload, chosen, by = find(key), Options(**options), Actor(**actor)
     file, asked = file_of(upload), attempt.job.created_at
-    rejects = _rejects(upload, chosen, previewed=False)
+    rejects = _rejects(upload, previewed=False)
     try:
         with importing.applying(file, chosen, by, attempt.progress, rejects, began=asked) as report:
             attempt.finish(reports.as_result(reports.summarise(report)))
+            _drop_needless_rejects(upload, report, previewed=False)
             if report.outcome.erased:
                 _forget_samples(key)
     except Refusal as refusal:
@@ -193,11 +194,13 @@ def tidy() -> None:
 
 
 def _preview(upload: Upload, options: Options, progress: Progress) -> Summary:
-    rejects = _rejects(upload, options, previewed=True)
+    rejects = _rejects(upload, previewed=True)
     try:
-        return reports.summarise(importing.preview(file_of(upload), options, progress, rejects))
+        report, refusal = importing.preview(file_of(upload), options, progress, rejects), None
     except Refused as refused:
-        return reports.summarise(refused.report, refused.refusal)
+        report, refusal = refused.report, refused.refusal
+    _drop_needless_rejects(upload, report, previewed=True)
+    return reports.summarise(report, refusal)
 
 
 def _forget_samples(key: str) -> None:
@@ -223,12 +226,14 @@ def _is_small(upload: Upload) -> bool:
     return footprints.is_small(file_of(upload))
 
 
-def _rejects(upload: Upload, options: Options, *, previewed: bool) -> Rejects | None:
-    path = _rejects_path(upload, previewed=previewed)
-    if options.skip_bad_rows or options.known_only:
-        return Rejects(path, "utf-8-sig")
-    path.unlink(missing_ok=True)
-    return None
+def _rejects(upload: Upload, *, previewed: bool) -> Rejects:
+    return Rejects(_rejects_path(upload, previewed=previewed), "utf-8-sig")
+
+
+def _drop_needless_rejects(upload: Upload, report: Report, *, previewed: bool) -> None:
+    """Only the report has the options in full, since the file's header may recall some."""
+    if not report.layout.options.leaves_out_rows:
+        _rejects_path(upload, previewed=previewed).unlink(missing_ok=True)
 
 
 def _rejects_path(upload: Upload, *, previewed: bool) -> Path:

@@ -1,4 +1,4 @@
-"""Finding users by a text attribute, such as their address. Import it late: it loads pyarrow.
+"""Finding users by a text attribute, such as their address.
 
 Values compare as names do, and phone numbers without spaces, punctuation or the plus.
 """
@@ -69,8 +69,18 @@ class Matches(NamedTuple):
     counts: Integers
     positions: Integers
 
-    def of(self, values: slice | Integers) -> "Matches":
+    def of(self, values: slice | np.ndarray) -> "Matches":
         return Matches(self.starts[values], self.counts[values], self.positions)
+
+    def firsts(self) -> Integers:
+        """One user for each value that has any."""
+        return self.positions[self.starts[self.counts > 0]]
+
+    def users(self) -> Bitmap:
+        """Of all the values. One that many share costs no more for being repeated."""
+        shared = self.of(self.counts > 1)
+        distinct = shared.of(np.unique(shared.starts, return_index=True)[1])
+        return Bitmap.of(np.concatenate([self.firsts(), distinct.pairs()[1]]))
 
     def pairs(self) -> tuple[Integers, Integers]:
         """For each match in turn, the number of its value and the user's position."""

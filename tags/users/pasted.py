@@ -24,10 +24,8 @@ _ID_LIKE = re.compile(r"(?!\+[0-9]{1,3}$)[^<>()]*[0-9@][^<>()]*")  # Not a count
 
 def ids_in(text: str) -> list[str]:
     """The distinct IDs, as they are stored. What is exactly some user's ID is left as it is."""
-    if (brackets := _LIST.fullmatch(text)) and not exact_users([text.strip()]):
-        text = brackets[brackets.lastindex or 0]
-    lines = [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
-    cells = {line: [cell.strip() for cell in _CELL.findall(line)] for line in lines}
+    lines = lines_in(text)
+    cells = {line: cells_in(line) for line in lines}
     every = {cell for row in cells.values() for cell in row}
     exact = exact_users({*lines, *every, *(word for cell in every for word in cell.split())})
     found: list[str] = []
@@ -40,6 +38,22 @@ def ids_in(text: str) -> list[str]:
     if not found:
         raise Refusal(_("Paste at least one ID."))
     return list(dict.fromkeys(ids.as_stored(_unwrapped(found, exact))))
+
+
+def lines_in(text: str) -> list[str]:
+    """Without the brackets of a list from a program."""
+    if (brackets := _LIST.fullmatch(text)) and not exact_users([text.strip()]):
+        text = brackets[brackets.lastindex or 0]
+    return [line.strip() for line in re.split(r"\r\n|\r|\n", text)]
+
+
+def cells_in(line: str) -> list[str]:
+    return [cell.strip() for cell in _CELL.findall(line)]
+
+
+def unquoted(cell: str) -> str:
+    inside = _IN_QUOTES.fullmatch(match_keys.trimmed(cell))
+    return inside[inside.lastindex or 0] if inside else cell
 
 
 class Compared(NamedTuple):
@@ -69,8 +83,8 @@ def compared(pasted: list[str], tag: str, answer: str) -> Compared:
 def _split(cell: str, exact: set[str]) -> list[str]:
     if cell in exact:
         return [cell]
-    if inside := _IN_QUOTES.fullmatch(match_keys.trimmed(cell)):
-        return [inside[inside.lastindex or 0]]
+    if (inside := unquoted(cell)) != cell:
+        return [inside]
     words = cell.split()
     like_ids = [word in exact or bool(_ID_LIKE.fullmatch(word)) for word in words]
     if len(words) < 2 or not any(word in exact or re.search("[0-9@]", word) for word in words):

@@ -4,10 +4,11 @@ import json
 from collections import defaultdict
 from itertools import product
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db.models import Min, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
@@ -16,7 +17,7 @@ from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.errors import Refusal
 from core.web import Form, Text, is_htmx, page
-from tags.campaigns.why import explain
+from tags.campaigns.why import Standing, explain
 from tags.catalogue import privacy, search, targets
 from tags.models import Event, Kind, Segment, Snapshot, Tag, Target
 from tags.query import outline, spec, tree
@@ -30,6 +31,7 @@ from tags.segments.asked import require_readable
 from tags.segments.builder import Builder
 from tags.store.catalogue import BadQuery, parse
 from tags.store.ids import stored_id
+from tags.users.search import people
 from tags.views.audience import audience_panel, check_values, segment_being_edited, subject_of
 from tags.views.columns import TableColumns
 from tags.views.links import builder_url
@@ -210,4 +212,11 @@ def why(request: HttpRequest, pk: int | None = None) -> HttpResponse:
             context["reasons"] = explain(subject.query, context["wanted"])
         except Refusal as refusal:
             context["error"] = refusal
+    if "reasons" in context and context["reasons"].standing is Standing.UNKNOWN:
+        having = people(wanted)
+        if len(having.listed) == 1:
+            query = request.GET.dict() | {"id": having.listed[0].id}
+            return redirect(f"{request.path}?{urlencode(query)}")
+        if having.listed:
+            context |= {"people": having, "reasons": None}
     return render(request, "campaigns/why.html", context)

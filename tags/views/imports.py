@@ -27,10 +27,21 @@ from tags import formats
 from tags.imports import log_signs, planning, reports, uploads
 from tags.imports.columns.guessing import kinds
 from tags.imports.columns.tags import MaskColumn, bit_names
-from tags.imports.options import ASK, OPTIONS, Mode, Option, Options, Totals
+from tags.imports.options import (
+    ASK,
+    BY_ID,
+    OPTIONS,
+    Mode,
+    Option,
+    Options,
+    Totals,
+    match_option,
+    matched_attribute,
+)
 from tags.imports.reports import ColumnReport, Summary
 from tags.models import Kind, Upload
 from tags.query.printer import spelled
+from tags.users import lookup
 from tags.views.links import builder_url
 
 _RECENT = 10
@@ -172,6 +183,8 @@ def _posted(data: QueryDict, before: Options) -> tuple[Options, str]:
     same_columns = all(values[name] == getattr(before, name) for name in _DECIDE_COLUMNS)
     if not same_columns:
         values |= {"id_column": "", "event_column": "", "date_column": ""}
+    elif matched_attribute(values["match"]) != before.match_attribute and before.match_attribute:
+        values["id_column"] = ""  # It was chosen for the other way of finding users.
     # Each of these counts only for a list, a log or a table.
     tag, mode, totals, tags = map(values.pop, ("tag", "mode", "totals", "tags"))
     event, day, events, dates = map(values.pop, ("event", "day", "event_column", "date_column"))
@@ -289,7 +302,13 @@ class _Selects:
     def of_meaning(self) -> list[BoundField]:
         if self._format.is_bitmap:
             return []
-        ids = [self._column("id_column", ColumnReport.ID), *self._asked("lookalikes")]
+        if self._options.match_attribute:
+            self.form.fields["id_column"].label = _("Column to match")
+        ids = [
+            *self._match(),
+            self._column("id_column", ColumnReport.ID),
+            *self._asked("lookalikes"),
+        ]
         values = [self._select(name, _choices(name).items()) for name in ("repeats", "blank")]
         spellings = [self._automatic("date_order"), self._automatic("decimal")]
         if self._options.is_list:  # A control that is set stays in sight.
@@ -309,6 +328,18 @@ class _Selects:
         if "header" in applying:
             selects.append(self._automatic("header"))
         return selects
+
+    def _match(self) -> list[BoundField]:
+        """Once the file has raised the question, the ID too must be chosen."""
+        value, asked = self._options.match, self._summary.get("error_option") == "match"
+        choices = {match_option(each.name): each.name for each in lookup.text_attributes()}
+        if not (choices or value or asked):
+            return []
+        unchosen = [("", _("Choose…"))] if asked and not value else []
+        by_id = BY_ID if asked or value == BY_ID else ""
+        unlisted = [(value, value)] if value and value not in (*choices, BY_ID) else []
+        listed = [*unchosen, (by_id, _("User ID")), *choices.items(), *unlisted]
+        return [self._select("match", listed)]
 
     def _totals(self) -> list[BoundField]:
         """Adding again is offered only once adding has been refused, and is then left unchosen."""

@@ -12,13 +12,14 @@ from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.web import Form, Text, beside, form_page
 from tags.catalogue import suppression, tagging, targets
+from tags.imports.options import match_option, matched_attribute
 from tags.models import Kind, Tag
 from tags.query import tree
 from tags.query.names import name_key
 from tags.segments import audiences
 from tags.store.effects import Outcome
 from tags.store.names import clean_name
-from tags.users import pasted
+from tags.users import pasted, pasted_values
 from tags.views.audience import page_query
 
 
@@ -39,8 +40,9 @@ class TaggingForm(Form):
 
 
 class PasteForm(TaggingForm):
-    ids = Text(verbatim=True, parse=pasted.ids_in, widget=forms.Textarea)
+    ids = Text(verbatim=True, widget=forms.Textarea)
     lookalikes = Text()
+    match = Text()  # As an import's option.
 
 
 @requires(Right.EDIT)
@@ -70,22 +72,43 @@ def paste(request: HttpRequest) -> HttpResponse:
     def act() -> str | None:
         if "back" in request.POST:
             return None
-        given, remove = form.cleaned_data, form.removing
-        tag = given["tag"]
-        context["found"] = found = pasted.compared(given["ids"], tag, given["lookalikes"])
-        if found.undecided:
+        given = form.cleaned_data
+        if attribute := matched_attribute(given["match"]):
+            return _paste_values(request, form, attribute, context)
+        if not given["match"] and (sign := pasted_values.sign_in(given["ids"], given["tag"])):
+            context.update(sign=sign, sign_option=match_option(sign.attribute))
             return None
-        if form.is_confirmed():
-            add, take = ([], found.ids) if remove else (found.ids, [])
-            outcome = tagging.edit_members(actor_of(request), tag, add, take, keep_erased=True)
-            return _done(request, outcome)
-        with beside("tag"):
-            context["impact"] = tagging.impact_on(
-                tag, found.ids, len(found.strangers), remove=remove
-            )
-        return None
+        return _paste_ids(request, form, context)
 
     return form_page(request, "catalogue/tagging.html", context, act, form)
+
+
+def _paste_ids(request: HttpRequest, form: PasteForm, context: dict[str, Any]) -> str | None:
+    given, tag, remove = form.cleaned_data, form.cleaned_data["tag"], form.removing
+    with beside("ids"):
+        listed = pasted.ids_in(given["ids"])
+    context["found"] = found = pasted.compared(listed, tag, given["lookalikes"])
+    if found.undecided:
+        return None
+    if form.is_confirmed():
+        add, take = ([], found.ids) if remove else (found.ids, [])
+        outcome = tagging.edit_members(actor_of(request), tag, add, take, keep_erased=True)
+        return _done(request, outcome)
+    with beside("tag"):
+        context["impact"] = tagging.impact_on(tag, found.ids, len(found.strangers), remove=remove)
+    return None
+
+
+def _paste_values(
+    request: HttpRequest, form: PasteForm, attribute: str, context: dict[str, Any]
+) -> str | None:
+    tag, remove = form.cleaned_data["tag"], form.removing
+    context["matched"] = found = pasted_values.matched(form.cleaned_data["ids"], attribute)
+    if form.is_confirmed():
+        return _done(request, tagging.tag_users(actor_of(request), tag, found.users, remove=remove))
+    with beside("tag"):
+        context["impact"] = tagging.impact(tag, tree.Everyone(), remove=remove, among=found.users)
+    return None
 
 
 def _done(request: HttpRequest, outcome: Outcome) -> str:

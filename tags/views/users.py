@@ -11,6 +11,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from accounts.access import actor_of, requires
@@ -28,7 +29,7 @@ from tags.store import days
 from tags.store.catalogue import BadQuery
 from tags.store.ids import clean_id
 from tags.store.lock import writing
-from tags.users import records, values
+from tags.users import records, search, values
 from tags.views.audience import audience_panel
 
 _MOST_LISTED = 50  # A choice with more values is searched instead.
@@ -72,6 +73,12 @@ def user_page(request: HttpRequest) -> HttpResponse:
             context |= _shown(request, clean_id(wanted))
     except Refusal as refusal:
         context["missing"] = str(refusal)
+    if context.get("standing") is Standing.UNKNOWN and request.method == "GET":
+        having = search.people(wanted)
+        if len(having.listed) == 1:
+            return redirect(reverse("user", query={"id": having.listed[0].id}))
+        if having.listed:
+            return render(request, "users/users.html", {"wanted": wanted, "people": having})
     found = "profile" in context or request.method == "POST"
     return render(request, "users/user.html", context, status=200 if found else 404)
 

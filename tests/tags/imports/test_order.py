@@ -19,6 +19,7 @@ from tags.catalogue import suppression
 from tags.imports import footprints, importing
 from tags.imports.options import ASK, Options
 from tags.models import Tag
+from tags.users import records
 from tests.helpers import ADMIN, bitsift, run_jobs, tag, who
 from tests.programs import wait_for
 from tests.site import Site, dying_command
@@ -137,6 +138,26 @@ def test_overtaking_misses_no_opt_out(behind, large, small, overtakes):
     tag("optout", 1000)
     suppression.mark(ADMIN, Tag.objects.get(key="optout"), True)
     assert behind(*large, *small) == overtakes
+
+
+@pytest.mark.parametrize(
+    ("large", "flags", "overtakes"),
+    [
+        (TABLE, {"match": "email"}, True),
+        (("id,Email", ",b@example.com", {}), {"match": "email"}, False),
+        (("id,a", ",b@example.com", {"into": "a=email"}), {"match": "email"}, False),
+        (("id,Email", ",b@example.com", {}), {}, False),  # In its turn, it would ask.
+    ],
+)
+def test_a_list_of_addresses_waits_for_those_that_may_bring_them(behind, large, flags, overtakes):
+    records.edit(ADMIN, [records.Edit("1", attributes={"email": "a@example.com"})], "text")
+    assert behind(*large, "b@example.com", {"tag": "vip", **flags}) == overtakes
+
+
+def test_new_addresses_wait_for_a_list_that_matches_the_old(behind):
+    records.edit(ADMIN, [records.Edit("1", attributes={"email": "a@example.com"})], "text")
+    large = "email", "@example.com", {"tag": "vip", "match": "email"}
+    assert not behind(*large, "id,email\n1,1@example.com", {})
 
 
 def test_an_import_that_would_ask_about_a_tag_is_not_given_cause_to(api, tmp_path, monkeypatch):

@@ -94,3 +94,27 @@ def test_what_cannot_be_looked_up(api, monkeypatch):
     ]:
         body = {"attribute": attribute, "values": values}
         assert said in api.refused(status, "POST", "/lookup", body)
+
+
+def test_the_search_box_lists_users_to_those_who_may_see_them(signed_in):
+    write("email", dict.fromkeys(range(1, 8), "a@example.com") | {9: "b@example.com"})
+    write("phone", {9: "+44 7700 900123"})
+    operator, viewer = signed_in("operator"), signed_in("viewer")
+
+    def hits(client, text):
+        return [hit[:2] for hit in client.get("/search/", {"find": text}).context["found"]]
+
+    assert hits(operator, "447700900123") == [("9", "user, by phone")]
+    assert hits(operator, "A@example.com")[4:] == [("5", "user, by email"), ("and 2 more", "user")]
+    assert hits(operator, "example.com") == hits(viewer, "b@example.com") == []
+
+
+@pytest.mark.parametrize("url", ["/users/", "/builder/why/"])
+def test_a_field_for_an_id_takes_an_address(admin, url):
+    write("email", {1: "a@example.com", 2: "a@example.com", 3: "b@example.com", 4: "3"})
+    for text in ("B@example.com", "3"):
+        assert admin.get(url, {"id": text}, follow=True).context["wanted"] == "3"
+    several = admin.get(url, {"id": "a@example.com"})
+    assert [person.id for person in several.context["people"].listed] == ["1", "2"]
+    assert 'href="?id=2"' in several.text
+    assert "There is no user" in admin.get(url, {"id": "c@example.com"}).text

@@ -1,0 +1,107 @@
+"""Signs that some "IDs" are really values of an attribute, as in a mailing tool's list of opt-outs.
+
+Taken as IDs, they would make new users and miss the real ones.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from django.utils.translation import gettext as _
+
+from core.database import execute, reading
+from core.errors import quoted
+from tags.attribute_types import CHOICE, contacts
+from tags.attribute_types.contacts import Contact
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import Integers
+from tags.formats.table import Mask, mask
+from tags.models import Attribute
+from tags.query.program import Source
+from tags.store import chunks, ids
+from tags.users import lookup
+
+HANDLES = (Contact.EMAIL, Contact.PHONE)
+_PLAINLY_CONTACT = r"@|^\+"
+_MAYBE_CONTACT = r"@|(?:\pN\PN{0,3}){7}"
+_CHOICES_JUDGED = 20
+
+
+class Sign(NamedTuple):
+    attribute: str
+    hits: int
+    example: str
+    is_text: bool = True  # Or else it is a choice, which must be converted first.
+
+    def __str__(self) -> str:
+        details = {"name": quoted(self.attribute), "example": quoted(self.example)}
+        if self.hits:
+            said = _("Some of these, such as %(example)s, are what users have as %(name)s.")
+        else:
+            said = _("These are addresses, such as %(example)s, and no user’s ID is one.")
+        return " ".join([said % details, *[lookup.not_text(self.attribute)] * (not self.is_text)])
+
+
+def find(values: pa.Array, users: Integers, *, suppressing: bool) -> Sign | None:
+    """The attribute to ask about, if any. `users` has the user whom each is the ID of, or UNKNOWN.
+
+    One missed opt-out is too many, so with `suppressing` a single value is enough.
+    """
+    new = users == ids.UNKNOWN
+    if not (suppressing or 2 * new.sum() > len(new)):
+        return None
+    plain, signs = mask(pc.match_substring_regex(values, _PLAINLY_CONTACT)), []
+    for name, is_text, hit in _hits(values, users, plain & ~new & suppressing):
+        telling = suppressing or (hit & plain).any() or contacts.kind_of(name) in HANDLES
+        if hit.any() and (telling or 2 * hit.sum() > new.sum()):
+            signs.append(Sign(name, int(hit.sum()), values[int(hit.argmax())].as_py(), is_text))
+    if signs:
+        return max(signs, key=lambda sign: (sign.hits, sign.is_text))
+    return _of_strangers(values) if suppressing and are_unknown_addresses(values, users) else None
+
+
+def are_unknown_addresses(values: pa.Array, users: Integers) -> bool:
+    addresses = pc.match_substring(values, "@").true_count
+    return 2 * addresses > len(values) and bool((users == ids.UNKNOWN).all())
+
+
+def _hits(values: pa.Array, users: Integers, doubtful: Mask) -> Iterator[tuple[str, bool, Mask]]:
+    """For each attribute, its name, whether it is text, and which values are some user's.
+
+    A `doubtful` user may have been made by taking an earlier list's addresses for IDs.
+    """
+    new = users == ids.UNKNOWN
+    for attribute in lookup.text_attributes():
+        asked = new | _lacking(attribute.pk, attribute.name, users, doubtful)
+        if asked.any():
+            asked[asked.copy()] = lookup.matches(attribute, values.filter(asked)).counts > 0
+            yield attribute.name, True, asked
+    if not (doubtful | (new & mask(pc.match_substring_regex(values, _MAYBE_CONTACT)))).any():
+        return
+    for choice in Attribute.objects.filter(holds=CHOICE.name):
+        listed = choice.choices.values_list("name", flat=True)
+        if contacts.kind_of(choice.name, listed[:_CHOICES_JUDGED]) in HANDLES:
+            theirs = lookup.keys(choice.name, pa.array(listed, pa.string()))
+            wanted, owners = lookup.wanted_keys(choice.name, values)
+            hit = np.isin(np.arange(len(values)), owners[mask(pc.is_in(wanted, theirs))])
+            asked = new | _lacking(choice.pk, choice.name, users, doubtful)
+            yield choice.name, False, hit & asked
+
+
+def _lacking(attribute: int, name: str, users: Integers, among: Mask) -> Mask:
+    """Those of some users who have no value, if it is an address or a phone number."""
+    if not among.any() or contacts.kind_of(name) not in HANDLES:
+        return np.zeros(len(users), np.bool_)
+    with reading():
+        having = chunks.bitmap(Source(attribute), Bitmap.of(users[among]).chunks)
+    return among & ~having.holds(users)
+
+
+def _of_strangers(addresses: pa.Array) -> Sign | None:
+    """None of them is known, but users keep their addresses in an attribute and not as IDs."""
+    names = [a.name for a in lookup.text_attributes() if contacts.kind_of(a.name) == Contact.EMAIL]
+    if not names or execute("SELECT 1 FROM tags_identifier WHERE text LIKE %s LIMIT 1", ["%@%"]):
+        return None
+    return Sign(names[0], 0, addresses.filter(pc.match_substring(addresses, "@"))[0].as_py())

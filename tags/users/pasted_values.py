@@ -1,0 +1,55 @@
+"""Pasted "IDs" that are really addresses, phone numbers or other values of a text attribute."""
+
+import re
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from core.database import reading
+from tags.bitmaps.bitmap import Bitmap
+from tags.models import Tag
+from tags.query.names import name_key
+from tags.store import ids
+from tags.users import contact_signs, lookup, pasted
+from tags.users.contact_signs import Sign
+from tags.users.lookalikes import Lookalikes
+
+_ADDRESS = re.compile(r"""(?<![^\s<>()\[\],;:"“”，；、])[^\s<>()\[\],;:"“”，；、@]+@[\w.-]*\w""")
+
+
+class Matched(NamedTuple):
+    attribute: str
+    users: Bitmap  # With the retired.
+    retired: int
+    unmatched: list[str]
+
+
+def sign_in(text: str, tag: str) -> Sign | None:
+    """The attribute to ask about, if the text may hold its values."""
+    values = [value for value in _values(text) if not ids.NOT_TEXT.search(value)]
+    if not values:
+        return None
+    suppressing = Tag.objects.filter(key=name_key(tag), suppress=True).exists()
+    positions = ids.find(values)
+    users = np.where(Lookalikes().known.holds(positions), positions, ids.UNKNOWN)
+    return contact_signs.find(lookup.as_array(values), users, suppressing=suppressing)
+
+
+def matched(text: str, name: str) -> Matched:
+    values = _values(text)
+    with reading():
+        attribute = lookup.attribute_named(name)
+        found = lookup.matches(attribute, lookup.as_array(values))
+        retired = ~lookup.are_current((users := found.users()).positions())
+    unmatched = list(compress(values, found.counts == 0))
+    return Matched(attribute.name, users, int(retired.sum()), unmatched)
+
+
+def _values(text: str) -> list[str]:
+    """Distinct. Of a line with addresses only those count, as in `"Li, Ann" <a@example.com>`."""
+    values: list[str] = []
+    for line in pasted.lines_in(text):
+        addresses = [address.lstrip("'`‘") for address in _ADDRESS.findall(line)]
+        values += addresses or map(pasted.unquoted, pasted.cells_in(line))
+    return [value for value in dict.fromkeys(values) if value]
