@@ -62,6 +62,7 @@ class Format:
     export_label: Promise | str = ""  # Without one, it is not offered for exporting.
     hint: Promise | str = ""
     extension: str = ""
+    other_extensions: tuple[str, ...] = ()  # These name it too, in `--output`.
     cells_at_once: int = 200_000  # A page makes a file of up to this many while the user waits.
     has_columns: bool = False
     rounds_numbers: bool = False  # So IDs and masks must be given to it as text.

@@ -213,6 +213,7 @@ JSON_LINES = Format(
     export_label=gettext_lazy("JSON Lines"),
     hint=gettext_lazy("An object a line, for programs"),
     extension="jsonl",
+    other_extensions=("ndjson",),
     has_columns=True,
     keeps_types=True,
     write=json_writer.write_lines,

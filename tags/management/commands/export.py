@@ -57,7 +57,9 @@ class Command(BitsiftCommand):
 
     def handle(self, *, format: str | None, output: Path | None, **flags: Any) -> None:
         offered, ending = formats.writable(), output.suffix.lower() if output else ""
-        by_ending = {f".{each.extension}": each for each in offered.values()}
+        by_ending = {
+            f".{e}": f for f in offered.values() for e in (f.extension, *f.other_extensions)
+        }
         chosen = offered[format] if format else by_ending.get(ending, formats.default())
         if (not chosen.is_text or flags["split"]) and not output and sys.stdout.isatty():
             raise Refusal(_("This kind of file cannot be shown here. Add --output FILE."))

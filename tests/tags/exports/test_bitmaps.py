@@ -49,12 +49,12 @@ def test_a_redis_string_is_what_setbit_builds(exported):
 @pytest.mark.parametrize(
     ("format", "user_ids", "named", "able"),
     [
-        ("roaring", [2**32], 2**32, "csv, xlsx, txt, roaring64"),
-        ("redis-bitmap", [2**32], 2**32, "csv, xlsx, txt, roaring64"),
-        ("roaring", [2**32, "ann"], "ann", "csv, xlsx, txt"),
-        ("roaring64", [2**32, 2**64], 2**64, "csv, xlsx, txt"),
-        ("roaring64", ["007"], "007", "csv, xlsx, txt"),
-        ("roaring64", ["-7"], "-7", "csv, xlsx, txt"),
+        ("roaring", [2**32], 2**32, "csv, xlsx, parquet, jsonl, txt, roaring64"),
+        ("redis-bitmap", [2**32], 2**32, "csv, xlsx, parquet, jsonl, txt, roaring64"),
+        ("roaring", [2**32, "ann"], "ann", "csv, xlsx, parquet, jsonl, txt"),
+        ("roaring64", [2**32, 2**64], 2**64, "csv, xlsx, parquet, jsonl, txt"),
+        ("roaring64", ["007"], "007", "csv, xlsx, parquet, jsonl, txt"),
+        ("roaring64", ["-7"], "-7", "csv, xlsx, parquet, jsonl, txt"),
     ],
 )
 def test_a_refusal_names_an_id_and_the_formats_that_hold_all(
@@ -80,7 +80,7 @@ def test_the_admin_action_exports_a_bitmap(admin):
     assert list(BitMap64.deserialize(response.getvalue())) == [1, 2**40]
 
 
-@pytest.mark.parametrize("format", ["xlsx", "roaring", "roaring64", "redis-bitmap"])
+@pytest.mark.parametrize("format", ["xlsx", "parquet", "roaring", "roaring64", "redis-bitmap"])
 def test_no_binary_file_is_written_to_a_terminal(store, monkeypatch, format):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     with pytest.raises(CommandError, match="cannot be shown here"):

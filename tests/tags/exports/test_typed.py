@@ -55,8 +55,9 @@ def test_parquet(export, monkeypatch):
     assert pq.read_table(export("none.parquet", query="NOT ALL")).schema == table.schema
 
 
-def test_json_lines(export):
-    lines = export("a.jsonl").read_text("utf-8").splitlines()
+@pytest.mark.parametrize("name", ["a.jsonl", "a.ndjson"])
+def test_json_lines(export, name):
+    lines = export(name).read_text("utf-8").splitlines()
     expected = [dict(zip(NAMES, row, strict=True)) for row in ROWS]
     expected[0]["born"] = "1969-12-31"
     assert [json.loads(line, parse_float=Decimal) for line in lines] == expected
