@@ -53,8 +53,8 @@ def _at(users: int) -> dict[str, float]:
         with site.serving(), duckdb.connect(site.folder / "users.duckdb") as db:
             api = harness.Client(site)
             costs["finding an address"] = _finding(api, table, goal)
-            costs["editing one"] = _editing(api, users, goal)
             costs["ends(…)"] = _ends(api, db, goal)
+            costs["editing one"] = _editing(api, users, goal)  # Last: DuckDB's copy is not edited.
             print(f"  the server's peak: {harness.peak_memory(site.server.pid) / 1e6:,.0f} MB")
     return costs
 

@@ -58,7 +58,7 @@ class TextType(AttributeType[str]):
         """It unpacks all the blocks that it is given, so give it few. They are ascending."""
         import pyarrow as pa  # Late, since every command's start would pay for it.
 
-        offsets, texts = joined(bits for _part, bits in parts)
+        offsets, texts = joined(bits & users for _part, bits in parts)
         wanted = users.offsets()
         if np.array_equal(offsets, wanted):
             return lambda run: texts[run].combine_chunks()

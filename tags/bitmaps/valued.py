@@ -60,6 +60,11 @@ class ValuedBits(Bits, ABC):
     def unpacked(self) -> Self:
         return type(self)(self.sparse, self.values())
 
+    def shrunk(self) -> Self:
+        """The same, holding only its packed values."""
+        packed = self.packed()
+        return type(self)(self.sparse, lambda: packed)
+
     @abstractmethod
     def _pack(self, values: Array) -> bytes: ...
 
@@ -114,8 +119,10 @@ class ValuedBits(Bits, ABC):
     def _only(self, kept: Bits) -> Bits:
         if len(kept) in (0, len(self)):
             return self if kept else NONE
-        offsets = kept.offsets()
-        return self.holding(offsets, self.values().take(self.offsets().searchsorted(offsets)))
+        offsets, first = kept.offsets(), self.sparse.min()
+        gapless = self.sparse.max() - first < len(self)
+        rows = offsets - first if gapless else self.offsets().searchsorted(offsets)
+        return self.holding(offsets, self.values().take(rows))
 
 
 class TextBlock(ValuedBits):

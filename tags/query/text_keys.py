@@ -1,13 +1,11 @@
 """How texts are compared, many at a time. Import it late: it loads pyarrow."""
 
-import zlib
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tags.bitmaps.bits import Integers
+from tags.bitmaps.bits import WORD, Integers, Words
 from tags.bitmaps.valued import buffers
 from tags.query.names import name_key
 from tags.query.program import TextTest
@@ -15,9 +13,11 @@ from tags.query.program import TextTest
 # Neither NFKC nor case folding alters these beyond lowering: most Latin, Cyrillic and CJK letters.
 _PLAIN = "^[ -~À-Þà-įĴ-ľŁ-ňŊ-žЀ-џぁ-ゖァ-ー가-힣\u4e00-\u9fff]*$"
 _SPACES = " \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f"
-# What a hash leaves out. Stored indexes depend on these two, so they must not change.
+# What a hash leaves out. Stored indexes depend on these, so they must not change.
 _DASHES_AND_MARKS = r"[\x{200b}-\x{2015}\x{202a}-\x{202e}\x{2060}-\x{2069}\x{2212}\x{feff}]"
 _PUNCTUATION = bytes(octet for octet in range(1, 128) if not chr(octet).isalnum())
+_STEP, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)], WORD)
 _KERNELS = {
     TextTest.CONTAINS: pc.match_substring,
     TextTest.STARTS: pc.starts_with,
@@ -37,13 +37,37 @@ def keys(texts: pa.Array) -> pa.Array:
 
 
 def hashes(keys: pa.Array) -> Integers:
-    """The CRC-32 of each key without spaces and punctuation, so that of a phone number's digits."""
+    """32 bits for each key without spaces and punctuation, so for a phone number's digits."""
+    if not len(keys):
+        return np.empty(0, np.int64)
     joined = _joined(keys)
     if b"\xe2" in joined or b"\xef" in joined:  # With which those marks begin.
         joined = _joined(pc.replace_substring_regex(keys, _DASHES_AND_MARKS, ""))
-    if len(each := joined.translate(None, _PUNCTUATION).split(b"\0")) > max(len(keys), 1):
+    data = joined.translate(None, _PUNCTUATION) + bytes(8)
+    ends = (np.frombuffer(data, np.uint8)[:-7] == 0).nonzero()[0]
+    if len(ends) > len(keys):
         return hashes(pc.replace_substring(keys, "\0", ""))  # Only what is looked for can have one.
-    return np.fromiter(map(zlib.crc32, each), np.int64, len(keys))
+    return (_sums(data, ends) >> 32).astype(np.int64)
+
+
+def _sums(data: bytes, ends: Integers) -> Words:
+    """For each text, the sum of its 8-byte words, each mixed with its place in the text.
+
+    A library's hash would be called for each text, at thrice the cost and under the global lock.
+    """
+    starts = np.concatenate([[0], ends[:-1] + 1])
+    lengths = ends - starts
+    counts = (lengths >> 3) + 1
+    stops = counts.cumsum()
+    places = np.arange(stops[-1]) - (stops - counts).repeat(counts)
+    at_any_byte = np.ndarray(len(data) - 7, WORD, data, strides=(1,))
+    words = at_any_byte[starts.repeat(counts) + (places << 3)]
+    words[stops - 1] &= _LOW_BYTES[lengths & 7]
+    words += places.view(np.uint64) * _STEP
+    for _round in range(2):
+        words ^= words >> 32
+        words *= _MIXER
+    return np.add.reduceat(words, stops - counts)
 
 
 def passing(keys: pa.ChunkedArray, test: TextTest, wanted: str) -> NDArray[np.bool_]:

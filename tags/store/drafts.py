@@ -10,6 +10,7 @@ from functools import cached_property, partial
 import numpy as np
 from django.utils import timezone
 
+from core import threads
 from core.scratch import Spill
 from tags.attribute_types import CHOICE, TEXT
 from tags.bitmaps import periods, planes, valued
@@ -150,14 +151,17 @@ class Draft:
             positions, texts = positions[order], texts.take(order)
         users, large = Bitmap.of(positions), texts.nbytes >= _SPILL_FROM_BYTES
         blocks: dict[Label, dict[int, Bits]] = defaultdict(dict)
-        for number, part, block in valued.blocks(positions, texts):
-            blocks[part][number] = self._spilled(block) if large else block
+        placed = list(valued.blocks(positions, texts))
+        kept = [block for *_, block in placed]
+        if large:
+            kept = list(map(self._spilled, kept, list(threads.in_order(b.packed for b in kept))))
+        for (number, part, _block), block in zip(placed, kept, strict=True):
+            blocks[part][number] = block
         assignment = self.assignment(Kind.ATTRIBUTE, name)
         assignment.holds = TEXT.name
         assignment.write(users, {0: users} | {part: Bitmap(each) for part, each in blocks.items()})
 
-    def _spilled(self, block: valued.TextBlock) -> valued.TextBlock:
-        packed = block.packed()
+    def _spilled(self, block: valued.TextBlock, packed: bytes) -> valued.TextBlock:
         fetch = partial(self._spill.get, self._spill.put(packed), len(packed))
         return valued.TextBlock(block.sparse, fetch)
 

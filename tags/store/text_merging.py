@@ -1,10 +1,12 @@
 """Works out what a write makes of one chunk of a text attribute: its blocks, and their index."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from core import threads
 from core.database import batches
 from tags.bitmaps import valued
 from tags.bitmaps.bits import NONE, Bits, Integers
@@ -12,7 +14,8 @@ from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS, Bucket, TextBlock
 from tags.store import blobs
 from tags.store.blobs import Keep, Ref
 
-_BLOCKS_PER_LOAD = 32
+_BLOCKS_PER_TASK = 8
+_Hashed = tuple[Integers, Integers]  # Offsets, and the hashes of their texts.
 
 
 class Merged(NamedTuple):
@@ -45,17 +48,17 @@ class TextMerger:
         first = self._first.get(key)
         due = [p for p in valued.PARTS if not first or first.old.get(p) != old.get(p)]
         merged = _but_for(first, old, due) if first else Merged(old, {}, {}, NONE)
-        index, changed = _IndexChange(), [merged.changed.offsets()]
-        for block in _block_changes(set(due), old, written, new):
+        changed, leaving, joining = [merged.changed.offsets()], list[_Hashed](), list[_Hashed]()
+        for block in _block_changes(set(due), old, written, new, stores=bool(self._keep)):
             changed.append(block.changed.offsets())
             merged.new[block.part] = self._keep(block.after) if self._keep else None
             if traced and block.lost:
                 merged.before[block.part] = self._trace(block.lost)
-            if self._keep:
-                index.add(block)
+            leaving += block.leaving
+            joining += block.joining
         everyone = Bits.of(np.concatenate(changed))
         if self._keep:
-            lost, gained = index.buckets()
+            lost, gained = _buckets(leaving), _buckets(joining)
             parts = [p for p in due if p in BUCKETS and (first or p in lost or p in gained)]
             # Without new texts the first run may be of another attribute, and not stored yet.
             staged = first.new if first and any(part in BLOCKS for part in new) else {}
@@ -82,47 +85,58 @@ class _BlockChange(NamedTuple):
     after: Bits
     changed: Bits
     lost: Bits  # The texts that the changed had.
-    gained: Bits  # Those that they have now.
+    leaving: list[_Hashed]  # What the index loses,
+    joining: list[_Hashed]  # and gains.
 
 
 def _block_changes(
-    due: set[int], old: Mapping[int, Ref], written: Bits, new: Mapping[int, Bits]
+    due: set[int], old: Mapping[int, Ref], written: Bits, new: Mapping[int, Bits], *, stores: bool
 ) -> Iterator[_BlockChange]:
     """For each of the blocks `due` that changes, in order. Only those of written users are read."""
-    parts = [p for p in valued.blocks_of(written) if p in due and (p in old or p in new)]
-    for some in batches(parts, _BLOCKS_PER_LOAD):
-        for part, packed in zip(some, blobs.load([old.get(part) for part in some]), strict=True):
-            if _same_bytes(packed, joining := new.get(part, NONE)):
-                continue
-            stored = _unpacked(packed)
-            leaving, fresh = stored & written, _unpacked(joining)
-            changed = fresh.differing(leaving) if isinstance(fresh, TextBlock) else leaving ^ NONE
-            if changed:
-                # A block that is written whole stays as the draft packed it.
-                after = (stored - written) | fresh if len(leaving) < len(stored) else joining
-                yield _BlockChange(part, after, changed, leaving & changed, fresh & changed)
 
-
-class _IndexChange:
-    """Gathers the hashes of the texts that a chunk's blocks lose and gain."""
-
-    def __init__(self) -> None:
-        self._lost: list[tuple[Integers, Integers]] = []
-        self._gained: list[tuple[Integers, Integers]] = []
-
-    def add(self, change: _BlockChange) -> None:
-        from tags.query import text_keys  # Late, since every command's start would pay for it.
-
-        for found, block in ((self._lost, change.lost), (self._gained, change.gained)):
-            if isinstance(block, TextBlock):
-                found.append((block.offsets(), text_keys.hashes(text_keys.keys(block.values()))))
-
-    def buckets(self) -> Iterable[dict[int, Bucket]]:
-        """What each loses, and what each gains."""
+    def changes(parts: list[int], stored: list[Bits]) -> list[_BlockChange | None]:
         return [
-            valued.buckets(*map(np.concatenate, zip(*hashed, strict=True))) if hashed else {}
-            for hashed in (self._lost, self._gained)
+            _block_change(part, block, written, new.get(part, NONE), stores=stores)
+            for part, block in zip(parts, stored, strict=True)
         ]
+
+    parts = [p for p in valued.blocks_of(written) if p in due and (p in old or p in new)]
+    for found in threads.in_order(
+        partial(changes, some, blobs.load([old.get(part) for part in some]))
+        for some in batches(parts, _BLOCKS_PER_TASK)
+    ):
+        yield from filter(None, found)
+
+
+def _block_change(
+    part: int, packed: Bits, written: Bits, joining: Bits, *, stores: bool
+) -> _BlockChange | None:
+    """Unless it `stores`, it tells only who changes."""
+    if _same_bytes(packed, joining):
+        return None
+    stored = _unpacked(packed)
+    leaving, fresh = stored & written, _unpacked(joining)
+    changed = fresh.differing(leaving) if isinstance(fresh, TextBlock) else leaving ^ NONE
+    if not changed:
+        return None
+    if not stores:
+        return _BlockChange(part, NONE, changed, NONE, [], [])
+    # A block that is written whole stays as the draft packed it.
+    after = (stored - written) | fresh if len(leaving) < len(stored) else joining
+    lost, gained = leaving & changed, fresh & changed
+    return _BlockChange(part, _shrunk(after), changed, _shrunk(lost), *map(_hashed, (lost, gained)))
+
+
+def _hashed(block: Bits) -> list[_Hashed]:
+    from tags.query import text_keys  # Late, since every command's start would pay for it.
+
+    if not isinstance(block, TextBlock):
+        return []
+    return [(block.offsets(), text_keys.hashes(text_keys.keys(block.values())))]
+
+
+def _buckets(hashed: list[_Hashed]) -> dict[int, Bucket]:
+    return valued.buckets(*map(np.concatenate, zip(*hashed, strict=True))) if hashed else {}
 
 
 def _same_bytes(stored: Bits, joining: Bits) -> bool:
@@ -137,3 +151,7 @@ def _same_bytes(stored: Bits, joining: Bits) -> bool:
 
 def _unpacked(bits: Bits) -> Bits:
     return bits.unpacked() if isinstance(bits, TextBlock) else bits
+
+
+def _shrunk(bits: Bits) -> Bits:
+    return bits.shrunk() if isinstance(bits, TextBlock) else bits

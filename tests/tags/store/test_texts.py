@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from core.database import execute, reading
 from tags import changes
+from tags.bitmaps import valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
 from tags.engines import current_engine
@@ -68,9 +69,17 @@ def test_many_keys_pass_as_each_would_alone(keys, wanted):
         assert text_keys.passing(chunked, test, wanted).tolist() == expected
 
 
-def test_the_stored_hash_is_crc_32_without_punctuation():
+def test_the_stored_hash_stays_and_leaves_out_punctuation():
     spellings = ["123456789", "+1 (234) 56-78.9", "\u202a123\u2013456789\u202c"]
-    assert text_keys.hashes(pa.array(spellings)).tolist() == [0xCBF43926] * 3
+    assert text_keys.hashes(pa.array(spellings)).tolist() == [0x839F93F2] * 3
+
+
+@pytest.mark.parametrize("form", ["{}", "1380000{:05}", "user{}@example.com", "李{}" + "x" * 99])
+def test_similar_texts_spread_over_the_index(form):
+    hashes = text_keys.hashes(pa.array(map(form.format, range(25_600)), pa.string()))
+    places, fingerprints = valued.split_hashes(hashes)
+    assert np.bincount(places).max() < 150  # Of 100 on average.
+    assert len(set(zip(places, fingerprints, strict=True))) > 25_550  # Chance joins about 20.
 
 
 def test_text_is_kept_as_written_and_compared_as_a_name(engine):
