@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accounts.roles import Actor
+from dashboard.demo import contacts
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN, WORD, Bits, Integers
 from tags.bitmaps.planes import Numbers
@@ -172,6 +173,8 @@ def draft_of(users: int, today: date, progress: Callable[[float], None]) -> Draf
         past = simulate_days(draft, crowd, today)
         _draft_tags_and_choices(draft, crowd, past)
         _draft_numbers(draft, crowd, past, today)
+        if number == 0:  # Repeated chunks would repeat addresses.
+            contacts.add_to(draft, crowd.random)
         progress(done / len(drawn))
     # The first chunk lacks user 0, so it is no model for others.
     _repeat(draft, {n: 1 + n % (DRAWN_CHUNKS - 1) for n in range(DRAWN_CHUNKS, last)})

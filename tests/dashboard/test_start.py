@@ -7,7 +7,8 @@ import pytest
 from core.filters import share
 from dashboard.demo import install, population
 from tags.bitmaps.bits import SPAN
-from tags.models import Installation, Segment
+from tags.models import Attribute, Installation, Segment
+from tags.users import records
 from tests.helpers import bitsift, count, run_jobs
 
 
@@ -87,3 +88,19 @@ def test_a_share_never_rounds_to_nobody_or_everybody():
 
 def test_the_migrations_match_the_models(store):
     assert "No changes" in bitsift("makemigrations", "--check", "--dry-run")
+
+
+def test_demo_contacts_reach_nobody_and_are_unique(store):
+    bitsift("demo", "--users", 5000)
+    for whom, what in [
+        ("paid OR newsletter", "name IS SET"),
+        ("email IS SET", 'name IS SET AND ends(email, "@example.com")'),
+        ("paid AND verified", "phone IS SET"),
+        ("phone IS SET", 'starts(phone, "+1 555 ")'),
+    ]:
+        assert count(whom) > 500 and count(f"({whom}) XOR ({what})") == 0, what
+    held = (records.profile(str(user)).attributes for user in range(1, 50))
+    users = [{attribute.name: value for attribute, value in each} for each in held]
+    for name in ("email", "phone"):
+        assert {count(f'{name} = "{user[name]}"') for user in users if name in user} == {1}
+    assert all(each.is_private for each in Attribute.objects.filter(holds="text"))
