@@ -98,7 +98,8 @@ def _pattern(code: str) -> tuple[str, ...]:
             return ()
         elif token[0] not in "[_*":
             texts[-1] += token
-    return tuple(texts) if zeros > 1 else ()
+    dialled = zeros and texts[0] == "+" and ";" not in code  # +0 shows a phone number's sign.
+    return tuple(texts) if zeros > 1 or dialled else ()
 
 
 def _padded(number: int, code: str) -> str:

@@ -37,10 +37,11 @@ from tags.store.integers import listed
 
 
 class SetAside(NamedTuple):
-    """The bad rows that showed only once every row had been read, for the next pass to reject."""
+    """What showed only once every row had been read, for the next pass to act on."""
 
     conflicts: tuple[Column, ...] = ()  # They find the rows in which one user's values differ.
     incomplete: frozenset[str] = frozenset()  # See `Scan`.
+    outgrown: frozenset[int] = frozenset()  # The columns with too many values for a choice.
 
 
 class UserSets(NamedTuple):
@@ -74,6 +75,8 @@ def from_plan(
     scanner = MatchScan if options.match_attribute else Scan
     scan = scanner(plan.rows, plan.layout, columns, newcomers, rejects, incomplete)
     users = scan.run(locate, integers, plan.spill)
+    if outgrown := {column.index for column in plan.columns if column.outgrown}:
+        return aside._replace(outgrown=aside.outgrown | outgrown)
     counts, conflicts = replace(scan.counts, users=len(users)), list[Column]()
     if options.is_list:
         draft = _listing({options.tag or "": users}, options)
@@ -96,7 +99,7 @@ def from_plan(
     if options.mode == Mode.REPLACE and counts.unmatched and not users:
         raise Problem(_("No row matches a user, so the tag would be emptied."), remedies.MATCH)
     if conflicts or scan.incomplete != aside.incomplete:
-        return SetAside((*aside.conflicts, *conflicts), frozenset(scan.incomplete))
+        return SetAside((*aside.conflicts, *conflicts), frozenset(scan.incomplete), aside.outgrown)
     draft.name_users(scan.spared)
     if options.match_attribute:
         name_no_newcomers(draft, options)

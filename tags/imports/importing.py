@@ -113,7 +113,9 @@ def prepare(
                 layout = described = planning.recall(content, layout)
                 # Some bad rows show only at the end. The table is then read again without them.
                 while isinstance(drafted, SetAside):
-                    plan = planning.plan(content, described, Spill(scratch), progress)
+                    plan = planning.plan(
+                        content, described, Spill(scratch), progress, drafted.outgrown
+                    )
                     layout = plan.layout
                     drafted = drafting.from_plan(plan, drafted, locate, integers, rejects)
             else:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -70,12 +70,16 @@ def recall(table: Table, layout: Layout) -> Layout:
     return replace(layout, options=rejects.recorded_options(table.record, layout))
 
 
-def plan(table: Table, layout: Layout, spill: Spill, progress: Progress) -> Plan:
+def plan(
+    table: Table, layout: Layout, spill: Spill, progress: Progress, outgrown: Collection[int] = ()
+) -> Plan:
     """Decide how each column is read. The rows are read only if a kind or spelling is in doubt."""
     # Its own copies, which it fills in as it decides. A refusal carries them as they are then.
     layout = replace(layout, columns=[replace(column) for column in layout.columns])
     options, separator, zone = layout.options, table.findings.separator, Installation.get().zone
-    context = ImportContext(options, spill, lambda at: progress(LOCATED * at), separator, zone)
+    context = ImportContext(
+        options, spill, lambda at: progress(LOCATED * at), separator, zone, outgrown
+    )
     with refusals_carry(lambda: Report(layout, table.findings)):
         ids = _key_column(table, layout)
         layout.columns[ids].kind = ColumnReport.ID
@@ -302,7 +306,7 @@ def _compare_with_existing(columns: Sequence[Column], known: Known, layout: Layo
         holds = known.get(name_key(column.into), {}).get(column.target)
         if holds is None:
             new.append(column)
-        elif holds != column.holds:
+        elif holds != column.holds and column.index not in column.context.outgrown:
             cause = _conversion(column.into, holds, column.holds)
             raise Problem(cause, remedies.OTHER_KIND, column.name)
         elif not (holds and TYPES[holds].lists_values):  # Some later cell may not fit.

@@ -9,17 +9,16 @@ from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
 from tags.attribute_types import CHOICE, TYPES, Values, contacts
+from tags.attribute_types.choice import MOST_GUESSED, MOST_VALUES
 from tags.bitmaps.bits import Integers
 from tags.formats.table import BREAK, Batch, Cells, Mask
-from tags.imports.columns.base import Fault, Heading, ImportContext, SingleValued
+from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, SingleValued
 from tags.imports.columns.cells import BLANK, UNFIT, Names, Vote, grouped, pairs, without_nulls
 from tags.imports.columns.codes import rounded, undressed
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.store.drafts import Draft
 from tags.store.names import MAX_LENGTH
-
-MAX_GUESSED = 1000
 
 
 class PlainColumn(SingleValued):
@@ -86,7 +85,7 @@ class ChoiceColumn(SingleValued):
         for cell in self._texts(batch):
             value = BREAK.sub(" ", cell.as_py())
             self._seen.setdefault(name_key(value), value)
-            if len(self._seen) > MAX_GUESSED + 1 or len(value) > MAX_LENGTH:
+            if len(self._seen) > MOST_GUESSED + 1 or len(value) > MAX_LENGTH:
                 self.possible = False
                 return
 
@@ -98,12 +97,21 @@ class ChoiceColumn(SingleValued):
         return undressed(texts) if self.holds_codes else texts
 
     def check(self, batch: Batch) -> Iterable[Fault]:
+        if self.outgrown:
+            return ()
         cells, texts = batch.cells(self.index), self._texts(batch)
         values = [BREAK.sub(" ", text.strip()) for text in texts.to_pylist()]
+        if self.values.would_pass(MOST_VALUES, values):
+            self.outgrown = True
+            return ()
         labels, reasons = self.values.labels(values)
         if self.holds_codes:
             reasons |= rounded(texts)
         return self.labelled(cells, labels, reasons)
+
+    def take(self, owners: Owners) -> None:
+        if not self.outgrown:
+            super().take(owners)
 
     def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
         held = grouped(pairs(fields[0], positions))

@@ -1,7 +1,7 @@
 """What every kind of column does, and what those share that give each user one value."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
@@ -40,6 +40,7 @@ class ImportContext(NamedTuple):
     progress: Progress
     separator: str  # Between the file's columns, if it is delimited.
     zone: ZoneInfo
+    outgrown: Collection[int] = ()  # The columns that an earlier scan found to be so.
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,7 @@ class Column:
     objection = ""  # Why not, if it nearly did.
     chosen = False  # Someone named this kind for the column.
     guessed = True  # It is neither chosen, nor the kind of an existing tag or attribute.
+    outgrown = False  # The scan met too many values for a choice. It must be read again, as text.
 
     def __init__(self, heading: Heading, context: ImportContext) -> None:
         self.heading, self.context, self.options = heading, context, context.options

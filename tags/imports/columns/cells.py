@@ -198,6 +198,12 @@ class Names:
         self.spellings: list[str] = []
         self._labels: dict[str, int] = {"": BLANK}
 
+    def would_pass(self, most: int, values: list[str]) -> bool:
+        """Whether there would be more different names than that, with these."""
+        return len(self.spellings) + len(values) > most and (
+            len({*self._labels, *map(name_key, values)} - {""}) > most
+        )
+
     def labels(self, values: list[str]) -> tuple[Integers, dict[int, str]]:
         """The label of each value, and what is wrong with those that cannot be names."""
         labels, reasons = np.full(len(values), BLANK), {}

@@ -21,6 +21,7 @@ from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.numbers import MaxColumn, MinColumn, NumberColumn, SumColumn
 from tags.imports.columns.tags import MaskColumn, TagColumn, TagsColumn
 from tags.imports.columns.texts import TextColumn
+from tags.models import Kind
 from tags.query.names import name_key
 
 if TYPE_CHECKING:
@@ -62,6 +63,10 @@ def candidates(
         why = _("it already exists")
     else:
         found, why = _possible_kinds(heading, into), ""
+    # A script that names a choice goes on working once that has grown into text.
+    grown = heading.index in context.outgrown or existing.get(Kind.ATTRIBUTE) == TextColumn.kind
+    if grown and ChoiceColumn.kind in found:
+        found = [TextColumn.kind]
     columns = [_COLUMNS.get(k, partial(PlainColumn, holds=k))(heading, context) for k in found]
     for column in columns:
         column.into, column.argument = into, chosen.partition(":")[2]
@@ -102,7 +107,7 @@ def is_filled(batch: Batch, index: int) -> bool:
 
 
 def best(columns: Sequence[Column], *, filled: bool) -> tuple[Column, str, str]:
-    """The best candidate once all have seen the rows, why it is left out if it is, and a note."""
+    """The best candidate once all have seen the rows, why if it is text or none, and a note."""
     found = _suited(columns) if filled else None
     passed_over = columns[: columns.index(found)] if found else columns
     near = (column for column in passed_over if column.tally.fitting > column.tally.misfits)
@@ -111,7 +116,11 @@ def best(columns: Sequence[Column], *, filled: bool) -> tuple[Column, str, str]:
         note = _("The column %(name)s is read as a %(kind)s: %(why)s.")
         kind = kinds()[found.kind].lower()
         details = {"name": quoted(found.name), "kind": kind, "why": objection}
-        return found, "", objection and note % details
+        return (
+            found,
+            found.why if isinstance(found, TextColumn) else "",
+            objection and note % details,
+        )
     skipped = SkippedColumn(columns[0].heading, columns[0].context)
     return skipped, objection or _("it is empty"), ""
 

@@ -10,12 +10,13 @@ from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
 from tags.attribute_types import contacts
+from tags.attribute_types.choice import MOST_GUESSED
 from tags.attribute_types.contacts import Contact
 from tags.attribute_types.text import CONTROL, MAX_LENGTH, TEXT
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
 from tags.formats.table import Batch, Mask, mask
-from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, SingleValued
+from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, SingleValued, Written
 from tags.imports.columns.cells import absent, among, matching, may_be_blank, plain, without_nulls
 from tags.imports.columns.codes import rounded, undressed
 from tags.imports.disk_sort import TextLedger
@@ -43,6 +44,21 @@ class TextColumn(SingleValued):
     @cached_property
     def contact(self) -> Contact | None:
         return contacts.kind_of(self.into) or contacts.kind_of(self.name, self.heading.sample)
+
+    @property
+    def grown(self) -> bool:
+        """Whether only the number of its values keeps it from being a choice, as postal codes."""
+        return self.index in self.context.outgrown or (
+            self.guessed and self.holds_codes and not self.contact
+        )
+
+    @property
+    def why(self) -> str:
+        """That a new column is guessed to be text."""
+        if self.contact:
+            return _("it holds contact details, which viewers cannot see")
+        many = _("it has over %s different values, or long text") % f"{MOST_GUESSED:,}"
+        return many if self.grown else _("%s, and viewers cannot see it") % many
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         texts = batch.texts(self.index)
@@ -74,6 +90,10 @@ class TextColumn(SingleValued):
         rows = owners.order[self.filled[owners.order]]
         places = self.places(owners.batch)[rows]
         self.ledger.add_texts(owners.positions[rows], places, self._texts.take(rows))
+
+    def write(self, draft: Draft) -> Written:
+        draft.assignment(self.target, self.into).grown = self.grown
+        return super().write(draft)
 
     def values_by_range(self) -> Iterator[tuple[Integers, pa.Array]]:
         for rows, texts in self.ledger.text_ranges():

@@ -92,7 +92,7 @@ def test_kinds_names_and_the_id_column_are_as_before(load, rejected):
     rows = cells(rejected(f"kunde,plan,note,visits\n{notes},1,hello,1\n", *flags))
     rows[1][2] = "2"
     kinds = load(saved(rows))["columns"]
-    assert kinds == {"kunde": "id", "plan": "choice", "note": "skip", "visits": "number"}
+    assert kinds == {"kunde": "id", "plan": "choice", "note": "text", "visits": "number"}
     assert who('tier = "1" AND visits = 1') == ["2"]
 
 

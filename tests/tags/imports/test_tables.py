@@ -27,8 +27,8 @@ def test_each_column_gets_its_kind(load, blocks):
     ]
 
 
-@pytest.mark.parametrize(("values", "kind"), [(1000, "choice"), (1001, "skip")])
-def test_a_column_of_many_values_is_left_out(load, values, kind):
+@pytest.mark.parametrize(("values", "kind"), [(1000, "choice"), (1001, "text")])
+def test_a_column_of_many_values_is_text(load, values, kind):
     rows = "".join(f"{n},v{n}\n" for n in range(values))
     assert load(f"id,note\n{rows}")["columns"]["note"] == kind
 

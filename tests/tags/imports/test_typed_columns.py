@@ -60,8 +60,8 @@ def test_a_chosen_or_existing_kind_comes_first(store):
     assert {attribute.holds for attribute in Attribute.objects.all()} == {"choice"}
 
 
-def test_text_with_too_many_values_is_left_out(store):
+def test_text_with_too_many_values_for_a_choice_is_text(store):
     batch = pa.record_batch({"user_id": range(1500), "note": [f"n{at}" for at in range(1500)]})
     table = Table.from_arrow(batch.schema, lambda: [batch])
     with importing.applying(table, Options(), ADMIN, name="typed"):
-        assert not Attribute.objects.exists()
+        assert Attribute.objects.get().holds == "text"

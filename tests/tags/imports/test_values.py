@@ -83,7 +83,7 @@ def test_one_mistake_in_ten_is_a_bad_row(load, refused, blocks, good, bad, expec
 def test_more_mistakes_or_a_repeated_value_make_a_choice(load):
     assert kind(load, *["yes", "no"] * 4, "yse") == "choice"
     assert kind(load, *["Yes", "No"] * 98, *["No phone service"] * 3) == "choice"
-    assert kind(load, *range(1500), *["on request"] * 20) == "choice"
+    assert kind(load, *range(1500), *["on request"] * 20) == "text"
     rare = column(*["Yes", "No"] * 99, "yse", "yse")
     assert load(rare, "--skip-bad-rows")["rejected"] == 2
 
@@ -126,7 +126,7 @@ def test_names_of_amounts(name):
 
 def test_a_code_keeps_its_zero_in_the_next_file(load):
     rows = "".join(f"{n},{10_000 + n}\n" for n in range(1200))
-    assert load(f"id,zip\n{rows}")["columns"]["zip"] == "choice"
+    assert load(f"id,zip\n{rows}")["columns"]["zip"] == "text"
     load('id,zip\na,02134\nb,\'02134\nc,="02134"\nd,10001.0\n')
     assert (who('zip = "02134"'), who('zip = "10001"')) == (["a", "b", "c"], ["1", "d"])
     assert kind(load, 1, 0, name="phone") == "tag"
@@ -136,8 +136,8 @@ def test_a_code_keeps_its_zero_in_the_next_file(load):
 def test_a_code_that_is_stored_as_a_number_is_converted_first(load, refused, cell):
     rows = "".join(f"{n},{10_000 + n}\n" for n in range(1200))
     load(f"id,phone\n{rows}", "--column", "phone=number")
-    assert "bitsift convert phone choice" in refused(f"id,phone\na,{cell}\n")
-    bitsift("convert", "phone", "choice")
+    assert "bitsift convert phone text" in refused(f"id,phone\na,{cell}\n")
+    bitsift("convert", "phone", "text")
     load(f"id,phone\na,{cell}\n")
     assert (who(f'phone = "{cell}"'), who('phone = "10001"')) == (["a"], ["1"])
     assert cell in bitsift("convert", "phone", "number", "--dry-run")
