@@ -103,10 +103,10 @@ def test_other_text_is_no_list_of_ids(refused, content, name, advice):
     assert advice in refused(content, "--tag", "t", name=name)
 
 
-def test_many_phone_numbers_are_kept_only_when_asked(load):
+def test_many_phone_numbers_are_a_choice_only_when_asked(load):
     content = "id,phone\n" + "".join(f"{n},0{30_000_000 + n}\n" for n in range(1001))
-    assert load(content)["columns"]["phone"] == "skip"
-    load(content, "--column", "phone=choice")
+    assert load(content, "--dry-run")["columns"]["phone"] == "text"
+    assert load(content, "--column", "phone=choice")["columns"]["phone"] == "choice"
     load(content.replace("1000,", "last,"))
     assert who('phone = "030001000"') == ["1000", "last"]
 
