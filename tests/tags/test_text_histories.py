@@ -18,9 +18,9 @@ from tags.formats import writable
 from tags.history import entries, undo
 from tags.imports import importing
 from tags.imports.options import Options
-from tags.models import Attribute, Change
+from tags.models import Attribute, Change, Choice
 from tags.query.printer import in_quotes
-from tags.store import upkeep
+from tags.store import growth, upkeep
 from tags.store.catalogue import parse
 from tags.store.writer import Writer
 from tags.users import lookup, records
@@ -43,10 +43,12 @@ STEPS = 30
 class History:
     """Each step acts on Bitsift, and then on `writes`."""
 
+    holds, shared = "text", SHARED
+
     def __init__(self, seed, folder):
         self.random, self.folder = random.Random(seed), folder
         self.writes = {0: {}}  # By change, user and attribute. Change 0 stands for the expired.
-        self.erased, self.undoing = set(), set()
+        self.erased, self.forgotten, self.undoing = set(), set(), set()
 
     def users(self):
         found = {}
@@ -58,7 +60,7 @@ class History:
     def rows(self, users):
         def value():
             own = f"own{self.random.randrange(10**6)}@example.org"
-            return self.random.choice([None, None, own, own, own, *SHARED])
+            return self.random.choice([None, None, own, own, own, *self.shared])
 
         names, now = self.random.sample(NAMES, self.random.randint(1, 2)), self.users()
         chosen = self.random.sample(users, self.random.randint(1, len(users)))
@@ -96,7 +98,9 @@ class History:
             requests.erase(ADMIN, [user := self.random.choice(USERS)])
             self.erased.add(user)
             for rows in self.writes.values():
-                rows.pop(user, None)
+                self.forgotten.update(rows.pop(user, {}).values())
+            kept = (row.values() for rows in self.writes.values() for row in rows.values())
+            self.forgotten.difference_update(self.shared, *kept)
 
     def expire(self):
         Change.objects.update(at=timezone.now() - timedelta(days=400))
@@ -114,31 +118,39 @@ class History:
         self.random.choices([*steps], [*steps.values()])[0]()
 
     def check(self):
-        users, name, asked = self.users(), *map(self.random.choice, (NAMES, SHARED))
+        users, name, asked = self.users(), *map(self.random.choice, (NAMES, self.shared))
         export = create.start(ADMIN, parse("ALL"), writable()["csv"], Attribute.objects.all())
         text = files.path_of(export).read_bytes().decode("utf-8-sig")
         assert {row.pop("user_id"): row for row in csv.DictReader(io.StringIO(text))} == {
             user: {each: row.get(each) or "" for each in NAMES} for user, row in users.items()
         }
         held = {user: key(row[name]) for user, row in users.items() if row.get(name)}
-        values = sorted({asked, *held.values()})
-        found = lookup.ids_having(lookup.attribute_named(name), values)
-        assert list(map(set, found)) == [{u for u in held if held[u] == key(v)} for v in values]
-        others = {user for user in users if held.get(user) != key(asked)}
-        assert set(who(f"{name} != {in_quotes(asked)}")) == others
+        if Attribute.objects.get(key=name).holds == "text":  # A choice refuses an unknown value.
+            values = sorted({asked, *held.values()})
+            found = lookup.ids_having(lookup.attribute_named(name), values)
+            assert list(map(set, found)) == [{u for u in held if held[u] == key(v)} for v in values]
+            others = {user for user in users if held.get(user) != key(asked)}
+            assert set(who(f"{name} != {in_quotes(asked)}")) == others
         for word, passes in TESTS.items():
             needle = self.random.choice(["a", "1", "李", "own", ".com"])
             expected = {user for user in held if passes(held[user], needle)}
             assert set(who(f'{word}({name}, "{needle}")')) == expected
         written = (row for rows in self.writes.values() for row in rows.values())
         assert stored.texts() <= {text for row in written for text in row.values()}
+        assert not self.forgotten & set(Choice.objects.values_list("name", flat=True))
+
+
+class Outgrowing(History):
+    """Its attributes begin as choices, which keep one spelling of each value."""
+
+    holds, shared = "choice", ["a@example.com", "李"]
 
 
 @pytest.fixture
 def play(store, tmp_path):
     def played(history, **at_step):
         direct([1])
-        declare(**dict.fromkeys(NAMES, "text"))
+        declare(**dict.fromkeys(NAMES, history.holds))
         for number in range(STEPS):
             history.step()
             for action, step in at_step.items():
@@ -159,6 +171,12 @@ def test_through_a_backup_and_the_records_expiry(play, tmp_path, settings, codec
 
 def test_on_each_engine(play, tmp_path, engine, request):
     play(History(request.node.name, tmp_path))
+
+
+def test_through_choices_that_become_text(play, tmp_path, monkeypatch):
+    monkeypatch.setattr(growth, "MOST_VALUES", 5)
+    play(Outgrowing(0, tmp_path))
+    assert Change.objects.filter(details__has_key="outgrown").exists()
 
 
 @pytest.mark.parametrize("seed", range(2))
