@@ -23,7 +23,7 @@ from jobs.models import Job
 from tags import formats
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
-from tags.formats import text, typed_cells
+from tags.formats import headers, text, typed_cells
 from tags.formats.source import Findings, HiddenRows, NoRows, Problem, Source
 from tags.formats.table import Table
 from tags.imports import importing, planning, reports, saved_options, uploads
@@ -43,7 +43,7 @@ from tags.users.own_texts import OwnTexts
 SHORT_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?")
 _BETWEEN_WORDS = r"""[\s,;:<>()\[\]{}"=?/|“”，；：（）]+"""
 _QUOTED = re.compile("“([^“”]*)”")
-_PHONE_CELL = r"""^['="+ (]*[0-9][0-9 ().,\x{2010}-\x{2015}-]{6,}"?$"""
+_PHONE_CELL = r"""^(?:tel:)?['="+ (]*[0-9][0-9 ().,/\x{2010}-\x{2015}-]{6,}"?$"""
 _SHOWN = 80  # Messages and previews cut a cell short.
 
 
@@ -279,7 +279,9 @@ def _in_table(table: Table, options: Options, mentions: Mentions) -> bool:
 
 
 def _id_columns(table: Table, options: Options) -> Sequence[int]:
-    """All of them, where the importer would ask."""
+    """All of them, where the importer would ask. A matched table may have IDs too."""
+    if options.match_attribute:
+        return [at for at, name in enumerate(table.names) if headers.is_id_name(name)]
     try:
         layout = saved_options.recall(table, planning.describe(table, options))
         return [planning.id_column(table, layout)]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from core.database import Row, batches, execute, reading
-from tags.attribute_types import CHOICE, TEXT
+from tags.attribute_types import CHOICE, TEXT, contacts
 from tags.attribute_types.text import joined
 from tags.bitmaps import valued
 from tags.bitmaps.bitmap import Bitmap
@@ -23,8 +23,8 @@ from tags.query.names import name_key
 from tags.query.program import Source
 from tags.store import blobs, chunks, texts
 
-_ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
-_PHONE = re.compile(r"\+?[ ().-]*(?:[0-9][ ().-]*){7,}")
+ADDRESS = re.compile(r"[^@\s]+@[^@\s]+\.[^@\s]+")
+_PHONE = re.compile(r"['(]?\+?[ ()./\u2010-\u2015-]*(?:[0-9][ ()./\u2010-\u2015-]*){7,}")
 _BLOBS_AT_ONCE = 32
 _TABLES = ("chunk", "trace")  # What users have, and what the change record could give back.
 
@@ -46,7 +46,10 @@ class OwnTexts:
         found = defaultdict(set)
         for target in Target.objects.filter(holds__in=[TEXT.name, CHOICE.name]):
             with reading():
-                own = self._texts(target) if target.type.keeps_text else self._choices(target)
+                own = self._choices(target)  # Text has some for a while, if it grew from a choice.
+                if target.type.keeps_text:
+                    own |= self._texts(target)
+                    own -= self._shared(target.pk, own)
             if own:
                 found[name_key(target.name)] |= own
         return dict(found)
@@ -62,7 +65,7 @@ class OwnTexts:
 
     def has_contact(self, key: str) -> bool:
         """Whether it is their e-mail address or phone number, which is theirs wherever it is."""
-        return key in self.keys if _ADDRESS.fullmatch(key) else _digits(key) in self.phones
+        return key in self.keys if ADDRESS.fullmatch(key) else _digits(key) in self.phones
 
     def others_may_have(self, target: int, keys: Collection[str]) -> set[str]:
         """Those that someone else has in this text attribute, or could get back by an undo."""
@@ -76,8 +79,7 @@ class OwnTexts:
         """Only their own blocks are read."""
         rows = {row for table in _TABLES for row in _rows(table, target.pk, valued.BLOCKS)}
         near = [row for row in rows if row[:2] in self._blocks]
-        had = {key for _part, block, users in self._loaded(near) for key in _keys_in(block & users)}
-        return had - self._shared(target.pk, had)
+        return {key for _part, bits, users in self._loaded(near) for key in _keys_in(bits & users)}
 
     @cached_property
     def _blocks(self) -> set[tuple[int, int]]:
@@ -91,13 +93,16 @@ class OwnTexts:
         return {key for some in held for key in some if key in keys}
 
     def _choices(self, target: Target) -> set[str]:
-        """A choice such as a town tells of nobody, unless it has since been made text."""
+        """A town tells of nobody. A choice does if it is a contact field, or has been made text."""
         choices = Choice.objects.filter(attribute=target)
-        conversions = Change.objects.filter(action="converted", details__to=TEXT.name)
-        if not (target.converted and conversions.filter(details__target=target.pk).exists()):
-            choices = choices.filter(key__regex=r"@.*\.|^\+[0-9 ().-]{7,}$")
-        if not (keys := dict(choices.values_list("pk", "key"))):
+        sample = choices.values_list("name", flat=True)[: contacts.SAMPLE]
+        if not sample or not (
+            target.may_be_private
+            or contacts.is_contact_field(target.name, sample)
+            or _was_made_text(target)
+        ):
             return set()
+        keys = dict(choices.values_list("pk", "key"))
         now, earlier = (_rows(table, target.pk, sorted(keys)) for table in _TABLES)
         near = [row for row in now + earlier if row[1] in keys and row[0] in self.users.chunks]
         had = {part for part, bits, users in self._loaded(near) if bits & users}
@@ -110,6 +115,12 @@ class OwnTexts:
             loaded = blobs.by_digest([digest for *_, digest in some])
             for (number, part, _digest), bits in zip(some, loaded, strict=True):
                 yield part, bits, self.users.chunk(number)
+
+
+def _was_made_text(target: Target) -> bool:
+    made_text = {"details__to": TEXT.name, "details__target": target.pk}
+    conversion = Change.objects.filter(action="converted", **made_text)
+    return target.converted and conversion.exists()
 
 
 def _rows(table: str, target: int, parts: Sequence[int]) -> list[Row]:

@@ -46,7 +46,11 @@ def test_no_stored_query_keeps_the_id(user):
 
 @pytest.mark.parametrize(
     ("query", "after"),
-    [(f'mail != "{GONE}"', ["1"]), (f'mail = "{GONE}"', []), (f'NOT mail = "{GONE}"', ["1", "2"])],
+    [
+        (f'mail != "{GONE}"', ["1", "2"]),
+        (f'mail = "{GONE}"', []),
+        (f'NOT mail = "{GONE}"', ["1", "2"]),
+    ],
 )
 def test_a_segment_finds_the_same_other_users(query, after):
     give(GONE, mail=GONE)
