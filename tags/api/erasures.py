@@ -10,13 +10,15 @@ from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Ids
-from tags.erasure import finish, requests
+from tags.erasure import finish, named_users, requests
 
 router = Router(tags=["Users"])
 
 
 class ErasureRequest(Body):
     ids: Ids
+    match: str = Field("", description="The text attribute of which `ids` are values, or `id`.")
+    all_matches: bool = Field(False, description="Erase every user who shares such a value.")
     dry_run: bool = Field(False, description="Only say what would go.")
 
 
@@ -27,10 +29,11 @@ class DeletedUpload(BaseModel):
 
 class Erased(BaseModel):
     erased: int
-    unknown: int = Field(description="IDs that were no user's.")
+    unknown: int = Field(description="IDs or values that were no user's.")
     change: int | None
     uploads: list[DeletedUpload] = Field([], description="The uploads that are deleted.")
     exports: list[int] = Field([], description="The exports whose files are deleted.")
+    segments: list[str] = Field([], description="The segments that lose an ID or a text.")
 
     @classmethod
     def of(cls, plan: requests.Plan) -> "Erased":
@@ -40,6 +43,7 @@ class Erased(BaseModel):
             change=plan.change,
             uploads=[DeletedUpload(id=each.key, name=each.file_name) for each in plan.uploads],
             exports=[export.pk for export in plan.exports],
+            segments=[segment.name for segment in plan.segments],
         )
 
 
@@ -47,16 +51,22 @@ class Erased(BaseModel):
 def erase(request: ApiRequest, body: ErasureRequest) -> Any:
     """Remove users from everything but backups. It cannot be undone, and is safe to repeat."""
     if body.dry_run:  # Which uses up no Idempotency-Key.
-        return Erased.of(requests.preview(body.ids))
-    answer = Erased.model_validate(_erase(request, body={"ids": body.ids}))
+        named = _named(body)
+        return Erased.of(requests.preview(named.ids, named.unmatched))
+    answer = Erased.model_validate(_erase(request, body=body))
     if answer.change:
         requests.wait_for(answer.change)
     return answer
 
 
 @once
-def _erase(request: ApiRequest, body: dict[str, list[str]]) -> Erased:
-    return Erased.of(requests.erase(request.auth, body["ids"]))
+def _erase(request: ApiRequest, body: ErasureRequest) -> Erased:
+    named = _named(body)
+    return Erased.of(requests.erase(request.auth, named.ids, named.unmatched))
+
+
+def _named(body: ErasureRequest) -> named_users.Named:
+    return named_users.find(body.ids, body.match, all_matches=body.all_matches).unless_doubtful()
 
 
 erase.is_write = True  # type: ignore[attr-defined]

@@ -12,12 +12,13 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from accounts.roles import Actor, Right
-from core.database import batches, execute, reading
+from core.database import batches, reading
 from core.errors import Refusal, TooLarge
 from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.catalogue import suppression
 from tags.erasure import finish, stored_queries
+from tags.erasure.named_users import never_users
 from tags.exports.stored_data import holding
 from tags.imports.id_lists import Seen, listed
 from tags.imports.options import Options
@@ -26,14 +27,13 @@ from tags.models import (
     BEING_ERASED,
     Erasure,
     Export,
-    Installation,
     Receipt,
     Segment,
     Upload,
     random_key,
 )
-from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks, ids
+from tags.query.program import Source
+from tags.store import ids
 from tags.store.lock import writing
 from tags.store.match_keys import match_key, plain
 from tags.store.merging import Write
@@ -54,20 +54,21 @@ class Plan(NamedTuple):
     change: int | None = None  # Once it has been asked for.
 
 
-def preview(user_ids: Sequence[str]) -> Plan:
-    """The IDs are clean."""
-    check_size(len(user_ids))
+def preview(user_ids: Sequence[str], unmatched: int = 0) -> Plan:
+    """The IDs are clean. `unmatched` counts the values that gave no ID."""
+    check_size(len(user_ids) + unmatched)
     distinct = list(dict.fromkeys(ids.as_stored(user_ids)))
     with reading():
         positions = dict(zip(distinct, ids.find(distinct).tolist(), strict=True))
         found = Bitmap.of([at for at in positions.values() if at != ids.UNKNOWN])
-        users = len(found) - len(_never_users(found))
+        users = len(found) - len(never_users(found))
         suppressed = len(found & suppression.everyone(found.chunks))
         exports = holding(found)
     texts = OwnTexts(found)
     uploads = uploads_holding(distinct, texts)
     segments = stored_queries.segments_changed(positions, texts)
-    return Plan(users, len(distinct) - users, suppressed, distinct, uploads, exports, segments)
+    unknown = len(distinct) - users + unmatched
+    return Plan(users, unknown, suppressed, distinct, uploads, exports, segments)
 
 
 def check_size(count: int) -> None:
@@ -77,9 +78,9 @@ def check_size(count: int) -> None:
         raise TooLarge(_("An erasure may have %s IDs. Do it in parts.") % f"{MAX_IDS:,}")
 
 
-def erase(actor: Actor, user_ids: Sequence[str]) -> Plan:
+def erase(actor: Actor, user_ids: Sequence[str], unmatched: int = 0) -> Plan:
     actor.require(Right.ADMIN)
-    return carry_out(actor, preview(user_ids))
+    return carry_out(actor, preview(user_ids, unmatched))
 
 
 def erase_once(actor: Actor, user_ids: Sequence[str], key: str) -> tuple[int, bool]:
@@ -126,25 +127,8 @@ def _as_files_read(user_ids: list[str]) -> list[str]:
     """Once `1001.0` is gone, a file's `1001.0` is `1001`. That goes too, unless it is a user."""
     others = sorted({bare for text in user_ids if (bare := plain(text)) != match_key(text)})
     found = ids.found(others)
-    taken = (found - _never_users(found)).holds(ids.find(others))
+    taken = (found - never_users(found)).holds(ids.find(others))
     return list(compress(others, ~taken))
-
-
-def _never_users(found: Bitmap) -> Bitmap:
-    """A retired user still has their values, or is in the record of their retirement."""
-    strangers = found - chunks.bitmap(ALL_USERS, found.chunks)
-    if not Installation.get().has_retired:
-        return strangers
-    for number in list(strangers.chunks):
-        rows = execute(
-            "SELECT digest FROM tags_chunk WHERE number = %s AND target > 0 AND part = 0"
-            " UNION SELECT digest FROM tags_trace WHERE number = %s AND target = %s AND part = 0",
-            [number, number, ALL_USERS.target],
-        )
-        for batch in batches((digest for (digest,) in rows), 200):
-            for bits in blobs.by_digest(batch):
-                strangers -= Bitmap({number: bits})
-    return strangers
 
 
 def ids_in(path: Path, options: Options, name: str = "") -> tuple[list[str], list[str]]:

@@ -115,7 +115,7 @@ class _Queries:
             if kept := [value for value in _values(condition) if value not in unused]:
                 return _with_values(condition, kept)
             inverted = condition.polarity is tree.Polarity.OPPOSITE
-            return tree.IsSet(condition.name) if inverted else tree.Not(tree.Everyone())
+            return tree.Everyone() if inverted else tree.Not(tree.Everyone())
 
         return to_text(tree.replaced(_parse(text), without_unused))
 

@@ -46,10 +46,13 @@ def matched(text: str, name: str) -> Matched:
     return Matched(attribute.name, users, int(retired.sum()), unmatched)
 
 
+def addresses_in(line: str) -> list[str]:
+    return [address.lstrip("'`‘") for address in _ADDRESS.findall(line)]
+
+
 def _values(text: str) -> list[str]:
     """Distinct. Of a line with addresses only those count, as in `"Li, Ann" <a@example.com>`."""
     values: list[str] = []
     for line in pasted.lines_in(text):
-        addresses = [address.lstrip("'`‘") for address in _ADDRESS.findall(line)]
-        values += addresses or map(pasted.unquoted, pasted.cells_in(line))
+        values += addresses_in(line) or map(pasted.unquoted, pasted.cells_in(line))
     return [value for value in dict.fromkeys(values) if value]

@@ -7,9 +7,9 @@ from django.utils.translation import gettext as _
 from accounts.roles import Actor
 from core.commands import BitsiftCommand
 from core.errors import quoted
-from tags.erasure import finish, requests
+from tags.erasure import finish, named_users, requests
 from tags.exports import files
-from tags.imports.options import LAYOUT, from_flags
+from tags.imports.options import LAYOUT, from_flags, matched_attribute
 from tags.management.flags import add_flags
 from tags.store import compaction
 from tags.store.ids import clean_id
@@ -22,6 +22,12 @@ class Command(BitsiftCommand):
         parser.add_argument("ids", nargs="*", metavar="ID")
         parser.add_argument("--file", type=Path, help="IDs in whatever import --tag reads")
         parser.add_argument("--id-column", default="", metavar="NAME", help="in that file")
+        parser.add_argument(
+            "--match", default="", metavar="ATTRIBUTE", help="they are values of this text, not IDs"
+        )
+        parser.add_argument(
+            "--all-matches", action="store_true", help="erase every user who shares such a value"
+        )
         add_flags(parser, LAYOUT)
         parser.add_argument("--dry-run", action="store_true", help="only say what would go")
 
@@ -30,8 +36,9 @@ class Command(BitsiftCommand):
         wanted = [*map(clean_id, ids), *from_file]
         for note in notes:
             self.note(note)
-        plan = requests.preview(wanted)
-        self._describe(plan)
+        named = named_users.find(wanted, options["match"], all_matches=options["all_matches"])
+        plan = requests.preview(named.unless_doubtful().ids, named.unmatched)
+        self._describe(plan, options["match"])
         if dry_run:
             self.stdout.write(_("Users who would be erased: %s.") % f"{plan.users:,}")
             return
@@ -42,7 +49,7 @@ class Command(BitsiftCommand):
             if erasure.change == change:
                 self.note(_("The erasure has not finished, and will by itself.") + f" {left}")
 
-    def _describe(self, plan: requests.Plan) -> None:
+    def _describe(self, plan: requests.Plan, match: str) -> None:
         for upload in plan.uploads:
             self.stdout.write(_("Upload to be deleted: %s") % quoted(upload.file_name))
         for export in plan.exports:
@@ -50,7 +57,11 @@ class Command(BitsiftCommand):
                 _("Export file to be deleted: %(name)s (export %(number)s)")
                 % {"name": quoted(files.download_name(export)), "number": export.pk}
             )
-        if plan.unknown:
+        for segment in plan.segments:
+            self.stdout.write(_("Segment that loses an ID or a text: %s") % quoted(segment.name))
+        if plan.unknown and matched_attribute(match):
+            self.note(_("Values that are no user's: %s.") % f"{plan.unknown:,}")
+        elif plan.unknown:
             self.note(
                 _(
                     "IDs that are no user's: %s. Leading zeros count, and so does letter case"

@@ -1,0 +1,102 @@
+"""Whom a request for erasure names: by ID or, as most arrive, by an address."""
+
+import shlex
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from django.utils.translation import gettext as _
+
+from core.database import batches, execute, reading
+from core.errors import Conflict, listing, quoted
+from tags.bitmaps.bitmap import Bitmap
+from tags.imports.options import match_option, matched_attribute
+from tags.imports.stored_data import SHORT_NUMBER
+from tags.models import Installation
+from tags.query.program import ALL_USERS
+from tags.store import blobs, chunks, ids
+from tags.users import lookup
+from tags.users.lookalikes import erased_among
+from tags.users.own_texts import ADDRESS
+
+_IDS_SHOWN = 5
+
+
+class Named(NamedTuple):
+    ids: list[str]
+    unmatched: int = 0  # The values that gave no ID.
+    doubt: str = ""  # Why these may not be the users who are meant.
+    remedy: str = ""  # The flags that settle it.
+
+    def unless_doubtful(self) -> "Named":
+        if self.doubt:
+            raise Conflict(f"{self.doubt} {self.remedy}")
+        return self
+
+
+def find(given: Sequence[str], match: str = "", *, all_matches: bool = False) -> Named:
+    """`given` are clean IDs or, with `match`, values of that text attribute."""
+    given = list(dict.fromkeys(given))
+    if not (attribute := matched_attribute(match)):
+        return Named(given) if match else _by_id(given)
+    with reading():
+        found = lookup.matches(lookup.attribute_named(attribute), lookup.as_array(given))
+        users = ids.ids_at(np.unique(found.pairs()[1]))
+    unmatched = list(compress(given, found.counts == 0))
+    # As an ID that is no user's, an address still goes from stored files and queries.
+    addresses = list(filter(ADDRESS.fullmatch, unmatched))
+    named = Named([*users, *addresses], len(unmatched) - len(addresses))
+    if all_matches or not len(shared := np.flatnonzero(found.counts > 1)):
+        return named
+    doubt = _("%(value)s belongs to %(count)s users, such as %(ids)s. Shared values: %(values)s.")
+    said = {
+        "value": quoted(given[shared[0]]),
+        "count": f"{found.counts[shared[0]]:,}",
+        "ids": listing(map(quoted, ids.ids_at(found.of(shared[:1]).pairs()[1][:_IDS_SHOWN]))),
+        "values": f"{len(shared):,}",
+    }
+    remedy = _("Name those whom you mean by their IDs, or erase them all with --all-matches.")
+    return named._replace(doubt=doubt % said, remedy=remedy)
+
+
+def _by_id(given: list[str]) -> Named:
+    """An address that is taken for an unknown ID would erase nobody."""
+    attributes = lookup.text_attributes()
+    strangers = _strangers(given) if attributes else []
+    for attribute in attributes if strangers else ():
+        counts = lookup.matches(attribute, lookup.as_array(strangers)).counts
+        if value := next(compress(strangers, counts), None):
+            doubt = _("%(value)s is no user's ID, but it is a user's value of %(name)s.")
+            remedy = _("To erase that user, use --match %s. To erase only the ID, use --match id.")
+            said = {"value": quoted(value), "name": quoted(attribute.name)}
+            return Named(given, 0, doubt % said, remedy % shlex.quote(match_option(attribute.name)))
+    return Named(given)
+
+
+def _strangers(given: list[str]) -> list[str]:
+    """Those that are no user's ID, no erased one, and no short number, which could be anything."""
+    texts = [text for text in given if not SHORT_NUMBER.fullmatch(text)]
+    with reading():
+        positions = ids.find(texts)
+        found = Bitmap.of(positions[positions != ids.UNKNOWN])
+        texts = list(compress(texts, ~(found - never_users(found)).holds(positions)))
+    erased = erased_among(texts)
+    return [text for text in texts if text not in erased]
+
+
+def never_users(found: Bitmap) -> Bitmap:
+    """A retired user still has their values, or is in the record of their retirement."""
+    strangers = found - chunks.bitmap(ALL_USERS, found.chunks)
+    if not Installation.get().has_retired:
+        return strangers
+    for number in list(strangers.chunks):
+        rows = execute(
+            "SELECT digest FROM tags_chunk WHERE number = %s AND target > 0 AND part = 0"
+            " UNION SELECT digest FROM tags_trace WHERE number = %s AND target = %s AND part = 0",
+            [number, number, ALL_USERS.target],
+        )
+        for batch in batches((digest for (digest,) in rows), 200):
+            for bits in blobs.by_digest(batch):
+                strangers -= Bitmap({number: bits})
+    return strangers
