@@ -134,22 +134,30 @@ def _sizes(site: Site, table: pa.Table) -> int:
 
 
 def _finding(api: harness.Client, table: pa.Table, goal: Callable[..., None]) -> float:
-    """Each call asks for a user whom none has asked for before."""
+    """Both ways end with the user's record. Each call asks for a user whom none has asked for."""
     rows = table.select(["user_id", "email"]).take(_random.choice(len(table), 900, replace=False))
     users: Iterator[dict] = iter(rows.to_pylist())
 
-    def by_address() -> bool:
-        user = next(users)
+    def looked_up(user: dict) -> bool:
         body = {"attribute": "email", "values": [user["email"].upper()]}
         return str(user["user_id"]) in api("POST", "/lookup", body)["ids"][0]
 
-    def by_id() -> bool:
-        body = {"query": "ALL", "ids": [next(users)["user_id"]]}
-        return api("POST", "/check", body)["members"][0]
+    def fetched(user: dict) -> bool:
+        return api("GET", f"/users/{user['user_id']}")["attributes"]["email"] == user["email"]
 
-    address, id_ = harness.race({"an address": by_address, "an ID": by_id}, 201).values()
-    goal("finding an address, over finding an ID", address / id_, at_most=5)
-    return address
+    def checked(user: dict) -> bool:
+        return api("POST", "/check", {"query": "ALL", "ids": [user["user_id"]]})["members"][0]
+
+    contenders = {
+        "a user by address": lambda: looked_up(user := next(users)) and fetched(user),
+        "a user by ID": lambda: fetched(next(users)),
+        "only an address's ID": lambda: looked_up(next(users)),
+        "only whether an ID exists": lambda: checked(next(users)),
+    }
+    by_address, by_id, lookup, check = harness.race(contenders, 201).values()
+    goal("finding a user by address, over by ID", by_address / by_id, at_most=5)
+    _ratio("/lookup alone, over /check", lookup / check)
+    return lookup
 
 
 def _editing(api: harness.Client, users: int, goal: Callable[..., None]) -> float:
