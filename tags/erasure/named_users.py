@@ -61,12 +61,16 @@ def find(given: Sequence[str], match: str = "", *, all_matches: bool = False) ->
 
 
 def _by_id(given: list[str]) -> Named:
-    """An address that is taken for an unknown ID would erase nobody."""
+    """An address that is taken for an unknown ID would erase nobody. Beside their ID it is fine."""
     attributes = lookup.text_attributes()
     strangers = _strangers(given) if attributes else []
     for attribute in attributes if strangers else ():
-        counts = lookup.matches(attribute, lookup.as_array(strangers)).counts
-        if value := next(compress(strangers, counts), None):
+        with reading():
+            found, named = lookup.matches(attribute, lookup.as_array(strangers)), ids.found(given)
+        which, positions = found.pairs()
+        missed = np.setdiff1d(which, which[named.holds(positions)])
+        if len(missed):
+            value = strangers[missed[0]]
             doubt = _("%(value)s is no user's ID, but it is a user's value of %(name)s.")
             remedy = _("To erase that user, use --match %s. To erase only the ID, use --match id.")
             said = {"value": quoted(value), "name": quoted(attribute.name)}

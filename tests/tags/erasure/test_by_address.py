@@ -70,6 +70,11 @@ def test_an_address_is_not_taken_for_an_unknown_id():
     assert ["erased: 1" in bitsift("erase", "three") for _time in "12"] == [True, False]
 
 
+def test_an_address_beside_its_users_id_raises_no_doubt():
+    assert "erased: 2" in bitsift("erase", "1", ANN, "2", FAMILY)
+    assert who("ALL") == ["three"]
+
+
 def test_an_address_of_no_user_goes_from_the_files():
     upload("email\nstranger@example.com\n")
     bitsift("erase", "stranger@example.com", "--match", "email")
