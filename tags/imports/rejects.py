@@ -132,7 +132,7 @@ def _guessed(table: Table, layout: Layout, columns: Sequence[Column]) -> dict[st
     return {
         f"columns:{column.name}": column.kind
         for column in columns
-        if table.names[column.index] and not layout.options.is_log
+        if table.headed and not layout.options.is_log
         if column.kind != SkippedColumn.kind or layout.columns[column.index].sample
     }
 
@@ -249,7 +249,9 @@ def _narrowed(batch: Batch, kept: list[int], beyond: list[int]) -> Batch:
         columns=[batch.columns[at] for at in kept],
         guarded=True,
         surplus=surplus,
-        fractions={new: batch.fractions[at] for new, at in enumerate(kept) if batch.fractions},
+        fractions={
+            new: batch.fractions[at] for new, at in enumerate(kept) if at in batch.fractions
+        },
     )
 
 
@@ -261,7 +263,7 @@ def _restore(batch: Batch, reasons: list[str]) -> None:
             number, _equals, copy = pair.partition("=")
             if number in columns and _is_retyped(copy, columns[number][row].strip()):
                 columns[number][row] = copy
-                if batch.fractions:
+                if int(number) - 1 in batch.fractions:
                     batch.fractions[int(number) - 1][row] = False
     batch.columns = [pa.array(cells, pa.string()) for cells in columns.values()]
 

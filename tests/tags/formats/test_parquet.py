@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tags.formats import parquet, source
+from tags.models import Attribute
 from tests.helpers import who
 from tests.tags.formats.test_table import read, source_of
 
@@ -83,7 +84,7 @@ def test_pandas_index(load, tmp_path):
     report = load(written(columns), "--skip-bad-rows", "--rejected", tmp_path / "bad.csv")
     assert report["rejected"] == 1
     load((tmp_path / "bad.csv").read_text().replace(',"",', ',"2",', 1))
-    assert who("vip") == ["1", "2"]
+    assert who("vip") == ["1", "2"] and not Attribute.objects.exists()
     index = {"kind": "range", "name": "user_id", "start": 10, "stop": 14, "step": 2}
     notes = {"pandas": json.dumps({"index_columns": [index]})}
     load(written({"paid": [False, True]}, notes, row_group_size=1))
