@@ -29,7 +29,11 @@ from tags.formats.table import (
 
 Object = dict[str, Any]
 
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([Tt ]\d\d:\d\d(:\d\d([.,]\d+)?)? ?([Zz]|UTC|[+-]\d\d(:?\d\d)?)?)?$"
+# A year beside a day and a month, such as 2024-03-01T09:30, 1.3.2024 or Mar 1, 2024.
+_DATE_LIKE = (
+    r"^\s*(\d{4}[-/.年]\d\d?[-/.月]\d\d?"
+    r"|(\d\d?[-/. ](\d\d?|\pL{3,9}\.?)|\pL{3,9}\.? \d\d?,?)[-/. ]\d{4})(\D|$)"
+)
 _DATES, _RECORDS = "dates", "records"  # Counted beside the types of a column's values.
 _TYPES = {bool: pa.bool_(), bytes: pa.float64(), str: pa.string()}
 # A number's point is a decimal point, however the strings in its column are spelled.
@@ -132,7 +136,7 @@ class Spool:
             raise Refusal(cause % next(broken, lines[0])) from None
         if held[str]:
             held[str] -= values.count("")
-            held[_DATES] = pc.match_substring_regex(cells, _ISO_DATE).true_count
+            held[_DATES] = pc.match_substring_regex(cells, _DATE_LIKE).true_count
         self._held[name] = self._held.get(name, Counter()) + held
         fractions = numbers & with_fraction(cells) if held[bytes] else numbers
         return pa.StructArray.from_arrays([cells, pa.array(fractions)], fields=list(_CELLS))

@@ -259,7 +259,7 @@ def _controls(options: Options, summary: Summary, file_name: str) -> dict[str, A
     log, meaning, layout = selects.of_log(), selects.of_meaning(), selects.of_layout()
     on_top = {"read_as", "tag", "event", "day", *(select.name for select in log)}
     placed = {*on_top, "skip_bad_rows", "retire_absent", *(s.name for s in meaning + layout)}
-    stem = PurePath(file_name.removesuffix(".gz")).stem
+    stem = PurePath(file_name.removesuffix(".zip").removesuffix(".gz")).stem
     width = min(len(summary["columns"]), _CELLS_SHOWN)
     return {
         "form": selects.form,

@@ -1,5 +1,6 @@
 """The kinds of column, and which of them a column is read as."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 _GUESSED = (TagColumn, DateColumn, NumberColumn, ChoiceColumn, TextColumn)
 _OTHERS = (SumColumn, MinColumn, MaxColumn, MaskColumn, SkippedColumn)
 _COLUMNS: dict[str, Any] = {column.kind: column for column in (*_GUESSED, TagsColumn, *_OTHERS)}
+_AMOUNT = re.compile(r"-?(0|[1-9][0-9]{0,8})(\.[0-9]+)?")
 _TYPED = {
     TagColumn.kind: [pa.types.is_boolean],
     DateColumn.kind: [pa.types.is_date, pa.types.is_timestamp],
@@ -112,6 +114,8 @@ def best(columns: Sequence[Column], *, filled: bool) -> tuple[Column, str, str]:
     passed_over = columns[: columns.index(found)] if found else columns
     near = (column for column in passed_over if column.tally.fitting > column.tally.misfits)
     objection = next((column.objection for column in near if column.objection), "")
+    if found and not objection and _has_quoted_numbers(found):
+        objection = _("the file has its numbers as strings. To compare them, make it a number")
     if found:
         note = _("The column %(name)s is read as a %(kind)s: %(why)s.")
         kind = kinds()[found.kind].lower()
@@ -123,6 +127,11 @@ def best(columns: Sequence[Column], *, filled: bool) -> tuple[Column, str, str]:
         )
     skipped = SkippedColumn(columns[0].heading, columns[0].context)
     return skipped, objection or _("it is empty"), ""
+
+
+def _has_quoted_numbers(column: Column) -> bool:
+    sample = column.heading.sample if column.guessed and column.heading.is_text else ()
+    return bool(sample) and all(map(_AMOUNT.fullmatch, sample)) and not column.holds_codes
 
 
 def _suited(columns: Sequence[Column]) -> Column | None:

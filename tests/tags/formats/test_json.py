@@ -70,13 +70,26 @@ def test_every_shape_gives_the_same_users(load, name, request):
         ('"02134" 10001', "choice", 'x = "02134"'),
         ('true "no" 0', "tag", "x"),
         ('"2024-03-01T23:30:00-02:00" "2024-03-01"', "date", "x = 2024-03-02"),
-        ('"01/02/2024" "13/02/2024"', "choice", 'x = "01/02/2024"'),
+        ('"01/02/2024" "13/02/2024"', "date", "x = 2024-02-01"),
+        ('"2024年3月1日" "2024/3/2"', "date", "x = 2024-03-01"),
+        ('"1-Mar-2024" "2-Mar-2024"', "date", "x = 2024-03-01"),
+        ('"1.2.24" "1.13.24"', "choice", 'x = "1.2.24"'),
     ],
 )
 def test_a_value_keeps_its_type(load, values, kind, query):
     rows = "".join(f'{{"id": {at}, "x": {value}}}\n' for at, value in enumerate(values.split()))
     assert load(rows, name="a.jsonl")["columns"]["x"] == kind
     assert who(query) == ["0"]
+
+
+def test_a_string_that_may_be_two_days_is_asked_about(refused):
+    assert "--date-order" in refused(lines({"id": 1, "joined": "01/02/2024"}), name="a.jsonl")
+
+
+def test_amounts_in_strings_are_pointed_out(load):
+    rows = lines({"id": "1", "spend": "12.5", "zip": "10001", "sku": "007"})
+    [note] = load(rows, name="a.jsonl")["notes"]
+    assert "“spend” is read as a choice: the file has its numbers as strings" in note
 
 
 def test_ids_that_went_through_a_float(load, refused):
