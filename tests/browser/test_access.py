@@ -250,6 +250,7 @@ def catalogue(tour):
     tour.dialogs("Add or remove users", "Suppress", "Rename or describe", "Convert", "Delete")
     tour.visit("/attributes/")
     tour.follow("country")
+    tour.dialogs("Make private")
     tour.follow("age", start="/attributes/")
     tour.visit("/activity/")
     tour.follow("login")
