@@ -1,4 +1,4 @@
-"""Routes for tags and segments."""
+"""Routes for tags, attributes and segments."""
 
 from ninja import Router
 from pydantic import BaseModel, Field, StrictBool
@@ -7,7 +7,7 @@ from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
 from tags.api.idempotency import WriteRequest, grouped, once
 from tags.api.shapes import Body, Ids
-from tags.catalogue import privacy, suppression, tagging, targets
+from tags.catalogue import conversions, privacy, suppression, tagging, targets
 from tags.models import Kind, Segment
 from tags.query import tree
 from tags.segments import audiences, saved, wording
@@ -82,6 +82,35 @@ def patch_attribute(request: ApiRequest, name: str, body: AttributeEdit) -> Attr
     """Viewers and apps neither see a private attribute's values nor write conditions on it."""
     marked, change = privacy.mark(request.auth, targets.named(Kind.ATTRIBUTE, name), body.private)
     return AttributeShown(name=marked.name, private=marked.is_private, change=change)
+
+
+class Conversion(Body):
+    to: str = Field(description="`tag`, `choice`, `text`, `number` or `date`")
+    drop: StrictBool = Field(False, description="Drop the values that do not fit.")
+    fill: StrictBool = Field(False, description="Give users without the tag no or 0.")
+
+
+class Converted(BaseModel):
+    change: int
+
+
+def _converted(request: ApiRequest, kind: str, name: str, body: Conversion) -> Converted:
+    wish = conversions.Wish(body.to, body.fill, body.drop)
+    return Converted(change=conversions.convert(request.auth, targets.named(kind, name), wish)[1])
+
+
+@router.post("/attributes/{escaped:name}/convert", auth=Bearer(Right.EDIT), response=Converted)
+@once
+def convert_attribute(request: ApiRequest, name: str, body: Conversion) -> Converted:
+    """Convert an attribute to another kind. Segments keep their users, or it is refused."""
+    return _converted(request, Kind.ATTRIBUTE, name, body)
+
+
+@router.post("/tags/{escaped:tag}/convert", auth=Bearer(Right.EDIT), response=Converted)
+@once
+def convert_tag(request: ApiRequest, tag: str, body: Conversion) -> Converted:
+    """Convert a tag to an attribute. Segments keep their users, or it is refused."""
+    return _converted(request, Kind.TAG, tag, body)
 
 
 class SegmentQuery(Body):

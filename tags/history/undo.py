@@ -174,7 +174,7 @@ def preview(number: int) -> Outcome:
     """`new_users` return from retirement, and `retired` are users no longer."""
     with reading():
         change = _undoable(number)
-        return _tally(Merger().run(Reversal(change.pk).writes()))
+        return _tally(change, Merger().run(Reversal(change.pk).writes()))
 
 
 def undo(actor: Actor, number: int, attempt: Attempt | None = None) -> Outcome:
@@ -187,7 +187,7 @@ def undo(actor: Actor, number: int, attempt: Attempt | None = None) -> Outcome:
         with writing():
             change = _undoable(number)
             merged = writer.merge(reversal.writes())
-            outcome = _tally(merged)
+            outcome = _tally(change, merged)
             lifted = changes.guard_suppression(actor, {c.write.target for c in merged if c.lost})
             writer.commit(merged, then=reversal.commit)
             tombstones.undo_returns(change.pk)
@@ -228,8 +228,9 @@ def _undoable(number: int) -> Change:
     return change
 
 
-def _tally(merged: Iterable[MergedChunk]) -> Outcome:
-    counted = list(merged)
+def _tally(change: Change, merged: Iterable[MergedChunk]) -> Outcome:
+    # Undoing a conversion empties its result, but every user gets their former value back.
+    counted = [] if change.action == "converted" else list(merged)
     living = Target.objects.exclude(key=None).in_bulk({chunk.write.target for chunk in counted})
     effects = {pk: Effect(target.kind, target.name, False) for pk, target in living.items()}
     return tally(counted, effects)

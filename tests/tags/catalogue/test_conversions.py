@@ -144,6 +144,27 @@ def test_the_command():
     assert who("level = 2.5") == ["2"]
 
 
+@pytest.mark.parametrize("staged_from", [1, 10**6])
+def test_the_routes(api, monkeypatch, staged_from):
+    monkeypatch.setattr("tags.changes.STAGE_FROM_CHUNKS", staged_from)
+    route, key = "/attributes/level/convert", {"Idempotency-Key": "a"}
+    assert "one of: tag" in api.refused(400, "POST", route, {"to": "colour"})
+    assert "“n/a” (1)" in api.refused(400, "POST", route, {"to": "number"})
+    first = api.ok("POST", route, {"to": "text"}, **key)
+    assert api.ok("POST", route, {"to": "text"}, **key) == first
+    assert targets.named_of_any_kind("level").holds == "text"
+    api.ok("POST", route, {"to": "number", "drop": True})
+    api.ok("POST", "/tags/paid/convert", {"to": "choice", "fill": True})
+    assert who("level = 2.5") == ["2"] and who("paid = no") == ["3", str(FAR)]
+    assert_sound()
+
+
+def test_undoing_does_not_count_the_values_as_cleared():
+    change = convert("level", "text")[1]
+    assert undo.preview(change).totals["removed"] == 0 == undo.undo(ADMIN, change).totals["removed"]
+    assert who("level IS SET") == ["1", "2", "3", str(FAR)]
+
+
 def test_the_page(admin, signed_in):
     url = f"/catalogue/{targets.named_of_any_kind('level').pk}/convert/"
     assert signed_in("viewer").post(url, {"to": "number", "drop": "on"}).status_code == 403
