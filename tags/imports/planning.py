@@ -17,7 +17,7 @@ from rapidfuzz.distance import OSA
 from core.errors import Refusal, listing, quoted
 from core.scratch import Spill
 from jobs.running import Progress
-from tags.attribute_types import CHOICE, NUMBER, TYPES
+from tags.attribute_types import CHOICE, NUMBER, TEXT, TYPES
 from tags.catalogue.targets import tags_and_attributes
 from tags.formats import headers
 from tags.formats.source import NO_TAG, TAG, Header, Problem, Remedy
@@ -312,7 +312,8 @@ def _compare_with_existing(columns: Sequence[Column], known: Known, layout: Layo
         elif not (holds and TYPES[holds].lists_values):  # Some later cell may not fit.
             # Counts of 0 and 1 are taken for a tag, until a later file has a 2.
             counts = not holds and all(map(str.isdigit, shown.sample))
-            shown.advice = _conversion(column.into, holds, (NUMBER if counts else CHOICE).name)
+            wider = TEXT if holds and column.holds_codes else NUMBER if counts else CHOICE
+            shown.advice = _conversion(column.into, holds, wider.name)
     taken = {name_key(column.into) for column in columns}
     living = tags_and_attributes().values_list("key", "name") if new else []
     others = {headers.squeezed(name): name for key, name in living if key not in taken}
