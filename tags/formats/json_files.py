@@ -133,7 +133,9 @@ def _rows(values: Placed, stream: Stream) -> Table:
     if first is None:
         return spool.table(typed=False)
     objects = type(first[1]) is dict
-    rows, lines, last, start = [], [], 0, 0
+    rows: list[Any] = []
+    lines: list[int] = []
+    last = start = 0
 
     def add() -> None:
         if objects:
@@ -160,7 +162,8 @@ def _rows(values: Placed, stream: Stream) -> Table:
 
 def _ids_by_tag(stream: Stream, source: Source) -> Table:
     """`{"vip": ["ann"]}` is a column of IDs and one of tags."""
-    spool, done, seen = Spool(), 0, set()
+    spool, done = Spool(), 0
+    seen: set[str] = set()
 
     def pairs() -> Iterator[tuple[Any, str]]:
         for tag in stream.members():

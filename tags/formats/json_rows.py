@@ -118,7 +118,7 @@ class Spool:
         return columns
 
     def _cells(self, name: str, values: list, lines: Sequence[int]) -> pa.Array:
-        held = Counter(map(type, values))
+        held: Counter[Any] = Counter(map(type, values))
         del held[type(None)]
         numbers = np.zeros(len(values), bool)
         if held[bytes]:
