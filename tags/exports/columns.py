@@ -1,14 +1,18 @@
-"""What an export can have beside the ID: a tag, an attribute or its hash, or a group as a mask."""
+"""What goes beside the ID in an export, a page of the API or an audience's table.
+
+It is a tag, an attribute or its hash, or a group as a mask. `named` reads one as people write it,
+`field_of` and `from_field` store it, and `Column` says what `cells` must read for it.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from django.db.models import Count
 from django.utils.translation import gettext as _
 
 from core.errors import NotFound, Refusal, quoted
-from tags.attribute_types import TYPES
+from tags.attribute_types import NUMBER, TYPES
 from tags.bitmaps import valued
 from tags.catalogue import targets
 from tags.models import Attribute, Export, Kind, Tag, Target
@@ -100,6 +104,10 @@ def contact_field(wanted: Wanted) -> Target | None:
     return None
 
 
+def is_number(wanted: Wanted) -> bool:
+    return isinstance(wanted, Mask) or (isinstance(wanted, Target) and wanted.holds == NUMBER.name)
+
+
 def without_value(query: Query, wanted: Sequence[Wanted]) -> dict[str, Query]:
     """By the name of each contact column, the exportable users whose cell in it is blank."""
     return {
@@ -137,7 +145,7 @@ def masks(term: str, most: int) -> list[Mask]:
 
 
 def field_of(wanted: Wanted) -> str:
-    """A column as a form sends it and an export records it: by keys, which outlast renames."""
+    """As forms, URLs, segments and exports keep it: by keys, which outlast renames. No spaces."""
     if isinstance(wanted, Mask):
         return _BITS + ",".join(str(tag.pk) for tag in wanted.tags)
     return f"{_HASH}{wanted.attribute.pk}" if isinstance(wanted, Hashed) else str(wanted.pk)
@@ -160,6 +168,11 @@ def from_field(field: str) -> Wanted | None:
     if len(tags) < len(keys) or len(groups) > 1 or not all(groups):
         return None
     return Mask(groups.pop(), [tags[pk] for pk in keys])
+
+
+def from_fields(fields: Iterable[str]) -> list[Wanted]:
+    """Each once, as it is now. One that is gone is left out, and returns if that is undone."""
+    return [*filter(None, map(from_field, dict.fromkeys(fields)))]
 
 
 def of_export(export: Export) -> tuple[list[Wanted], list[str]]:

@@ -69,10 +69,10 @@ class Definition(Recorded):
 
 
 class SegmentColumn(models.Model):
-    """A tag or attribute that a segment's table shows, and its export offers."""
+    """A column that a segment's table shows, and its export offers."""
 
     segment = models.ForeignKey(Segment, models.CASCADE, related_name="columns")
-    target = models.ForeignKey(Target, models.CASCADE, related_name="+")
+    field = models.TextField()  # As `tags.exports.columns.field_of` writes it.
 
     class Meta:
         ordering = ["pk"]

@@ -65,8 +65,9 @@ def follow_rename(thing: Target | Segment, new_name: str) -> None:
 
 def follow_columns(old: Target, new: Target) -> None:
     """After a conversion, the columns of segments, exports and remembered imports."""
-    SegmentColumn.objects.filter(target=old).update(target=new)
     now = {f"{way}{old.pk}": f"{way}{new.pk}" for way in ("", Export.HASHED)}
+    for before, after in now.items():
+        SegmentColumn.objects.filter(field=before).update(field=after)
     for export in Export.objects.filter(form__column__icontains=f'{old.pk}"'):
         export.form["column"] = [now.get(field, field) for field in export.form["column"]]
         export.save(update_fields=["form"])

@@ -105,17 +105,15 @@ def pin(segment: Segment, pinned: bool) -> None:
     Segment.objects.filter(pk=segment.pk).update(pinned=pinned)
 
 
-def columns_of(segment: Segment) -> list[Target]:
-    """Those of its table. A deleted one is left out, and returns if that is undone."""
-    living = segment.columns.filter(target__key__isnull=False).select_related("target")
-    return list(dict.fromkeys(column.target for column in living))
+def columns_of(segment: Segment) -> list[str]:
+    return list(segment.columns.values_list("field", flat=True))
 
 
-def choose_columns(segment: Segment, columns: Sequence[Target]) -> None:
+def choose_columns(segment: Segment, fields: Sequence[str]) -> None:
     with writing():
         _current(segment.pk).columns.all().delete()
-        for target in columns:
-            segment.columns.create(target=target)
+        for field in fields:
+            segment.columns.create(field=field)
 
 
 def duplicate(actor: Actor, segment: Segment) -> Segment:

@@ -14,7 +14,8 @@ from accounts.access import actor_of
 from accounts.roles import Right
 from core.database import reading
 from core.web import is_htmx
-from tags.models import Segment, Target
+from tags.exports.columns import Wanted
+from tags.models import Segment
 from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
@@ -32,7 +33,7 @@ def audience_panel(
     request: HttpRequest,
     query: Query,
     also: Sequence[Query] = (),
-    columns: Sequence[Target] = (),
+    columns: Sequence[Wanted] = (),
 ) -> dict[str, Any]:
     """Its count, a page of its IDs for those who may see them, and the `counts` of `also`."""
     after, before = (id_pages.read_cursor(request.GET.get(name)) for name in ("after", "before"))

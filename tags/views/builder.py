@@ -62,7 +62,7 @@ def builder(request: HttpRequest) -> HttpResponse:
         query = _parsed(text)
         check_values(query, segment)
         if not lines.has_faults():
-            context |= audience_panel(request, query, lines.queries(), columns.targets)
+            context |= audience_panel(request, query, lines.queries(), columns.wanted)
             context["broken"] = False
             lines.fill(iter(context["counts"]))
     except BadQuery as error:

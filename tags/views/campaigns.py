@@ -132,7 +132,7 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 def _listed(request: HttpRequest, snapshot: Snapshot, query: Query, outcome: str) -> dict[str, Any]:
     columns, kept = TableColumns.asked(request.GET), {"outcome": outcome} if outcome else {}
-    return audience_panel(request, query, columns=columns.targets) | {
+    return audience_panel(request, query, columns=columns.wanted) | {
         "columns": columns,
         "url": reverse("snapshot", args=[snapshot.pk], query=kept | columns.fields),
         "columns_url": reverse("snapshot-columns", args=[snapshot.pk], query=kept | columns.fields),

@@ -1,7 +1,8 @@
 """Choosing columns, for an export or for an audience's table."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib.parse import urlencode
 
 from django import forms
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -11,12 +12,21 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.access import requires
 from accounts.roles import Right
-from core.web import Form, Text, form_page, is_htmx, search_term, whole_number
+from core.web import Form, Text, form_page, is_htmx
 from tags.catalogue import search
 from tags.catalogue.targets import tags_and_attributes
-from tags.exports.columns import Hashed, Mask, Wanted, contact_field, field_of, from_field, masks
+from tags.exports.columns import (
+    Hashed,
+    Mask,
+    Wanted,
+    contact_field,
+    field_of,
+    from_field,
+    from_fields,
+    masks,
+)
 from tags.exports.create import MAX_COLUMNS
-from tags.models import Segment, Target
+from tags.models import Segment
 from tags.segments import saved
 
 _COLUMNS_OFFERED = 40
@@ -43,19 +53,20 @@ class ColumnsForm(Form):
 class TableColumns(NamedTuple):
     """`field` carries them in a URL. It is None if they are those of the segment, or none."""
 
-    targets: list[Target]
+    wanted: list[Wanted]
     field: str | None = None
 
     @classmethod
+    def of(cls, segment: Segment | None) -> "TableColumns":
+        return cls(from_fields(saved.columns_of(segment)) if segment else [])
+
+    @classmethod
     def asked(cls, given: QueryDict, segment: Segment | None = None) -> "TableColumns":
-        """From `column=3,5` or `column=3&column=5`. One that is gone is left out."""
+        """From `column=3+5` or `column=3&column=5`. One that is gone is left out."""
         if "column" not in given:
-            return cls(saved.columns_of(segment) if segment else [])
-        keys = dict.fromkeys(map(whole_number, ",".join(given.getlist("column")).split(",")))
-        wanted = [key for key in keys if key][:MAX_COLUMNS]
-        found = tags_and_attributes().in_bulk(wanted)
-        targets = [found[key] for key in wanted if key in found]
-        return cls(targets, cls(targets).keys if targets or segment else None)
+            return cls.of(segment)
+        wanted = from_fields(" ".join(given.getlist("column")).split()[:MAX_COLUMNS])
+        return cls(wanted, cls(wanted).keys if wanted or segment else None)
 
     @property
     def fields(self) -> dict[str, str]:
@@ -63,23 +74,24 @@ class TableColumns(NamedTuple):
 
     @property
     def keys(self) -> str:
-        return ",".join(map(field_of, self.targets))
+        return " ".join(map(field_of, self.wanted))
+
+    @property
+    def in_url(self) -> str:
+        """To follow a URL's other parameters."""
+        return f"&{urlencode({'column': self.keys})}" if self.wanted or self.fields else ""
+
+    def remember(self, segment: Segment) -> None:
+        saved.choose_columns(segment, [*map(field_of, self.wanted)])
 
 
-def offers_for_export(wanted: Sequence[Wanted | None], term: str = "") -> dict[str, list[Offer]]:
+def offers(wanted: Sequence[Wanted | None], term: str = "") -> dict[str, list[Offer]]:
     """The chosen columns, and others whose name holds `term`. Text is also offered hashed."""
     found: list[Wanted] = []
-    for target in _matching(term, wanted):
+    most = _COLUMNS_OFFERED + len(wanted)
+    for target in search.matching(tags_and_attributes(), term, "kind")[:most]:
         found += [target, Hashed(target)] if contact_field(target) else [target]
-    return _offers(wanted, [*found, *masks(term, _MASKS_OFFERED)])
-
-
-def _matching(term: str, chosen: Sequence[object]) -> list[Target]:
-    most = _COLUMNS_OFFERED + len(chosen)
-    return list(search.matching(tags_and_attributes(), term, "kind")[:most])
-
-
-def _offers(wanted: Iterable[Wanted | None], found: Iterable[Wanted]) -> dict[str, list[Offer]]:
+    found += masks(term, _MASKS_OFFERED)
     chosen = [*map(_offer, filter(None, wanted))]
     return {"chosen": chosen, "offered": [o for o in map(_offer, found) if o not in chosen]}
 
@@ -94,40 +106,28 @@ def _offer(wanted: Wanted) -> Offer:
     return Offer(field_of(wanted), wanted.name, str(kind))
 
 
-@requires(Right.EXPORT)
-def search_for_export(request: HttpRequest) -> HttpResponse:
-    asked = ColumnsForm.read(request.GET)
-    offers = offers_for_export(asked["column"], asked["search"])
-    return render(request, "exports/columns.html#columns", offers)
-
-
 @requires(Right.USERS)
-def search_for_table(request: HttpRequest) -> HttpResponse:
-    chosen = TableColumns.asked(request.GET).targets
-    offers = _offers(chosen, _matching(search_term(request), chosen))
-    return render(request, "exports/columns.html#columns", offers)
+def search_columns(request: HttpRequest) -> HttpResponse:
+    asked = ColumnsForm.read(request.GET)
+    return render(request, "exports/columns.html#columns", offers(asked["column"], asked["search"]))
 
 
 @requires(Right.USERS)
 def choose(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     """For the page one level up, which keeps its columns in its URL."""
-    chosen = TableColumns.asked(request.GET).targets
+    chosen = TableColumns.asked(request.GET)
     kept = {name: value for name, value in request.GET.items() if name != "column"}
     context = {"back": request.path.removesuffix("columns/"), "kept": kept}
-    return render(request, "segments/columns.html", context | _table_dialog(chosen))
+    return render(request, "segments/columns.html", context | offers(chosen.wanted))
 
 
 @requires(Right.EDIT)
 def choose_for_segment(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
-    chosen = TableColumns.asked(request.POST, segment).targets
+    chosen = TableColumns.asked(request.POST, segment)
 
     def act() -> str | HttpResponse:
-        saved.choose_columns(segment, chosen)
+        chosen.remember(segment)
         return HttpResponseClientRefresh() if is_htmx(request) else segment.get_absolute_url()
 
-    return form_page(request, "segments/columns.html", _table_dialog(chosen), act)
-
-
-def _table_dialog(chosen: list[Target]) -> dict[str, Any]:
-    return _offers(chosen, _matching("", chosen))
+    return form_page(request, "segments/columns.html", offers(chosen.wanted), act)

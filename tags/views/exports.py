@@ -24,7 +24,7 @@ from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.segments import audiences
 from tags.views.audience import asked_query, segment_being_edited
-from tags.views.columns import ColumnsForm, TableColumns, offers_for_export
+from tags.views.columns import ColumnsForm, TableColumns, offers
 from tags.views.links import export_url
 
 
@@ -68,7 +68,7 @@ def new_export(request: HttpRequest) -> HttpResponse:
         first |= {"format": earlier.format, "split": earlier.rows_per_file, "since": options.since}
         first["column"] = [*map(field_of, wanted)]
     elif request.method != "POST":
-        first["column"] = [*map(field_of, TableColumns.asked(request.GET, options.segment).targets)]
+        first["column"] = [*map(field_of, TableColumns.asked(request.GET, options.segment).wanted)]
     form = ExportForm(
         request.POST if request.method == "POST" else first, initial={"shown": digest}
     )
@@ -80,7 +80,7 @@ def new_export(request: HttpRequest) -> HttpResponse:
     context |= {"text": text, "gone": gone, "last": incremental.last_of(options.segment)}
     context |= {"sizes": incremental.sizes(query, replace(options, mark_sent=False))}
     context |= {"suppressing": Tag.objects.filter(suppress=True).exists()}
-    context |= offers_for_export(fields["column"]) | _blanks(query, options, fields)
+    context |= offers(fields["column"]) | _blanks(query, options, fields)
 
     def act() -> str:
         columns = fields["column"] if format.has_columns else []

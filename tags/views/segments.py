@@ -51,8 +51,8 @@ def pin(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Right.COUNT)
 def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
-    columns = TableColumns(saved.columns_of(segment))
-    context = audience_panel(request, parse(segment.query), columns=columns.targets)
+    columns = TableColumns.of(segment)
+    context = audience_panel(request, parse(segment.query), columns=columns.wanted)
     context |= {"columns": columns, "columns_url": reverse("segment-columns", args=[pk])}
     context |= {"segment": segment, "edit_url": builder_url(segment.query, segment)}
     try:
@@ -93,7 +93,7 @@ def save(request: HttpRequest) -> HttpResponse:
         with writing():
             segment = saved.save(actor_of(request), name, text, description, pk, revision)
             if not pk or "column" in request.GET:
-                saved.choose_columns(segment, TableColumns.asked(request.GET, old).targets)
+                TableColumns.asked(request.GET, old).remember(segment)
         messages.success(request, _("The segment is saved."))
         return segment.get_absolute_url()
 

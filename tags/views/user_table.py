@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from tags.attribute_types import NUMBER
-from tags.catalogue.targets import tags_and_attributes
 from tags.exports import pages
-from tags.models import Target
+from tags.exports.columns import Wanted, field_of, from_fields, is_number
 
 MOST_COLUMNS = 20
 MOST_CHARACTERS = 120
@@ -25,23 +23,23 @@ class Cell(NamedTuple):
 
 
 class UserTable(NamedTuple):
-    columns: list[Target]
+    heads: list[Cell]
     rows: list[tuple[str, list[Cell]]]
     cut: bool  # More columns were chosen.
 
 
-def of(user_ids: Sequence[str], chosen: Sequence[Target]) -> UserTable:
+def of(user_ids: Sequence[str], chosen: Sequence[Wanted]) -> UserTable:
     """Call in the `reading` block that listed them."""
-    keys = [target.pk for target in chosen[:MOST_COLUMNS]]
-    now = tags_and_attributes().in_bulk(keys)  # A write may have turned a choice into text.
-    columns = [now[key] for key in keys if key in now]
-    cells = ([*map(_cell, columns, row)] for row in pages.values(user_ids, columns))
-    return UserTable(columns, list(zip(user_ids, cells, strict=True)), len(chosen) > MOST_COLUMNS)
+    # A write since they were chosen may have deleted one, or turned a choice into text.
+    columns = from_fields(map(field_of, chosen[:MOST_COLUMNS]))
+    heads = [Cell(column.name, "num" if is_number(column) else "") for column in columns]
+    cells = ([*map(_cell, heads, row)] for row in pages.values(user_ids, columns))
+    return UserTable(heads, list(zip(user_ids, cells, strict=True)), len(chosen) > MOST_COLUMNS)
 
 
-def _cell(column: Target, value: pages.Value) -> Cell:
+def _cell(head: Cell, value: pages.Value) -> Cell:
     if isinstance(value, bool):
         return Cell(_("yes")) if value else Cell(_("no"), "muted")
     text = " ".join((value or "").split())
     text = text if len(text) <= MOST_CHARACTERS else f"{text[: MOST_CHARACTERS - 1]}…"
-    return Cell(text, "num" if column.holds == NUMBER.name else "")
+    return Cell(text, head.style)

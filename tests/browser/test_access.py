@@ -23,7 +23,7 @@ NOT_PAGES = {
     *("exports/<int:pk>/download/", "import/<slug:key>/rejected/"),
     # Parts of pages.
     *("builder/pick/", "budget/", "suggest/", "exports/columns/", "rooms/<int:pk>/news/"),
-    *("attributes/<int:pk>/histogram/", "exports/blanks/", "builder/columns/search/"),
+    *("attributes/<int:pk>/histogram/", "exports/blanks/"),
     # These lead elsewhere.
     *("language/", "sign-out/", "segments/<int:pk>/duplicate/", "rooms/<int:pk>/play/"),
     "segments/<int:pk>/pin/",
@@ -238,7 +238,7 @@ def audiences(tour):
     tour.site.api("POST", "/snapshots", {"name": "Spring", "query": "active", "holdout": 500})
     tour.visit("/segments/snapshots/")
     page.get_by_role("link", name="Spring").click()
-    tour.visit(asking(page.url, outcome="paid", column="1,2,3"))
+    tour.visit(asking(page.url, outcome="paid", column="1 2 3"))
     tour.dialogs("Columns")
 
 

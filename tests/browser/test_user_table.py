@@ -1,5 +1,6 @@
 """Choosing an audience's columns, and carrying them through edits to its export."""
 
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -12,7 +13,7 @@ STREET = "Flat 4, The Old Granary, 1180 Upper Ground Road, Hebden Bridge, West Y
 def choose(page, *names):
     page.get_by_role("button", name="Columns").click()
     for name in names:
-        page.get_by_role("dialog").get_by_role("checkbox", name=name).click()
+        page.get_by_role("dialog").get_by_role("checkbox", name=re.compile(f"^{name} ")).click()
     with page.expect_navigation():
         page.get_by_role("button", name="Show", exact=True).click()
 

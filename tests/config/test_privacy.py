@@ -143,7 +143,7 @@ def secrets(api, tmp_path):
     for name, text in queries.items():
         saved.pin(saved.put(ADMIN, name, text), True)
     with writing():
-        saved.choose_columns(saved.named("typo"), [attribute("email")])
+        saved.choose_columns(saved.named("typo"), [str(attribute("email").pk)])
     for name in ("text", "converted", "renamed", "deleted"):
         snapshots.take(ADMIN, name, parse(f"vip OR {queries[name]}"), 5, 5, 1)
         bitsift("export", queries[name], "--column=email", "--output", tmp_path / f"{name}.csv")

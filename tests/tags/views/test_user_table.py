@@ -1,5 +1,7 @@
 """An audience as a table, and the columns that its export is offered."""
 
+import hashlib
+import html
 import re
 
 import pytest
@@ -13,6 +15,7 @@ from tags.segments import saved
 from tags.store import upkeep
 from tags.store.catalogue import parse
 from tags.views import user_table
+from tags.views.columns import TableColumns
 from tests.helpers import ADMIN, give, tag
 from tests.tags.exports.pages import Dialog, lines
 from tests.tags.exports.texts import write
@@ -37,7 +40,7 @@ def shown(page):
     if not (table := page.context["table"]):
         return None
     rows = [[user, *(cell.text for cell in cells)] for user, cells in table.rows]
-    return [[column.name for column in table.columns], *rows]
+    return [[head.text for head in table.heads], *rows]
 
 
 def offered(client, asked):
@@ -49,7 +52,7 @@ def blanks(page):
 
 
 def test_the_builder_lists_users_with_the_columns_in_its_url(keys, admin):
-    page = admin.get(f"/builder/?q=vip&column=&column={keys['email']},{keys['vip']},99999,x")
+    page = admin.get(f"/builder/?q=vip&column=&column={keys['email']}+{keys['vip']}+99999+x")
     assert shown(page) == [
         ["email", "vip"],
         ["1", "<b>ann</b>@example.com", "yes"],
@@ -57,12 +60,13 @@ def test_the_builder_lists_users_with_the_columns_in_its_url(keys, admin):
         ["bo", "bo@example.com", "yes"],
     ]
     assert "<b>ann" not in page.text
-    assert page.context["url"] == f"/builder/?q=vip&column={keys['email']}%2C{keys['vip']}"
+    assert page.context["url"] == f"/builder/?q=vip&column={keys['email']}+{keys['vip']}"
 
 
 def test_the_tabs_lead_back_to_the_same_columns(keys, admin):
     asked = f"?q=vip&amp;column={keys['email']}"
     assert f"/builder/profile/{asked}" in admin.get(f"/builder/?q=vip&column={keys['email']}").text
+    assert f"/builder/{asked}" in admin.get(f"/builder/profile/?q=vip&column={keys['email']}").text
 
 
 def test_a_snapshot_lists_its_audience(keys, admin):
@@ -83,7 +87,7 @@ def test_a_page_has_few_rows_and_columns_and_cuts_long_values(admin, monkeypatch
     monkeypatch.setattr(user_table, "MOST_COLUMNS", 1)
     write("note", dict.fromkeys(range(60), "a\nb " + "x" * 900))
     write("more", {1: "unseen"})
-    asked = ",".join(str(each.pk) for each in Attribute.objects.order_by("pk"))
+    asked = "+".join(str(each.pk) for each in Attribute.objects.order_by("pk"))
     page = admin.get(f"/builder/?column={asked}&limit=100")
     assert shown(page) == [["note"], *([str(n), f"a b {'x' * 115}…"] for n in range(50))]
     assert "Only the first 1 columns" in page.text
@@ -118,7 +122,7 @@ def test_saving_keeps_the_columns_that_the_builder_shows(
 
 def test_its_columns_follow_renames_conversions_deletions_and_their_undoing(segment, admin):
     def now():
-        return [(column.name, column.holds) for column in saved.columns_of(segment)]
+        return [(column.name, column.holds) for column in TableColumns.of(segment).wanted]
 
     targets.describe(ADMIN, Attribute.objects.get(name="email"), "mail", "", "")
     _new, converted = conversions.convert(
@@ -132,12 +136,28 @@ def test_its_columns_follow_renames_conversions_deletions_and_their_undoing(segm
     assert now() == [("mail", "text"), ("code", "choice")]
 
 
+def test_a_table_takes_every_column_that_an_export_does(keys, segment, admin):
+    tag("new", 2)
+    Tag.objects.update(group="flags")
+    fields = [f"sha256:{keys['code']}", f"bits:{keys['vip']},{Tag.objects.get(name='new').pk}"]
+    admin.post(f"/segments/{segment.pk}/columns/", {"column": fields})
+    conversions.convert(ADMIN, Attribute.objects.get(name="code"), conversions.Wish("text"))
+    heads, digest = ["sha256(code)", "flags"], hashlib.sha256(b"7").hexdigest()
+    rows = [["1", "", "1"], ["2", digest, "3"], ["bo", "", "1"]]
+    page = admin.get(segment.get_absolute_url())
+    assert shown(page) == [heads, *rows]
+    written = lines(Dialog(admin, f"segment={segment.pk}").export())
+    assert [line.split(",") for line in written] == [["user_id", *heads], *rows]
+    taking = html.unescape(re.findall(r'hx-get="([^"]+)">Snapshot', page.text)[0])
+    assert shown(admin.post(taking, {"name": "May"}, follow=True)) == [heads, *rows]
+
+
 def test_its_columns_are_backed_up(segment, tmp_path):
     backups.back_up(ADMIN, tmp_path / "backup")
     upkeep.empty()
     assert not SegmentColumn.objects.exists()
     backups.restore(ADMIN, tmp_path / "backup")
-    assert [column.name for column in saved.columns_of(Segment.objects.get())] == ["email", "code"]
+    assert [c.name for c in TableColumns.of(Segment.objects.get()).wanted] == ["email", "code"]
 
 
 def test_the_export_dialog_counts_those_of_the_file_who_have_no_value(keys, segment, admin):
