@@ -1,5 +1,9 @@
 """How texts are compared, many at a time. Import it late: it loads pyarrow."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import and_
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +21,8 @@ _SPACES = " \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f"
 _DASHES_AND_MARKS = r"[\x{200b}-\x{2015}\x{202a}-\x{202e}\x{2060}-\x{2069}\x{2212}\x{feff}]"
 _PUNCTUATION = bytes(octet for octet in range(1, 128) if not chr(octet).isalnum())
 _STEP, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
-_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)], WORD)
+_LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], WORD)
+_TAIL = 24  # Bytes, which hold most domains.
 _KERNELS = {
     TextTest.CONTAINS: pc.match_substring,
     TextTest.STARTS: pc.starts_with,
@@ -60,8 +65,7 @@ def _sums(data: bytes, ends: Integers) -> Words:
     counts = (lengths >> 3) + 1
     stops = counts.cumsum()
     places = np.arange(stops[-1]) - (stops - counts).repeat(counts)
-    at_any_byte = np.ndarray(len(data) - 7, WORD, data, strides=(1,))
-    words = at_any_byte[starts.repeat(counts) + (places << 3)]
+    words = _words_at_any_byte(data)[starts.repeat(counts) + (places << 3)]
     words[stops - 1] &= _LOW_BYTES[lengths & 7]
     words += places.view(np.uint64) * _STEP
     for _round in range(2):
@@ -73,6 +77,35 @@ def _sums(data: bytes, ends: Integers) -> Words:
 def passing(keys: pa.ChunkedArray, test: TextTest, wanted: str) -> NDArray[np.bool_]:
     """Whether each key contains, starts with or ends with `wanted`, which is not empty."""
     return _KERNELS[test](keys, wanted).to_numpy()
+
+
+def tails(keys: pa.Array) -> Words:
+    """The last bytes of each, after zeros if it is short: a row for each word of them."""
+    edges, data = buffers(keys)
+    steps = np.arange(0, _TAIL, 8)[:, None]
+    words = _words_at_any_byte(bytes(_TAIL) + data)[edges[1:] + steps]
+    return words & ~_LOW_BYTES[(_TAIL - steps - np.diff(edges)).clip(0, 8)]
+
+
+def fits_tail(wanted: str) -> bool:
+    return len(wanted.encode()) <= _TAIL and "\0" not in wanted
+
+
+def ending(tails: Sequence[Words], wanted: str) -> NDArray[np.bool_]:
+    """As `passing` for an ending that `fits_tail`, and several times as quick."""
+    given = wanted.encode()
+    padded = (each.rjust(_TAIL, b"\0") for each in (given, b"\xff" * len(given)))
+    words, masks = (np.frombuffer(each, WORD) for each in padded)
+    flags = []
+    for row in masks.nonzero()[0]:
+        theirs = np.concatenate([some[row] for some in tails])
+        theirs &= masks[row]
+        flags.append(theirs == words[row])
+    return reduce(and_, flags)
+
+
+def _words_at_any_byte(data: bytes) -> Words:
+    return np.ndarray(len(data) - 7, WORD, data, strides=(1,))
 
 
 def _joined(keys: pa.Array) -> bytes:

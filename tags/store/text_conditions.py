@@ -43,7 +43,10 @@ def _weight(result: _Result) -> int:
 
 
 _results: LRUCache[tuple[TextSource, int], _Result] = LRUCache(_RESULT_BYTES, _weight)
-_keys: LRUCache[bytes, Array] = LRUCache(settings.BITSIFT_CACHE_BYTES, lambda keys: keys.nbytes)
+# By a block's digest: its keys or, with True, only their tails.
+_keys: LRUCache[tuple[bytes, bool], Array] = LRUCache(
+    settings.BITSIFT_CACHE_BYTES, lambda keys: keys.nbytes
+)
 _lock = threading.Lock()
 _threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "text")
 
@@ -166,38 +169,48 @@ def _equal(source: TextSource, refs: Refs) -> Bits:
 
 def _scanned(source: TextSource, refs: Refs, earlier: _Result) -> Bits:
     """Only the blocks that have changed since `earlier` are read."""
+    from tags.query import text_keys  # Late, since every command's start would pay for it.
+
+    tails = source.test is TextTest.ENDS and all(map(text_keys.fits_tail, source.keys))
     before = blobs.load([earlier.ref])[0] if earlier.ref else NONE
     words = before.as_words().reshape(len(BLOCKS), -1).copy()
     words[[part - BLOCKS.start for part in earlier.read.keys() - refs.keys()]] = 0
     parts = [part for part, ref in refs.items() if earlier.read.get(part) != ref]
     digests = [refs[part].digest for part in parts]
     # This thread reads the database, while others search what it has read.
-    found = _threads.map(partial(_passing, source), map(_loaded, batches(digests, _PARTS_PER_LOAD)))
+    loaded = (_loaded(some, tails) for some in batches(digests, _PARTS_PER_LOAD))
+    found = _threads.map(partial(_passing, source, tails), loaded)
     for some, rows in zip(batches(parts, _PARTS_PER_LOAD), found, strict=True):
         words[np.array(some) - BLOCKS.start] = rows
     return Bits(words.reshape(WORDS))
 
 
-def _loaded(digests: list[bytes]) -> list[tuple[bytes, Array | Bits]]:
+def _loaded(digests: list[bytes], tails: bool) -> list[tuple[bytes, Array | Bits]]:
     """Each with its keys if they are remembered, and else with its block."""
     with _lock:
-        found = {digest: _keys.get(digest) for digest in digests}
+        found = {digest: _keys.get((digest, tails)) for digest in digests}
     missing = [digest for digest, keys in found.items() if keys is None]
     found |= zip(missing, blobs.by_digest(missing), strict=True)
     return [(digest, found[digest]) for digest in digests]
 
 
-def _passing(source: TextSource, loaded: list[tuple[bytes, Array | Bits]]) -> Words:
+def _passing(source: TextSource, tails: bool, loaded: list[tuple[bytes, Array | Bits]]) -> Words:
     """A row of words for each block."""
     import pyarrow as pa  # Late, since every command's start would pay for it.
 
     from tags.query import text_keys
 
     fresh = {digest: _spread_keys(each) for digest, each in loaded if isinstance(each, Bits)}
+    if tails:
+        fresh = {digest: text_keys.tails(keys) for digest, keys in fresh.items()}
     with _lock:
-        _keys.update({d: keys for d, keys in fresh.items() if keys.nbytes <= _keys.maxsize})
-    keys = pa.chunked_array([fresh.get(digest, each) for digest, each in loaded], pa.string())
-    flags = reduce(or_, (text_keys.passing(keys, source.test, key) for key in source.keys))
+        _keys.update({(d, tails): k for d, k in fresh.items() if k.nbytes <= _keys.maxsize})
+    held = [fresh.get(digest, each) for digest, each in loaded]
+    if tails:
+        passes = partial(text_keys.ending, held)
+    else:
+        passes = partial(text_keys.passing, pa.chunked_array(held, pa.string()), source.test)
+    flags = reduce(or_, map(passes, source.keys))
     return np.packbits(flags, bitorder="little").view(WORD).reshape(len(loaded), -1)
 
 

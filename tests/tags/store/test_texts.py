@@ -69,6 +69,19 @@ def test_many_keys_pass_as_each_would_alone(keys, wanted):
         assert text_keys.passing(chunked, test, wanted).tolist() == expected
 
 
+@pytest.mark.parametrize("whole", ["abcdefghijklmnopqrstuvwxyz0123", "李a明@例子例子例子.中国"])
+def test_tails_tell_an_ending_of_any_length_that_fits(whole):
+    endings = [whole[at:] for at in range(len(whole))]
+    altered = [f"{whole[:at]}#{whole[at + 1 :]}" for at in range(len(whole))]
+    # Side by side, a key and the one before it spell an ending that neither has.
+    keys = ["", *endings, *altered, whole[:9], whole[9:], ""]
+    tails = [text_keys.tails(pa.array(some)) for some in (keys[:1], keys[1:])]
+    fitting = list(filter(text_keys.fits_tail, [*endings, "\0" + whole[-1]]))
+    assert fitting == [ending for ending in endings if len(ending.encode()) <= 24]
+    for wanted in fitting:
+        assert text_keys.ending(tails, wanted).tolist() == [key.endswith(wanted) for key in keys]
+
+
 def test_the_stored_hash_stays_and_leaves_out_punctuation():
     spellings = ["123456789", "+1 (234) 56-78.9", "\u202a123\u2013456789\u202c"]
     assert text_keys.hashes(pa.array(spellings)).tolist() == [0x839F93F2] * 3
