@@ -205,7 +205,7 @@ def _passing(source: TextSource, tails: bool, loaded: list[tuple[bytes, Array | 
         fresh = {digest: text_keys.tails(keys) for digest, keys in fresh.items()}
     with _lock:
         _keys.update({(d, tails): k for d, k in fresh.items() if k.nbytes <= _keys.maxsize})
-    held = [fresh.get(digest, each) for digest, each in loaded]
+    held: list[Array] = [fresh.get(digest, each) for digest, each in loaded]
     if tails:
         passes = partial(text_keys.ending, held)
     else:

@@ -17,9 +17,9 @@ from tags.exports.pinned_audience import PinnedAudience
 from tags.history import undo
 from tags.query.printer import to_text
 from tags.segments import audiences, id_pages, saved
+from tags.segments.asked import parse_checked
 from tags.store import ids
 from tags.store.catalogue import BadQuery, parse
-from tags.store.unknown_values import parse_checked
 from tags.users import records
 from tests import strategies
 from tests.helpers import ADMIN, count, declare, direct, give, tag, who
@@ -120,11 +120,11 @@ def test_excluding_a_part_that_no_choice_has_is_refused(store):
     saved.put(ADMIN, "typo", 'starts(city, "Pra")')
     for query in ('NOT starts(city, "Pra")', "NOT segment(typo)", "ALL XOR ends(city, par)"):
         with pytest.raises(BadQuery, match=r"would exclude nobody.*“Paris”"):
-            parse_checked(query)
+            parse_checked(ADMIN, query)
     for query in ("NOT starts(city, par)", "NOT NOT starts(city, x)", "NOT ends(email, x)"):
-        parse_checked(query)
+        parse_checked(ADMIN, query)
     give(2, city="Prague")
-    assert audiences.count(parse_checked("NOT segment(typo)")) == 1
+    assert audiences.count(parse_checked(ADMIN, "NOT segment(typo)")) == 1
 
 
 def test_a_segment_follows_renames_and_conversions(names):
