@@ -95,6 +95,7 @@ def test_the_page_says_whom_it_found_before_it_erases(admin):
     def asked(**fields):
         return admin.post("/users/erase/", fields)
 
+    assert '<option value="email">' in admin.get("/users/erase/").text
     assert "is no user&#x27;s ID" in asked(ids=ANN).text
     assert "No user has any" in asked(ids="Lee", match="name").text
     assert asked(ids="Lee, Ann\r\n", match="name").context["named"].ids == ["1"]

@@ -212,7 +212,7 @@ def test_the_page_says_how_many_first(admin):
     file = SimpleUploadedFile("gone.txt", b"1\n99\n")
     asked = admin.post("/users/erase/", {"ids": "a,b", "file": file})
     assert asked.context["erasure"][:3] == (2, 1, 2) and count("ALL") == 3
-    admin.post("/users/erase/", {"counted": "\r\n".join(asked.context["wanted"]), "confirm": 1})
+    admin.post("/users/erase/", {"counted": "\r\n".join(asked.context["named"].ids), "confirm": 1})
     assert who("ALL") == ["2"]
 
 

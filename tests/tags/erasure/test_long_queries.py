@@ -10,7 +10,7 @@ def test_a_query_that_was_recorded_past_the_length_limit(monkeypatch):
     give("gone", login="gone")
     text = "login IN (gone,b,c,d,e,f)"
     monkeypatch.setattr(parser, "MAX_LENGTH", len(text))
-    create.record_page(ADMIN, parse(text), 1, continued=False)
+    create.record_page(ADMIN, parse(text), [], 1, continued=False)
     requests.erase(ADMIN, ["gone"])
     assert (who("ALL"), finish.unfinished()) == ([], [])
     assert Export.objects.get().query == 'login IN ("…", b, c, d, e, f)'

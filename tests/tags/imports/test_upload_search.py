@@ -138,7 +138,8 @@ def test_the_page_the_command_and_the_api_name_the_files_first(admin, api):
     ]
     named = {"uploads": [{"id": theirs.key, "name": "goes.csv"}], "exports": [export.pk]}
     answer = api.ok("POST", "/erasures", {"ids": [42], "dry_run": True})
-    assert answer == {"erased": 1, "unknown": 0, "change": None, **named} and count("ALL") == 2
+    assert answer == {"erased": 1, "unknown": 0, "change": None, "segments": [], **named}
+    assert count("ALL") == 2
     assert api.ok("POST", "/erasures", {"ids": [42]}).items() >= named.items()
     assert list(Upload.objects.all()) == [other] and not files.path_of(export).exists()
 
