@@ -43,7 +43,7 @@ class OwnTexts:
     @cached_property
     def by_attribute(self) -> dict[str, set[str]]:
         """By the key of the attribute's name."""
-        found = defaultdict(set)
+        found: dict[str, set[str]] = defaultdict(set)
         for target in Target.objects.filter(holds__in=[TEXT.name, CHOICE.name]):
             with reading():
                 own = self._choices(target)  # Text has some for a while, if it grew from a choice.
