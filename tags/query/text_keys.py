@@ -98,7 +98,8 @@ def ending(tails: Sequence[Words], wanted: str) -> NDArray[np.bool_]:
     words, masks = (np.frombuffer(each, WORD) for each in padded)
     flags = []
     for row in masks.nonzero()[0]:
-        theirs = np.concatenate([some[row] for some in tails])
+        # `np.concatenate` would hand over the global lock for each piece.
+        theirs = np.frombuffer(bytearray().join(some[row].data for some in tails), WORD)
         theirs &= masks[row]
         flags.append(theirs == words[row])
     return reduce(and_, flags)
