@@ -150,6 +150,19 @@ def test_an_opt_out_reaches_the_retired_and_leaves_them_so(load, optout):
     assert who("optout") == ["1", "3"]
 
 
+def test_the_second_night(load, refused, optout, tmp_path):
+    header, left = "Email Address,Reason\n", tmp_path / "left.csv"
+    first = header + "ann@example.com,spam\nnew@example.com,spam\n"
+    load(first, "--tag", "optout", *BY_EMAIL, "--rejected", left)
+    load("id,email\n1,moved@example.com\n5,New@example.com\n")
+    assert load(left.read_text())["unmatched"] == 0
+    second = header + "bo@example.com,spam\n"
+    assert "--match email" in refused(second, "--tag", "optout")
+    report = load(second, "--tag", "optout", "--mode", "replace", "--as-before")
+    assert report["kept_suppressed"] == 3
+    assert (who("optout"), count("ALL")) == (["1", "2", "3", "5"], 5)
+
+
 def test_nobody_retires_for_lack_of_a_value(load, refused):
     assert "would retire: 1" in refused(LIST, *BY_EMAIL, "--retire-absent")
     give(4, email="di@example.com")
