@@ -94,8 +94,10 @@ class History:
             del self.writes[change]
 
     def erase(self):
+        """Mostly someone who was often written, and so has earlier texts in the record."""
+        written = [user for rows in self.writes.values() for user in rows]
         if len(self.erased) < len(USERS) // 2:
-            requests.erase(ADMIN, [user := self.random.choice(USERS)])
+            requests.erase(ADMIN, [user := self.random.choice([*USERS, *written * 3])])
             self.erased.add(user)
             for rows in self.writes.values():
                 self.forgotten.update(rows.pop(user, {}).values())
@@ -114,7 +116,7 @@ class History:
         bitsift("restore", self.folder / "b.bak")
 
     def step(self):
-        steps = {self.edit: 8, self.load: 8, self.take_back: 8, self.erase: 2}
+        steps = {self.edit: 8, self.load: 8, self.take_back: 6, self.erase: 1}
         self.random.choices([*steps], [*steps.values()])[0]()
 
     def check(self):
@@ -153,6 +155,8 @@ def play(store, tmp_path):
         declare(**dict.fromkeys(NAMES, history.holds))
         for number in range(STEPS):
             history.step()
+            if number % 8 == 7:
+                history.erase()
             for action, step in at_step.items():
                 if step == number:
                     getattr(history, action)()
