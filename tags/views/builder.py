@@ -15,7 +15,7 @@ from django.utils.translation import gettext_noop
 
 from accounts.access import actor_of, requires
 from accounts.roles import Right
-from core.errors import Refusal
+from core.errors import Forbidden, Refusal
 from core.web import Form, Text, is_htmx, page
 from tags.campaigns.why import Standing, explain
 from tags.catalogue import privacy, search, targets
@@ -67,6 +67,10 @@ def builder(request: HttpRequest) -> HttpResponse:
             lines.fill(iter(context["counts"]))
     except BadQuery as error:
         context |= {"error": error, "excerpt": _excerpt(text, error.position)}
+    except Forbidden as refusal:
+        if not is_htmx(request):
+            raise
+        context["error"] = BadQuery(str(refusal), 0)  # To the page, a 403 is a lost answer.
     context |= {"text": text, "lines": lines, "outline": json.dumps(outline.to_json(shown.root))}
     context |= {"url": builder_url(text, segment, **columns.fields), "columns": columns}
     asked = {"q": text} | ({"segment": segment.edition} if segment else {})

@@ -241,7 +241,10 @@ def test_nothing_private_reaches_a_viewer_or_an_app(secrets, signed_in, api_as):
     answered = {route for route, _blanks, response in visits if response.status_code == 200}
     assert answered == {route for route, ways in (PAGE_WALKS | ROUTE_WALKS).items() if ways}
     for route, blanks, response in visits:
-        if blanks.get("{q}") in REFUSED:
+        if blanks.get("{q}") in REFUSED and "HX-Request" in response.wsgi_request.headers:
+            assert "is private" in response.text
+            assert "count" not in response.context
+        elif blanks.get("{q}") in REFUSED:
             assert response.status_code == 403, (route, blanks)
         elif blanks.get("{q}") and "rooms" not in route:  # A viewer may filter no board.
             assert response.status_code != 403, (route, blanks)
