@@ -134,7 +134,7 @@ def _sizes(site: Site, table: pa.Table) -> int:
 
 
 def _finding(api: harness.Client, table: pa.Table, goal: Callable[..., None]) -> float:
-    """Both ways end with the user's record. Each call asks for a user whom none has asked for."""
+    """Each call asks for a user whom none has asked for before."""
     rows = table.select(["user_id", "email"]).take(_random.choice(len(table), 900, replace=False))
     users: Iterator[dict] = iter(rows.to_pylist())
 
@@ -155,8 +155,8 @@ def _finding(api: harness.Client, table: pa.Table, goal: Callable[..., None]) ->
         "only whether an ID exists": lambda: checked(next(users)),
     }
     by_address, by_id, lookup, check = harness.race(contenders, 201).values()
-    goal("finding a user by address, over by ID", by_address / by_id, at_most=5)
-    _ratio("/lookup alone, over /check", lookup / check)
+    goal("finding an address, over finding an ID", lookup / check, at_most=5)
+    _ratio("the same, each with the user's record", by_address / by_id)
     return lookup
 
 
