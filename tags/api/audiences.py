@@ -82,7 +82,8 @@ class Members(BaseModel):
     ids: list[str]
     next: str | None
     users: list[dict[str, pages.Value]] | None = Field(
-        None, description="Only with `columns`: each user's `id`, and their value in each column."
+        default=None,
+        description="Only with `columns`: each user's `id`, and their value in each column.",
     )
 
 

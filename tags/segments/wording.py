@@ -62,7 +62,8 @@ def _public(holder: Segment | Record, keys: set[str]) -> set[str]:
 
     One that has been deleted or converted is not: it may have held anything, whoever has its name.
     """
-    found = dict(Attribute.objects.filter(~private(), key__in=keys).values_list("key", "pk"))
+    public = Attribute.objects.filter(~private(), key__in=keys)
+    found = {str(key): pk for key, pk in public.values_list("key", "pk")}
     if isinstance(holder, Segment):
         return set(found)
     meant = {key: set[str]() for key in found}

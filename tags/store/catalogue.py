@@ -146,7 +146,7 @@ class SqlCatalogue:
 
 
 def private_keys() -> frozenset[str]:
-    return frozenset(Attribute.objects.filter(private()).values_list("key", flat=True))
+    return frozenset(map(str, Attribute.objects.filter(private()).values_list("key", flat=True)))
 
 
 def private_refusal(name: str) -> Forbidden:
