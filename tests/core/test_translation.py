@@ -32,8 +32,11 @@ from tests.helpers import ADMIN, run_jobs, tag, who
 from tests.programs import require
 
 CHINESE = {"Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8"}
-PRODUCTS = "Bitsift API ID CSV Excel JSON int Roaring Redis SQLite PostgreSQL Django gzip ZIP"
-CODES = "UTC UTF GBK Shift JIS EUC KR JP KOI Windows Mac GETBIT ALL"
+PRODUCTS = (
+    "Bitsift API ID CSV Excel ODS Parquet JSON Lines int Roaring Redis SQLite PostgreSQL Django"
+    " gzip ZIP"
+)
+CODES = "UTC UTF GBK Shift JIS EUC KR JP KOI Windows Mac GETBIT ALL sha"
 
 PO = Path("core/locale/zh_Hans/LC_MESSAGES/django.po")
 SOURCES = "config dashboard connections leaderboard tags jobs accounts core templates"
