@@ -76,7 +76,7 @@ class TextType(AttributeType[str]):
             ends = {valued.block_of(int(at)) for at in block.offsets()[[0, -1]]} if block else {}
             if not isinstance(block, TextBlock) or ends != {part}:
                 return False
-            hashes.append(text_keys.hashes(text_keys.keys(block.values())))
+            hashes.append(text_keys.hashes(block.values(), folded=False))
         offsets = joined(parts[part] for part in sorted(parts))[0]
         index = {part: bits for part, bits in parts.items() if part and part not in valued.BLOCKS}
         return np.array_equal(offsets, parts.get(0, NONE).offsets()) and (

@@ -1,8 +1,6 @@
 """How texts are compared, many at a time. Import it late: it loads pyarrow."""
 
 from collections.abc import Sequence
-from functools import reduce
-from operator import and_
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +18,11 @@ _SPACES = " \t\n\r\x0b\x0c\x1c\x1d\x1e\x1f"
 # What a hash leaves out. Stored indexes depend on these, so they must not change.
 _DASHES_AND_MARKS = r"[\x{200b}-\x{2015}\x{202a}-\x{202e}\x{2060}-\x{2069}\x{2212}\x{feff}]"
 _PUNCTUATION = bytes(octet for octet in range(1, 128) if not chr(octet).isalnum())
+_LOWERED = bytes(range(256)).lower()
 _STEP, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], WORD)
 _TAIL = 24  # Bytes, which hold most domains.
+_FROM_THE_END = np.arange(_TAIL, 0, -1, np.uint8)[:, None]
 _KERNELS = {
     TextTest.CONTAINS: pc.match_substring,
     TextTest.STARTS: pc.starts_with,
@@ -41,17 +41,22 @@ def keys(texts: pa.Array) -> pa.Array:
     return pc.replace_with_mask(lowered, odd, pa.array(folded, pa.string()))
 
 
-def hashes(keys: pa.Array) -> Integers:
-    """32 bits for each key without spaces and punctuation, so for a phone number's digits."""
-    if not len(keys):
+def hashes(texts: pa.Array, *, folded: bool = True) -> Integers:
+    """32 bits for each key without spaces and punctuation, so for a phone number's digits.
+
+    Unless they are `folded`, it is their `keys` that are hashed.
+    """
+    if not len(texts):
         return np.empty(0, np.int64)
-    joined = _joined(keys)
+    joined = _joined(texts)
+    if not folded and not joined.isascii():
+        return hashes(keys(texts))
     if b"\xe2" in joined or b"\xef" in joined:  # With which those marks begin.
-        joined = _joined(pc.replace_substring_regex(keys, _DASHES_AND_MARKS, ""))
-    data = joined.translate(None, _PUNCTUATION) + bytes(8)
+        joined = _joined(pc.replace_substring_regex(texts, _DASHES_AND_MARKS, ""))
+    data = joined.translate(_LOWERED, _PUNCTUATION) + bytes(8)
     ends = (np.frombuffer(data, np.uint8)[:-7] == 0).nonzero()[0]
-    if len(ends) > len(keys):
-        return hashes(pc.replace_substring(keys, "\0", ""))  # Only what is looked for can have one.
+    if len(ends) > len(texts):  # Only what is looked for can hold a NUL.
+        return hashes(pc.replace_substring(texts, "\0", ""))
     return (_sums(data, ends) >> 32).astype(np.int64)
 
 
@@ -80,11 +85,15 @@ def passing(keys: pa.ChunkedArray, test: TextTest, wanted: str) -> NDArray[np.bo
 
 
 def tails(keys: pa.Array) -> Words:
-    """The last bytes of each, after zeros if it is short: a row for each word of them."""
+    """The last bytes of each key, after zeros if it is short: a row for each place from the end.
+
+    Eight keys share a word, so there must be a multiple of eight.
+    """
     edges, data = buffers(keys)
-    steps = np.arange(0, _TAIL, 8)[:, None]
-    words = _words_at_any_byte(bytes(_TAIL) + data)[edges[1:] + steps]
-    return words & ~_LOW_BYTES[(_TAIL - steps - np.diff(edges)).clip(0, 8)]
+    last = np.ndarray(len(data) + 1, f"V{_TAIL}", bytes(_TAIL) + data, strides=(1,))[edges[1:]]
+    rows = last.view(np.uint8).reshape(-1, _TAIL).T.copy()
+    rows *= np.diff(edges).clip(0, _TAIL).astype(np.uint8) >= _FROM_THE_END
+    return rows.view(WORD)
 
 
 def fits_tail(wanted: str) -> bool:
@@ -92,17 +101,11 @@ def fits_tail(wanted: str) -> bool:
 
 
 def ending(tails: Sequence[Words], wanted: str) -> NDArray[np.bool_]:
-    """As `passing` for an ending that `fits_tail`, and several times as quick."""
-    given = wanted.encode()
-    padded = (each.rjust(_TAIL, b"\0") for each in (given, b"\xff" * len(given)))
-    words, masks = (np.frombuffer(each, WORD) for each in padded)
-    flags = []
-    for row in masks.nonzero()[0]:
-        # `np.concatenate` would hand over the global lock for each piece.
-        theirs = np.frombuffer(bytearray().join(some[row].data for some in tails), WORD)
-        theirs &= masks[row]
-        flags.append(theirs == words[row])
-    return reduce(and_, flags)
+    """As `passing` for an ending that `fits_tail`, and many times as quick."""
+    given = np.frombuffer(wanted.encode(), np.uint8)
+    pattern = given[:, None].repeat(8 * tails[0].shape[1], axis=1).view(WORD)
+    differences = [np.bitwise_or.reduce(rows[-len(given) :] ^ pattern) for rows in tails]
+    return np.concatenate(differences).view(np.uint8) == 0
 
 
 def _words_at_any_byte(data: bytes) -> Words:

@@ -177,9 +177,11 @@ def _scanned(source: TextSource, refs: Refs, earlier: _Result) -> Bits:
     words[[part - BLOCKS.start for part in earlier.read.keys() - refs.keys()]] = 0
     parts = [part for part, ref in refs.items() if earlier.read.get(part) != ref]
     digests = [refs[part].digest for part in parts]
-    # This thread reads the database, while others search what it has read.
+    # This thread reads the database, while others search what it has read. Remembered tails take
+    # less time than handing them over would.
+    each = map if tails and all((digest, True) in _keys for digest in digests) else _threads.map
     loaded = (_loaded(some, tails) for some in batches(digests, _PARTS_PER_LOAD))
-    found = _threads.map(partial(_passing, source, tails), loaded)
+    found = each(partial(_passing, source, tails), loaded)
     for some, rows in zip(batches(parts, _PARTS_PER_LOAD), found, strict=True):
         words[np.array(some) - BLOCKS.start] = rows
     return Bits(words.reshape(WORDS))

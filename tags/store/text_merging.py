@@ -132,7 +132,7 @@ def _hashed(block: Bits) -> list[_Hashed]:
 
     if not isinstance(block, TextBlock):
         return []
-    return [(block.offsets(), text_keys.hashes(text_keys.keys(block.values())))]
+    return [(block.offsets(), text_keys.hashes(block.values(), folded=False))]
 
 
 def _buckets(hashed: list[_Hashed]) -> dict[int, Bucket]:

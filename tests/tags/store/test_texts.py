@@ -54,6 +54,7 @@ def test_keys_are_those_of_names(given):
     assert keys.to_pylist() == list(map(name_key, given))
     alone = [text_keys.hashes(keys[at : at + 1])[0] for at in range(len(given))]
     assert text_keys.hashes(keys).tolist() == alone
+    assert text_keys.hashes(pa.array(given, pa.string()), folded=False).tolist() == alone
 
 
 def test_every_common_letter_has_the_key_that_it_has_in_a_name():
@@ -75,7 +76,8 @@ def test_tails_tell_an_ending_of_any_length_that_fits(whole):
     altered = [f"{whole[:at]}#{whole[at + 1 :]}" for at in range(len(whole))]
     # Side by side, a key and the one before it spell an ending that neither has.
     keys = ["", *endings, *altered, whole[:9], whole[9:], ""]
-    tails = [text_keys.tails(pa.array(some)) for some in (keys[:1], keys[1:])]
+    keys += [""] * (-len(keys) % 8)
+    tails = [text_keys.tails(pa.array(keys[at : at + 8])) for at in range(0, len(keys), 8)]
     fitting = list(filter(text_keys.fits_tail, [*endings, "\0" + whole[-1]]))
     assert fitting == [ending for ending in endings if len(ending.encode()) <= 24]
     for wanted in fitting:
@@ -154,7 +156,7 @@ def test_a_staged_write_redoes_only_the_blocks_that_changed_meanwhile(store, mon
         stage(writer, writes)
         monkeypatch.undo()
         write(racing)
-        monkeypatch.setattr(text_keys, "hashes", lambda k: hashed.append(len(k)) or hashes(k))
+        monkeypatch.setattr(text_keys, "hashes", lambda t, **k: hashed.append(t) or hashes(t, **k))
 
     monkeypatch.setattr(changes, "STAGE_FROM_CHUNKS", 1)
     monkeypatch.setattr(Writer, "stage", overtaken)
