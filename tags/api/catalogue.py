@@ -12,6 +12,7 @@ from tags.models import Kind, Segment
 from tags.query import tree
 from tags.segments import audiences, saved, wording
 from tags.store.catalogue import parse
+from tags.users import contact_signs
 
 router = Router(tags=["Tags and segments"])
 
@@ -31,6 +32,7 @@ class MembersEdited(BaseModel):
 @grouped
 def edit_members(request: WriteRequest, tag: str, body: MembersEdit) -> MembersEdited:
     """Add users to a tag and remove others. The answer counts those who really changed."""
+    contact_signs.refuse_as_opt_outs(tag, body.add)
     outcome = tagging.edit_members(request.auth, tag, body.add, body.remove, began=request.began)
     [effect] = outcome.effects
     return MembersEdited(added=effect.added, removed=effect.removed, change=outcome.change)

@@ -58,6 +58,13 @@ def instead_of_ids(problem: Problem, layout: Layout) -> Problem:
     return problem
 
 
+def writes_suppression(layout: Layout) -> bool:
+    options = layout.options
+    written = [options.tag or ""] if options.is_list else [*layout.names, *options.into.values()]
+    tags = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
+    return not tags.isdisjoint(map(name_key, written))
+
+
 def ask(table: Table, layout: Layout, id_column: int) -> list[str]:
     """Raises the question if there is one, and otherwise returns any notes."""
     options, column = layout.options, layout.columns[id_column]
@@ -65,9 +72,7 @@ def ask(table: Table, layout: Layout, id_column: int) -> list[str]:
     plainly_ids = not options.is_list and headers.is_id_name(column.name) and not addresses
     if options.match or plainly_ids or not chunks.total():
         return []
-    written = [options.tag or ""] if options.is_list else [*layout.names, *options.into.values()]
-    tags = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
-    suppressing = not tags.isdisjoint(map(name_key, written))
+    suppressing = writes_suppression(layout)
     if not (addresses or Attribute.objects.filter(holds__in=[TEXT.name, CHOICE.name]).exists()):
         return []
     # A mailing tool's export has IDs of its own, beside the addresses.

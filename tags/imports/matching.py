@@ -17,7 +17,7 @@ from tags.formats import Locate
 from tags.formats.headers import NO_ID
 from tags.formats.source import Problem
 from tags.formats.table import Batch, mask
-from tags.imports import remedies
+from tags.imports import match_signs, remedies
 from tags.imports.columns.base import Fault, Owners
 from tags.imports.columns.cells import matching
 from tags.imports.id_cells import ROUNDED
@@ -30,7 +30,7 @@ from tags.query.tree import Everyone
 from tags.segments import audiences
 from tags.store import chunks
 from tags.store.drafts import NOBODY, Draft
-from tags.users import lookup
+from tags.users import lookup, near_values
 from tags.users.lookup import Matches
 
 # Each search may read every block of the attribute, so many rows wait for one.
@@ -93,12 +93,16 @@ class MatchScan(Scan):
 
     def _searched(self) -> Iterator[tuple[Batch, pa.Array, Matches]]:
         attribute = lookup.attribute_named(self._options.match_attribute)
+        suppressing = match_signs.writes_suppression(self._layout)
+        search = near_values.Search(attribute, self._options.lookalikes, suppressing=suppressing)
         batches = filter(len, map(self._filled, self._rows.batches(until=LOCATED)))
         for some in batches_by_size(batches, _size, _BYTES_AT_ONCE):
             values = list(map(self._values, some))
-            found, start = lookup.matches(attribute, pa.concat_arrays(values)), 0
+            found, start = search.matches(pa.concat_arrays(values)), 0
             for batch, own in zip(some, values, strict=True):
                 yield batch, own, found.of(slice(start, start := start + len(batch)))
+        if question := search.question():
+            raise Problem(question, remedies.LOOKALIKES)
 
     def _filled(self, batch: Batch) -> Batch:
         blank = pc.equal(pc.utf8_trim_whitespace(batch.columns[self._rows.id_column]), "")

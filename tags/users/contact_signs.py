@@ -3,7 +3,8 @@
 Taken as IDs, they would make new users and miss the real ones.
 """
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 
 from core.database import execute, reading
-from core.errors import quoted
+from core.errors import Conflict, quoted
 from tags.attribute_types import CHOICE, contacts
 from tags.attribute_types.contacts import Contact
 from tags.bitmaps.bitmap import Bitmap
@@ -21,11 +22,16 @@ from tags.formats.table import Mask, mask
 from tags.models import Attribute
 from tags.query.program import Source
 from tags.store import chunks, ids
-from tags.users import lookup
+from tags.users import lookup, near_values, pasted
 
 HANDLES = (Contact.EMAIL, Contact.PHONE)
 _PLAINLY_CONTACT = r"@|^\+"
 _MAYBE_CONTACT = r"@|(?:\pN\PN{0,3}){7}"
+_WRITTEN_AS = {Contact.EMAIL: "@", Contact.PHONE: r"^[+(0]|^[0-9]+[ -][0-9]"}
+_AS_IDS = {  # A pattern, and one for SQL's LIKE.
+    Contact.EMAIL: (re.compile(r"[^@]+@[^@]+"), "%@%"),
+    Contact.PHONE: (re.compile(r"\+[0-9 ().-]{7,}"), "+%"),
+}
 _CHOICES_JUDGED = 20
 
 
@@ -76,8 +82,7 @@ def _hits(values: pa.Array, users: Integers, doubtful: Mask) -> Iterator[tuple[s
     for attribute in lookup.text_attributes():
         asked = new | _lacking(attribute.pk, attribute.name, users, doubtful)
         if asked.any():
-            asked[asked.copy()] = lookup.matches(attribute, values.filter(asked)).counts > 0
-            yield attribute.name, True, asked
+            yield attribute.name, True, _had(attribute, values, asked)
     if not (doubtful | (new & mask(pc.match_substring_regex(values, _MAYBE_CONTACT)))).any():
         return
     for choice in Attribute.objects.filter(holds=CHOICE.name):
@@ -88,6 +93,18 @@ def _hits(values: pa.Array, users: Integers, doubtful: Mask) -> Iterator[tuple[s
             hit = np.isin(np.arange(len(values)), owners[mask(pc.is_in(wanted, theirs))])
             asked = new | _lacking(choice.pk, choice.name, users, doubtful)
             yield choice.name, False, hit & asked
+
+
+def _had(attribute: lookup.TextAttribute, values: pa.Array, among: Mask) -> Mask:
+    """Those of some values that a user has, or nearly has if they are written as contacts are."""
+    had = among.copy()
+    had[among] = lookup.matches(attribute, values.filter(among)).counts > 0
+    kind = contacts.kind_of(attribute.name)
+    if kind in _WRITTEN_AS and not had.any():
+        written = among & mask(pc.match_substring_regex(values, _WRITTEN_AS[kind]))
+        search = near_values.Search(attribute, "same", suppressing=False)
+        had[written] = search.matches(values.filter(written)).counts > 0
+    return had
 
 
 def _lacking(attribute: int, name: str, users: Integers, among: Mask) -> Mask:
@@ -101,7 +118,25 @@ def _lacking(attribute: int, name: str, users: Integers, among: Mask) -> Mask:
 
 def _of_strangers(addresses: pa.Array) -> Sign | None:
     """None of them is known, but users keep their addresses in an attribute and not as IDs."""
-    names = [a.name for a in lookup.text_attributes() if contacts.kind_of(a.name) == Contact.EMAIL]
-    if not names or execute("SELECT 1 FROM tags_identifier WHERE text LIKE %s LIMIT 1", ["%@%"]):
+    if not (name := _kept_in(Contact.EMAIL)):
         return None
-    return Sign(names[0], 0, addresses.filter(pc.match_substring(addresses, "@"))[0].as_py())
+    return Sign(name, 0, addresses.filter(pc.match_substring(addresses, "@"))[0].as_py())
+
+
+def refuse_as_opt_outs(tag: str, given: Sequence[str]) -> None:
+    """For a program, which cannot be asked. It reads no user's value, so it gives none away."""
+    for kind, (pattern, _like) in _AS_IDS.items():
+        example = next(filter(pattern.fullmatch, given), None)
+        if example and pasted.suppresses(tag) and (name := _kept_in(kind)):
+            cause = _(
+                "%(example)s is no user’s ID, so its owner would not be suppressed. Find their ID"
+                " by %(name)s with POST /lookup, or import a list with “match”."
+            )
+            raise Conflict(cause % {"example": quoted(example), "name": quoted(name)})
+
+
+def _kept_in(kind: Contact) -> str | None:
+    """The text attribute that holds such values, unless some ID is one."""
+    names = [a.name for a in lookup.text_attributes() if contacts.kind_of(a.name) == kind]
+    sql = "SELECT 1 FROM tags_identifier WHERE text LIKE %s LIMIT 1"
+    return names[0] if names and not execute(sql, [_AS_IDS[kind][1]]) else None

@@ -127,10 +127,10 @@ def matches(attribute: TextAttribute, values: pa.Array) -> Matches:
     codes = pc.index_in(theirs, coded.dictionary).to_numpy()
     codes = np.nan_to_num(codes, nan=len(coded.dictionary)).astype(np.int64)
     positions = np.concatenate([_NONE, *(at for at, _some in read)])
-    by_key = _grouped(codes, positions, len(coded.dictionary) + 1).of(coded.indices.to_numpy())
+    by_key = grouped(codes, positions, len(coded.dictionary) + 1).of(coded.indices.to_numpy())
     if len(wanted) > len(asked.dictionary):
         which, positions = by_key.pairs()
-        by_key = _grouped(owners[which], positions, len(asked.dictionary))
+        by_key = grouped(owners[which], positions, len(asked.dictionary))
     return by_key.of(asked.indices.to_numpy())
 
 
@@ -195,10 +195,10 @@ def _without_punctuation(attribute: str, folded: pa.Array) -> pa.Array:
     phones = pc.match_substring_regex(plain, pattern := _phone_pattern(attribute))
     if pattern == _USUAL_PHONE:
         phones = pc.and_not(phones, pc.match_substring_regex(plain, _OTHER_DIGITS))
-    return pc.if_else(phones, _letters_and_digits(plain), folded)
+    return pc.if_else(phones, letters_and_digits(plain), folded)
 
 
-def _letters_and_digits(plain: pa.Array) -> pa.Array:
+def letters_and_digits(plain: pa.Array) -> pa.Array:
     """Those of ASCII. A pattern would take ten times as long."""
     edges, data = buffers(plain)
     octets = np.frombuffer(data, np.uint8)
@@ -216,6 +216,6 @@ def _phone_pattern(attribute: str) -> str:
     return _INTERNATIONAL_PHONE if codes else _USUAL_PHONE
 
 
-def _grouped(groups: Integers, positions: Integers, count: int) -> Matches:
+def grouped(groups: Integers, positions: Integers, count: int) -> Matches:
     order, counts = np.lexsort((positions, groups)), np.bincount(groups, minlength=count)
     return Matches(np.cumsum(counts) - counts, counts, positions[order])

@@ -74,10 +74,14 @@ def compared(pasted: list[str], tag: str, answer: str) -> Compared:
     known = audiences.check(Everyone(), pasted)
     new = [text for text, exists in zip(pasted, known, strict=True) if not exists]
     erased = erased_among(new)
-    suppressing = Tag.objects.filter(key=name_key(tag), suppress=True).exists()
+    suppressing = suppresses(tag)
     undecided = answer not in ("same", "new") and found.matter(len(new), suppressing=suppressing)
     strangers = [text for text in new if text not in erased]
     return Compared(pasted, strangers, len(erased), found, undecided)
+
+
+def suppresses(tag: str) -> bool:
+    return Tag.objects.filter(key=name_key(tag), suppress=True).exists()
 
 
 def _split(cell: str, exact: set[str]) -> list[str]:

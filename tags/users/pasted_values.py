@@ -8,10 +8,8 @@ import numpy as np
 
 from core.database import reading
 from tags.bitmaps.bitmap import Bitmap
-from tags.models import Tag
-from tags.query.names import name_key
 from tags.store import ids
-from tags.users import contact_signs, lookup, pasted
+from tags.users import contact_signs, lookup, near_values, pasted
 from tags.users.contact_signs import Sign
 from tags.users.lookalikes import Lookalikes
 
@@ -23,6 +21,7 @@ class Matched(NamedTuple):
     users: Bitmap  # With the retired.
     retired: int
     unmatched: list[str]
+    question: str  # About those who nearly match, until it has an answer.
 
 
 def sign_in(text: str, tag: str) -> Sign | None:
@@ -30,20 +29,21 @@ def sign_in(text: str, tag: str) -> Sign | None:
     values = [value for value in _values(text) if not ids.NOT_TEXT.search(value)]
     if not values:
         return None
-    suppressing = Tag.objects.filter(key=name_key(tag), suppress=True).exists()
     positions = ids.find(values)
     users = np.where(Lookalikes().known.holds(positions), positions, ids.UNKNOWN)
-    return contact_signs.find(lookup.as_array(values), users, suppressing=suppressing)
+    return contact_signs.find(lookup.as_array(values), users, suppressing=pasted.suppresses(tag))
 
 
-def matched(text: str, name: str) -> Matched:
+def matched(text: str, name: str, tag: str, answer: str) -> Matched:
+    """`answer` says if values that nearly match a user's are the `same` or `new`."""
     values = _values(text)
     with reading():
         attribute = lookup.attribute_named(name)
-        found = lookup.matches(attribute, lookup.as_array(values))
+        search = near_values.Search(attribute, answer, suppressing=pasted.suppresses(tag))
+        found = search.matches(lookup.as_array(values))
         retired = ~lookup.are_current((users := found.users()).positions())
     unmatched = list(compress(values, found.counts == 0))
-    return Matched(attribute.name, users, int(retired.sum()), unmatched)
+    return Matched(attribute.name, users, int(retired.sum()), unmatched, search.question())
 
 
 def addresses_in(line: str) -> list[str]:

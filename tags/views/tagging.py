@@ -102,8 +102,11 @@ def _paste_ids(request: HttpRequest, form: PasteForm, context: dict[str, Any]) -
 def _paste_values(
     request: HttpRequest, form: PasteForm, attribute: str, context: dict[str, Any]
 ) -> str | None:
-    tag, remove = form.cleaned_data["tag"], form.removing
-    context["matched"] = found = pasted_values.matched(form.cleaned_data["ids"], attribute)
+    given, tag, remove = form.cleaned_data, form.cleaned_data["tag"], form.removing
+    found = pasted_values.matched(given["ids"], attribute, tag, given["lookalikes"])
+    context["matched"] = found
+    if found.question:
+        return None
     if form.is_confirmed():
         return _done(request, tagging.tag_users(actor_of(request), tag, found.users, remove=remove))
     with beside("tag"):

@@ -303,3 +303,22 @@ def test_pasted_addresses_ask_too(admin, optout):
     assert admin.post("/tags/paste/", phones).context["sign"].attribute == "phone"
     admin.post("/tags/paste/", {"tag": "t", "ids": "bo@example.com", "confirm": 1, "match": "id"})
     assert who("t") == ["bo@example.com"]
+
+
+@pytest.mark.parametrize(
+    ("known", "unknown"),
+    [("bo@example.com", "x@example.com"), ("+8613800138000", "+8613900139000")],
+)
+def test_an_application_cannot_take_a_contact_for_the_id_of_an_opt_out(
+    api_as, optout, known, unknown
+):
+    app = api_as("app")
+    said = [
+        app.refused(409, "POST", "/tags/optout/members", {"add": [4, id]}).replace(id, "")
+        for id in (known, unknown)
+    ]
+    assert said[0] == said[1] and "POST /lookup" in said[0]
+    assert (count("optout"), count("ALL")) == (0, 4)
+    app.ok("POST", "/tags/vip/members", {"add": [unknown]})  # Now such IDs are in use.
+    app.ok("POST", "/tags/optout/members", {"add": [unknown]})
+    assert who("optout") == [unknown]
