@@ -1,6 +1,7 @@
 """Unpacking a gzip file, or a ZIP of one file."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
@@ -9,14 +10,14 @@ from typing import IO
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal, TooLarge, listing, quoted
-from tags.formats.source import GZIP, MAX_EXPANSION, ZIP, Source
+from tags.formats.source import GZIP, MAX_EXPANSION, ZIP, Joined, Source
 
 ENDINGS = (".gz", ".zip")
 _EMPTY_ZIP = b"PK\x05\x06"
 _FIRST_NAME = 30  # Where in a ZIP the name of its first member begins.
 _OF_WORKBOOKS = ("[content_types].xml", "_rels/", "docprops/", "xl/", "mimetype", "meta-inf/")
-# What file managers and Spark leave beside a file. So is any name that begins with a dot.
-_LITTER = {"__macosx", "thumbs.db", "desktop.ini", "_success"}
+# What file managers and Spark leave beside a file.
+_LITTER = re.compile(r"\..*|__macosx|thumbs\.db|desktop\.ini|_success|_(committed|started)_\d+")
 _ENCRYPTED = 1
 _DAMAGE = (gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 
@@ -63,6 +64,8 @@ def _only_member(archive: zipfile.ZipFile, source: Source) -> zipfile.ZipInfo:
     members, name = list(filter(_is_content, archive.infolist())), quoted(source.name)
     if not members:
         raise Refusal(_("The ZIP file %s holds no file. Check that it is the right one.") % name)
+    if min(each.header_offset for each in archive.infolist()) > 0:
+        raise Joined(source.name)  # Only the last would be read.
     if len(members) > 1:
         cause = _(
             "The ZIP file %(name)s holds %(count)s files: %(files)s. Unpack it, and import them one"
@@ -85,7 +88,7 @@ def _only_member(archive: zipfile.ZipFile, source: Source) -> zipfile.ZipInfo:
 def _is_content(member: zipfile.ZipInfo) -> bool:
     folder = member.filename.endswith(("/", "\\"))
     parts = [part.lower() for part in _path_of(member).parts if part != ".."]
-    return not (folder or any(part.startswith(".") or part in _LITTER for part in parts))
+    return not (folder or any(map(_LITTER.fullmatch, parts)))
 
 
 def _path_of(member: zipfile.ZipInfo) -> PurePosixPath:

@@ -44,7 +44,7 @@ def _read(source: Source, *, as_lines: bool = False) -> Table:
                 stream.value()
                 raise _no_rows()
             return _rows(_sequence(stream), stream)
-        first, alone = json_shapes.first_object(source)
+        first, alone = json_shapes.first_value(source)
         wraps = (
             json_shapes.WRAPS_OBJECTS.search(source.head)
             if first is None

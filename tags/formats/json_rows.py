@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from core.errors import Refusal
 from core.scratch import Spill
-from tags.formats import headers, json_stream, typed_cells
+from tags.formats import extended_json, headers, json_stream, typed_cells
 from tags.formats.table import (
     BATCH_CELLS,
     LOOSE_CELLS,
@@ -147,6 +147,8 @@ def _flattened(rows: Sequence[Object], prefix: str, depth: int) -> Iterator[tupl
         raise typed_cells.too_deep()
     for key in dict.fromkeys(chain.from_iterable(rows)):
         values = [row.get(key) for row in rows]
+        if dict in set(map(type, values)):
+            values = list(map(extended_json.unwrapped, values))
         if dict in set(map(type, values)):
             inner = [value if type(value) is dict else {} for value in values]
             yield from _flattened(inner, f"{prefix}{key}.", depth + 1)

@@ -8,16 +8,24 @@ from typing import Any
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core.errors import quoted
-from tags.formats import headers, json_rows, json_stream
+from core.errors import Refusal, quoted
+from tags.formats import extended_json, headers, json_rows, json_stream
 from tags.formats.json_rows import Object
 from tags.formats.json_stream import Stream
 from tags.formats.source import Problem, Remedy, Source
 from tags.formats.table import LOOSE_CELLS
 
 _LINES_ENDINGS = (".jsonl", ".ndjson")
-_START = re.compile(r'\s*(\[\s*(-?\d+|"[^"\n]*")\s*(,|\]\s*$)|(\[\s*)?\{\s*"[^"\n]*"\s*:)')
+_STRING = r'"(\\.?|[^"\\\n])*+'
+_SCALAR = rf'(-?\d[\d.eE+-]*+|null|{_STRING}")'
+# An array or an object, which may be empty, or cut off within its first item.
+_START = re.compile(
+    rf"\s*+(\[\s*+)++({_SCALAR}\s*+,|({_SCALAR}|{_STRING})?[\s\]]*+$)"
+    rf'|\s*+(\[\s*+)?\{{\s*+({_STRING}"\s*+:|({_STRING}"?)?[\s\]}}]*+$)'
+)
+_ERROR_KEYS = ("error", "errors", "message", "errormessage", "detail")
 WRAPS_OBJECTS = re.compile(r'"\s*:\s*\[\s*\{')
+_KEYED_OBJECTS = re.compile(rf'\s*\{{\s*{_STRING}"\s*:\s*\{{\s*"[^\W\d]')  # Words have numbers.
 _NUMBER = re.compile(r"\s*-?[0-9]+(\.[0-9]+)?\s*")
 _ID_SIZED = re.compile(r"[1-9][0-9]{2,14}")
 _IDS_OR_WORDS = Remedy(
@@ -40,19 +48,36 @@ def is_json(source: Source) -> bool:
 
 def is_lines(source: Source) -> bool:
     """Spark and BigQuery name such files .json, so it goes by content too."""
-    if source.suffix in _LINES_ENDINGS:
+    named, opening = source.suffix in _LINES_ENDINGS, source.head.lstrip()[:1]
+    if opening in ("", "[") or not (named or is_json(source)):
+        return named
+    source.findings.format = "jsonl" if named else "json"  # If it cannot be parsed.
+    first, alone = first_value(source)
+    if type(first) is not dict or not alone:
+        return named or not alone
+    if not names_user(first, source):
+        _refuse_error_message(first)
+        return named
+    if named:
         return True
-    if not (is_json(source) and source.head.lstrip().startswith("{")):
-        return False
-    source.findings.format = "json"  # What it is taken for if it cannot be parsed.
-    first, alone = first_object(source)
-    if first is None or not (alone and names_user(first, source)):
-        return not alone
     if key := key_of_objects(first):
         source.findings.format = ""
         cause = _("This JSON could be one user, or a wrapper around the users in %s.")
         raise Problem(cause % quoted(key), _ROW_OR_WRAPPER)
     return True
+
+
+def _refuse_error_message(members: Object) -> None:
+    """A download that failed would otherwise be a list of one user."""
+    said = {key: value for key, value in members.items() if headers.squeezed(key) in _ERROR_KEYS}
+    if any(value and type(value) in (list, dict) for k, value in members.items() if k not in said):
+        return
+    for key, value in said.items():
+        if value and (type(value) is str or (type(value) is list and not _is_number(value[0]))):
+            cause = _(
+                "The JSON holds only a server's answer under %s, and no users. Fetch it again."
+            )
+            raise Refusal(cause % quoted(key))
 
 
 def is_document(source: Source) -> bool:
@@ -68,6 +93,12 @@ def is_document(source: Source) -> bool:
             return False
         elif WRAPS_OBJECTS.search(source.head) or is_by_column(source):
             return True
+        elif _KEYED_OBJECTS.match(source.head):
+            cause = _(
+                "The JSON has its rows under keys. Write an array with an object for each row, as"
+                ' pandas does with orient="records".'
+            )
+            raise Refusal(cause)
         elif (like_ids := _arrays_like_ids(stream)) is not None:
             return like_ids
     source.findings.format = ""
@@ -101,7 +132,7 @@ def _arrays_like_ids(stream: Stream) -> bool | None:
     return None if either and all(either) else False
 
 
-def first_object(source: Source) -> tuple[Object | None, bool]:
+def first_value(source: Source) -> tuple[Any, bool]:
     """None if it is too long for a row. And whether it may be all that the file holds."""
     with json_stream.opened(source) as stream:
         try:
@@ -113,7 +144,8 @@ def first_object(source: Source) -> tuple[Object | None, bool]:
 def names_user(members: Object, source: Source) -> bool:
     """Whether it has a single value under a key such as `user_id` or `email`."""
     return any(
-        type(value) in (str, bytes) and headers.rank(key, source.options) > headers.Rank.PEOPLE
+        type(extended_json.unwrapped(value)) in (str, bytes)
+        and headers.rank(key, source.options) > headers.Rank.PEOPLE
         for key, value in members.items()
     )
 

@@ -19,6 +19,8 @@ from tags.formats.source import Source
 
 MAX_VALUE = 1_000_000  # Characters in one row.
 _SPACE = re.compile(r"[ \t\n]*")
+_NUMBER = re.compile(r"-?[0-9]+(?P<fraction>(\.[0-9]+)?([eE][-+]?[0-9]+)?)")
+_REMARK = re.compile(r"```|~~~|//|/\*|#")
 _LONGEST_TOKEN = len("-Infinity")
 
 
@@ -51,6 +53,13 @@ def _fraction(written: str) -> bytes:
             if Decimal(written) == number:
                 return b"%d" % number
     return written.encode()
+
+
+def number(written: str) -> bytes | str | None:
+    """As it would come without its quotes. It stays a string if it is no number."""
+    if not (found := _NUMBER.fullmatch(written)):
+        return None if written == "NaN" else written
+    return _fraction(written) if found["fraction"] else written.encode()
 
 
 _decode = json.JSONDecoder(
@@ -102,7 +111,8 @@ class Stream:
                 raise typed_cells.too_deep() from None
             except json.JSONDecodeError as error:
                 near_end = error.pos > len(self._window) - _LONGEST_TOKEN
-                if not (near_end or error.msg.startswith("Unterminated")):
+                unfinished = near_end or error.msg.startswith("Unterminated")
+                if not unfinished or self._mistake(error.pos):
                     raise self._invalid(error.pos, error.msg) from None
                 self._check_length(len(self._window))
                 if not self._read_on():
@@ -175,7 +185,16 @@ class Stream:
 
     def _invalid(self, at: int, reason: str) -> Refusal:
         line = self.line + self._window.count("\n", self._at, at)
-        return invalid(line, self._before + at - self._start_of_line(at) + 1, reason)
+        column = self._before + at - self._start_of_line(at) + 1
+        return invalid(line, column, self._mistake(at) or reason)
+
+    def _mistake(self, at: int) -> str:
+        """The usual ones, which the parser's own words do not name."""
+        if _REMARK.match(self._window, at):
+            return _("it may have no comments or code fences")
+        if self._window.startswith(("]", "}"), at) and self._window[:at].rstrip().endswith(","):
+            return _("no comma may follow the last item")
+        return ""
 
     def _cut_off(self, reason: str) -> Refusal:
         cause = _(

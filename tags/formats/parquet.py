@@ -16,13 +16,15 @@ from django.utils.translation import gettext_lazy
 
 from core.errors import Refusal, TooLarge, quoted
 from tags.formats import Format, headers
-from tags.formats.source import MAX_EXPANSION, PARQUET_START, Source
+from tags.formats.source import MAX_EXPANSION, PARQUET_START, Joined, Source
 from tags.formats.table import BATCH_CELLS, Arrays, Table
 
 # A few bytes can repeat a value without end, so the values themselves have a limit too.
 MAX_DECODED, DECODED_FLOOR = 1000, 1 << 30
 _BATCH_ROWS, _BATCH_BYTES = 1 << 17, 32 << 20
 _GROUP_BYTES = 32 << 20
+_SEARCHED_AT_ONCE = 1 << 20
+_SEAM = b"\0PAR1" + PARQUET_START  # The end of one file, and the start of another.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _READING = {
     "buffer_size": 1 << 16,  # Without one, a row group is held whole.
@@ -34,16 +36,13 @@ _READING = {
 
 def _read(source: Source) -> Table:
     with _refusing(source), source.open() as stream:
+        _refuse_joined(stream, source)
         file = pq.ParquetFile(stream, **_READING)
         metadata, stored = file.metadata, file.schema_arrow
         _refuse_oversized(metadata, source)
         ranges = _named_ranges(stored, metadata.num_rows)
-        # Spark's own timestamps are instants, though they do not say so.
         instants = {leaf.path for leaf in file.schema if leaf.physical_type == "INT96"}
-        fields = [
-            field.with_type(pa.timestamp("ms", "UTC")) if field.name in instants else field
-            for field in stored
-        ]
+        fields = [_as_meant(field, field.name, instants) for field in stored]
     schema = pa.schema([*fields, *((name, pa.int64()) for name in ranges)])
 
     def read() -> Iterator[pa.RecordBatch]:
@@ -64,6 +63,28 @@ def _read(source: Source) -> Table:
     names = [headers.column_name(name, guarded=False) for name in table.names]
     names = ["" if _UNNAMED_INDEX.fullmatch(name) else name for name in names]
     return replace(table, names=names, exact=False)
+
+
+def _refuse_joined(stream: BinaryIO, source: Source) -> None:
+    """After `cat *.parquet`, the last file's footer would be applied to the first one's pages."""
+    tail = b""
+    while block := stream.read(_SEARCHED_AT_ONCE):
+        if _SEAM in (tail := tail[-len(_SEAM) :] + block):
+            raise Joined(source.name)
+
+
+def _as_meant(field: pa.Field, path: str, instants: set[str]) -> pa.Field:
+    """Spark's own timestamps are instants, though they do not say so."""
+    if (field.metadata or {}).get(b"ARROW:extension:name") == b"pandas.period":
+        cause = _(
+            "The column %s holds pandas' periods, which are stored as mere counts. Convert it with"
+            " to_timestamp() or astype(str)."
+        )
+        raise Refusal(cause % quoted(path))
+    if pa.types.is_struct(field.type):
+        inner = [_as_meant(each, f"{path}.{each.name}", instants) for each in field.type]
+        return field.with_type(pa.struct(inner))
+    return field.with_type(pa.timestamp("ms", "UTC")) if path in instants else field
 
 
 def _batches(stream: BinaryIO, metadata: pq.FileMetaData) -> Iterator[pa.RecordBatch]:

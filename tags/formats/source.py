@@ -12,7 +12,7 @@ from django.utils.functional import Promise
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from core.errors import Refusal
+from core.errors import Refusal, quoted
 
 ZIP, OLE, GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b\x08"  # How containers begin.
 PARQUET_START = b"PAR1\x15"  # Its signature, which could begin a text, and the next byte.
@@ -114,6 +114,14 @@ class Source:
 class NoRows(Refusal):
     def __init__(self) -> None:
         super().__init__(gettext("The file is empty. Check that it is the right one."))
+
+
+class Joined(Refusal):
+    def __init__(self, name: str) -> None:
+        cause = gettext(
+            "The file %s is several files joined end to end. Import them one at a time."
+        )
+        super().__init__(cause % quoted(name))
 
 
 class Remedy(NamedTuple):

@@ -63,8 +63,12 @@ class Surroundings:
         pattern, start = (_ANY, 0) if self._ruled else (_FOOTERS, max(len(lines) - _TAIL, 0))
         if not (found := pattern.search(lines, start)):
             return lines
-        before, rest = lines[: found.start()], lines[found.start() :]
-        return before + pattern.sub(lambda line: line[0] if self._is_user(line[0]) else "", rest)
+        return lines[: found.start()] + pattern.sub(self._if_data, lines[found.start() :])
+
+    def _if_data(self, line: re.Match[str]) -> str:
+        """A quoted cell of several lines may hold anything. Its closing quote is yet to come."""
+        in_cell = not self._ruled and line.string.count('"', line.start()) % 2
+        return line[0] if in_cell or self._is_user(line[0]) else ""
 
     def _fenced(self, lines: str, first: int) -> str:
         """Only what is inside the fence. More rows outside it could be meant, or not."""

@@ -267,7 +267,10 @@ def _refuse_unsafe(source: Source) -> None:
         with source.open() as file, zipfile.ZipFile(file) as archive:
             parts = archive.infolist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError, OSError):
-        parts = []  # Damage is for Calamine to report.
+        if source.start.startswith(ZIP):
+            cause = _("The workbook %s is cut off or damaged. Fetch it again.")
+            raise Refusal(cause % quoted(source.name)) from None
+        parts = []  # It may be XLS.
     if any(part.filename.lower().replace("\\", "/") == "xl/workbook.bin" for part in parts):
         raise Refusal(_("Hidden rows cannot be seen in an XLSB workbook. Save it as XLSX."))
     if sum(part.file_size for part in parts) > source.unpacked_limit:

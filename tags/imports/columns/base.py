@@ -54,8 +54,7 @@ class Heading:
 
     @property
     def is_text(self) -> bool:
-        plain = self.type.value_type if isinstance(self.type, pa.DictionaryType) else self.type
-        return plain in (pa.string(), pa.large_string(), pa.string_view())
+        return self.type == pa.string()
 
 
 class Written(NamedTuple):

@@ -11,7 +11,7 @@ from tags.imports.columns.cells import matching
 
 # A code as pandas writes it, and as it is written to keep a spreadsheet from dropping its zeros.
 _DRESSED = r"^(?:(\d+)\.0|['`](\d[\d -]*))$"
-_ROUNDED = r"^\d[.,]\d+E\+\d+$"
+_ROUNDED = r"^\d(?:[.,]\d+[Ee]|e)\+\d+$"
 
 
 def undressed(texts: pa.Array) -> pa.Array:
@@ -22,7 +22,7 @@ def undressed(texts: pa.Array) -> pa.Array:
 
 def rounded(texts: pa.Array) -> dict[int, str]:
     """Why each text like 1.38001E+10 is no code, by its place."""
-    if b"E" not in buffers(texts)[1]:
+    if not any(map(buffers(texts)[1].__contains__, (b"E+", b"e+"))):
         return {}
     reason = _("A spreadsheet has rounded %s. Fill it in again from the source.")
     places = np.flatnonzero(matching(texts, _ROUNDED)).tolist()

@@ -67,7 +67,9 @@ class TextColumn(SingleValued):
         if self.heading.type is None:
             self.filled &= ~among(texts, may_be_blank(texts), self._says_nothing)
             if self.holds_codes:
-                texts, reasons = undressed(texts), rounded(texts)
+                texts = undressed(texts)
+        if self.holds_codes and not self.heading.is_text:
+            reasons = rounded(texts)
         self._texts = texts
         doubtful = (lengths > MAX_LENGTH) | _may_have_controls(texts)
         for row in np.flatnonzero(among(texts, doubtful, _unfit)).tolist():

@@ -26,6 +26,7 @@ FILES = {
     "a.xlsx": workbook(S=[["id", "vip"], [1, True], [2, False]]),
 }
 LITTER = dict.fromkeys(["d/", "__MACOSX/d/._a", "d/.DS_Store", "d\\Thumbs.db", "d/_SUCCESS"], b"")
+LITTER |= {"d/_committed_71": b"{}", "d/_started_71": b""}
 
 
 def zipped(members, method=zipfile.ZIP_DEFLATED):
@@ -94,3 +95,13 @@ def test_a_pipe_that_brought_nothing_empties_no_tag(piped):
     with pytest.raises(CommandError, match="“standard input” is empty"):
         piped(b"", "--tag", "t", "--mode", "replace")
     assert who("t") == ["1", "2"]
+
+
+def test_zips_joined_end_to_end_are_refused(refused):
+    joined = zipped({"a.csv": CSV}) + zipped({"b.csv": b"id,vip\n3,yes\n"})
+    assert "joined end to end" in refused(joined, name="piped")
+
+
+@pytest.mark.parametrize("name", ["a.xlsx", "a.ods"])
+def test_a_workbook_that_is_cut_off_says_so(refused, name):
+    assert "cut off" in refused(FILES["a.xlsx"][:-100], name=name)

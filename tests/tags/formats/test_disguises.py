@@ -1,12 +1,13 @@
 """Files that are not what they seem, and rows with something around them."""
 
 import gzip
+import json
 
 import pytest
 
 from tags.erasure.requests import ids_in
 from tags.imports.options import Options
-from tests.helpers import who
+from tests.helpers import bitsift, who
 
 PAGE = "<html>\n<body>\n<table>\n<tr><td>1001</td></tr>\n</table>\n</body>\n</html>\n"
 ROWS = "id,city\n1,Rome\n2,Oslo\n"
@@ -112,3 +113,10 @@ def test_rows_after_the_fence_are_not_dropped(refused, blocks, more):
 def test_two_stray_quotes_do_not_swallow_rows(load, refused, blocks):
     assert "line 2" in refused('id,city\n1,"Rome\n2,Oslo\n3,Lyon"\n4,Nice\n')
     assert load('id,street\n1,"Flat 2\n14, High Street"\n')["rows"] == 1
+
+
+@pytest.mark.parametrize("note", ["Ran:\n```\nls\n```\nok", "Call\nTime: 3pm", "a\n(2 rows)\nb"])
+def test_a_quoted_cell_keeps_lines_that_look_like_a_footer(load, note, tmp_path):
+    load(f'id,note\n1,"{note}"\n(1 row)\n', "--column", "note=text")
+    bitsift("export", "ALL", "--column", "note", "--output", out := tmp_path / "out.jsonl")
+    assert json.loads(out.read_text()) == {"user_id": "1", "note": note}

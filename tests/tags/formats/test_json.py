@@ -171,6 +171,11 @@ def test_one_object_is_one_user_unless_it_may_be_a_wrapper(load, refused):
         ('{"user_id": {"0": 1001}, "age": {"0": 30}}', "a.json", 'orient="records"'),
         ('{"user_id": [1001, 1002], "age": [300, 400]}', "a.json", 'orient="records"'),
         ('{"columns": ["id"], "data": [[1]]}', "a.json", "an object for each row"),
+        ('{"7": {"age": 30}, "8": {"age": 31}}', "a.json", "its rows under keys"),
+        ('```json\n[{"id": 1}]\n```', "a.json", "no comments or code fences"),
+        ('{"id": 1}\n// end', "a.jsonl", "no comments or code fences"),
+        ('[{"id": 1},\n]', "a.json", "no comma may follow"),
+        ('{"id": 1,}', "a.jsonl", "comma"),
         ("[{}]", "a.json", "no rows"),
         ('{"id": 1, "a": ' + '{"a": ' * 21 + "1" + "}" * 22, "a.jsonl", "20 levels"),
         ('{"id": 1, "a": ' + "[" * 21 + "]" * 21 + "}", "a.jsonl", "20 levels"),
@@ -234,3 +239,77 @@ def test_the_stream_agrees_with_parsing_the_whole(values, size, indent):
         found = [value for _item in stream.items() for value in stream.values()]
         assert (found, stream.peek()) == (json.loads(written, parse_int=str.encode), "")
         assert stream.line == written.count("\n") + 1
+
+
+@pytest.mark.parametrize("content", ["[]", "[ ]\n", "{}\n"])
+def test_empty_json_without_an_ending_is_nobody(load, content):
+    load(content, "--tag", "t", name="piped")
+    assert who("ALL") == []
+
+
+@pytest.mark.parametrize(
+    "whole", ['["a\\"n", "bo"]', "[1001, 1002]", '[\n  {\n    "id": 1\n  }\n]', '{"user_id": 1}']
+)
+def test_json_without_an_ending_is_refused_wherever_it_is_cut(refused, whole):
+    for length in range(1, len(whole)):
+        assert "cut off" in refused(whole[:length], "--tag", "t", name="piped")
+
+
+@pytest.mark.parametrize(
+    ("content", "said"),
+    [
+        ('[null, "ann"]', "missing ID"),
+        ("[1001.0, 1002.0]", "--format json"),
+        ('[[1, "a"], [2, "b"]]', "an object for each row"),
+    ],
+)
+def test_an_array_without_an_ending_is_never_taken_for_csv(refused, content, said):
+    assert said in refused(content, "--tag", "t", name="piped")
+
+
+@pytest.mark.parametrize("first", ["[VIP]ann", "{7d1e-42}", "[1]ann"])
+def test_an_id_may_begin_with_a_bracket(load, first):
+    load(f"{first}\nbo\n", "--tag", "t", "--header", "no", name="piped")
+    assert who("t") == sorted([first, "bo"])
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl", "piped"])
+@pytest.mark.parametrize(
+    "answer",
+    [{"error": "denied"}, {"errors": ["denied"]}, {"errors": [{"message": "no"}], "data": None}],
+)
+def test_a_failed_download_is_no_list(refused, answer, name):
+    assert "server's answer" in refused(json.dumps(answer), "--tag", "t", name=name)
+
+
+def test_a_message_beside_users_is_no_failure(load):
+    load('{"message": "ok", "data": [{"id": 1}]}', "--tag", "t", name="a.json")
+    load('{"message": "hello", "id": 2}', "--tag", "t", name="a.json")
+    assert who("t") == ["1", "2"]
+
+
+def test_ids_as_jq_prints_them(load):
+    load('"ann"\n1001\n', "--tag", "t", name="ids.json")
+    assert who("t") == ["1001", "ann"]
+
+
+def test_mongoexport_s_wrappers_are_their_values(load):
+    rows = [
+        {"_id": {"$oid": "65e1"}, "n": 5, "born": {"$date": "1990-01-01T23:30:00-02:00"}},
+        {
+            "_id": {"$oid": "65e2"},
+            "n": {"$numberLong": "9007199254740993"},
+            "born": {"$date": {"$numberLong": "-86400000"}},
+            "paid": {"sum": {"$numberDecimal": "1.500"}, "tax": {"$numberDouble": "NaN"}},
+        },
+    ]
+    load(lines(*rows), "--decimal", "comma", name="users.json")
+    assert who("n = 5 AND born = 1990-01-02") == ["65e1"]
+    assert who('n = 9007199254740993 AND born = 1969-12-31 AND "paid.sum" = 1.5') == ["65e2"]
+    assert {each.name for each in Attribute.objects.all()} == {"n", "born", "paid.sum"}
+
+
+def test_a_lone_mongo_document_reaches_an_existing_tag(load):
+    load("id,optout\n65e1,no\n")
+    load(lines({"_id": {"$oid": "65e1"}, "optout": {"$numberInt": "1"}}), name="users.json")
+    assert who("optout") == ["65e1"]

@@ -54,8 +54,10 @@ def test_each_column_keeps_its_type(load, settings):
 def test_spark_s_timestamps_are_instants(load, settings):
     settings.BITSIFT_TIME_ZONE = "Asia/Shanghai"
     columns = {"id": [1, 2], "at": [LATE, datetime(9999, 12, 31, tzinfo=UTC)]}
+    columns["last"] = [{"at": LATE}, None]
     load(written(columns, use_deprecated_int96_timestamps=True, store_schema=False))
     assert (who("at = 2024-03-02"), who("at = 9999-12-31")) == (["1"], ["2"])
+    assert who('"last.at" = 2024-03-02') == ["1"]
 
 
 @pytest.mark.parametrize(
@@ -120,3 +122,22 @@ def test_a_long_value_in_every_row_is_read_in_small_batches(refused, monkeypatch
     assert len(next(read(source_of("a", data)).batches())) < 60
     monkeypatch.setattr(parquet, "DECODED_FLOOR", 1)
     assert "1,000 times" in refused(data, "--tag", "t")
+
+
+def test_pandas_periods_are_not_read_as_counts(refused):
+    notes = {"ARROW:extension:name": "pandas.period", "ARROW:extension:metadata": '{"freq": "M"}'}
+    schema = pa.schema([("id", pa.int64()), pa.field("cohort", pa.int64(), metadata=notes)])
+    pq.write_table(pa.table([[1], [650]], schema=schema), out := io.BytesIO())
+    assert "“cohort” holds pandas' periods" in refused(out.getvalue())
+
+
+@pytest.mark.parametrize("block", [3, 1 << 20])
+def test_files_joined_end_to_end_are_refused(refused, monkeypatch, block):
+    monkeypatch.setattr(parquet, "_SEARCHED_AT_ONCE", block)
+    assert "joined end to end" in refused(written({"id": [1, 2]}) + written({"id": [3, 4]}))
+
+
+@pytest.mark.parametrize("name", ["phone", "zip"])
+@pytest.mark.parametrize("code", [pa.array([13800138001.0], pa.float32()), [1e17]])
+def test_a_code_that_a_float_has_rounded_is_a_bad_row(refused, name, code):
+    assert "rounded" in refused(written({"id": [1], name: code}))
