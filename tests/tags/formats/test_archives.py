@@ -100,8 +100,3 @@ def test_a_pipe_that_brought_nothing_empties_no_tag(piped):
 def test_zips_joined_end_to_end_are_refused(refused):
     joined = zipped({"a.csv": CSV}) + zipped({"b.csv": b"id,vip\n3,yes\n"})
     assert "joined end to end" in refused(joined, name="piped")
-
-
-@pytest.mark.parametrize("name", ["a.xlsx", "a.ods"])
-def test_a_workbook_that_is_cut_off_says_so(refused, name):
-    assert "cut off" in refused(FILES["a.xlsx"][:-100], name=name)

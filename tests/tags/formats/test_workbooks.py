@@ -34,7 +34,8 @@ def test_a_sheet_can_be_chosen(load, refused):
 
 
 def test_damaged_and_empty_workbooks_are_refused(refused):
-    assert "cannot be read" in refused(workbook(Users=[["id"], [1]])[:300], name="a.xlsx")
+    assert "cut off" in refused(workbook(Users=[["id"], [1]])[:300], name="a.xlsx")
+    assert "cannot be read" in refused("id\n1\n", name="a.xlsx")
     assert "empty" in refused(workbook(Users=[]), name="a.xlsx")
 
 
