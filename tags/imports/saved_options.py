@@ -12,15 +12,16 @@ from django.utils.translation import gettext as _
 
 from core.errors import quoted
 from tags.formats.table import Table
-from tags.imports.options import Options, TagLists, matched_attribute
+from tags.imports.options import Mode, Options, TagLists, matched_attribute
 from tags.imports.reports import Layout
-from tags.models import Recipe
+from tags.models import Recipe, Tag
 from tags.query.names import name_key
 
 _WHO = ("id_column", "match")  # One makes sense only with the other.
 _WAYS = (*_WHO, "date_order", "decimal")
 _OF_COLUMNS = ("columns", "into")
 _OF_LOGS = ("event", "event_column", "date_column")
+_LIST = "list"  # Marks a matched list, and holds the number of the tag that it gave.
 
 
 def recall(table: Table, layout: Layout) -> Layout:
@@ -61,10 +62,33 @@ def keep(layout: Layout) -> None:
     """Call in the transaction of an import that has succeeded."""
     if not are_replaced(layout):
         return
+    options = layout.options
     if choices := _choices(layout):
+        if options.match_attribute and options.tag is not None:
+            given = Tag.objects.filter(key=name_key(options.tag)).first()
+            choices[_LIST] = given.pk if given and options.mode != Mode.REMOVE else None
         Recipe.objects.update_or_create(key=layout.columns_key, defaults={"choices": choices})
     else:
         Recipe.objects.filter(key=layout.columns_key).delete()
+
+
+def last_tag(columns_key: str) -> str:
+    """The tag that the last such file gave its matched users, by its name now.
+
+    It is only ever offered: a mailing tool's subscribers have the columns of its opt-outs.
+    """
+    tag = Tag.objects.filter(pk=_kept(columns_key).get(_LIST)).first()
+    return tag.name if tag else ""
+
+
+def was_matched_table(columns_key: str) -> bool:
+    kept = _kept(columns_key)
+    return "match" in kept and _LIST not in kept
+
+
+def _kept(columns_key: str) -> dict[str, Any]:
+    recipe = Recipe.objects.filter(key=columns_key).first()
+    return recipe.choices if recipe else {}
 
 
 def are_replaced(layout: Layout) -> bool:

@@ -24,7 +24,7 @@ from core.errors import Refusal
 from core.web import Form, Text, form_page, go_to
 from jobs.models import Job
 from tags import formats
-from tags.imports import log_signs, planning, reports, uploads
+from tags.imports import log_signs, planning, reports, saved_options, uploads
 from tags.imports.columns.guessing import kinds
 from tags.imports.columns.tags import MaskColumn, bit_names
 from tags.imports.options import (
@@ -137,13 +137,24 @@ def _stage(upload: Upload, actor: Actor) -> tuple[str, dict[str, Any]]:
     forbidden = bool(summary["unsuppressed"]) and not actor.can(Right.ADMIN)
     controls = _controls(options, summary, upload.file_name)
     as_table = controls["read_as"] == "table" and not options.retire_absent
+    last_tag = saved_options.last_tag(summary["columns_key"])
+    is_new_tag = options.tag is not None and any(each["created"] for each in summary["effects"])
     return "imports/preview.html", {
         "summary": summary,
         "forbidden": forbidden,
         "only_ids": as_table and len(summary["columns"]) == 1 and not summary["effects"],
+        "may_be_list": as_table and _may_be_list(summary),
+        "last_tag": last_tag if as_table or is_new_tag else "",
         "near_tag": options.tag and planning.near_tag(options.tag),
         **controls,
     }
+
+
+def _may_be_list(summary: Summary) -> bool:
+    """An unsubscribe list has names and dates beside its addresses, so it reads as a table."""
+    return bool(summary["matched_by"]) and not saved_options.was_matched_table(
+        summary["columns_key"]
+    )
 
 
 class OptionsForm(Form):
@@ -189,6 +200,8 @@ def _posted(data: QueryDict, before: Options) -> tuple[Options, str]:
     tag, mode, totals, tags = map(values.pop, ("tag", "mode", "totals", "tags"))
     event, day, events, dates = map(values.pop, ("event", "day", "event_column", "date_column"))
     options = Options(**values, tags=ASK)
+    if offered := Text().clean(data.get("give_tag")):
+        return replace(options, tag=offered), seen
     if read_as == "list":
         return replace(options, tag=tag, mode=mode), seen
     if read_as == "log":
