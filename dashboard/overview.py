@@ -146,6 +146,7 @@ class Found(NamedTuple):
     name: str
     kind: str
     url: str
+    details: str = ""
 
 
 def find(actor: Actor, term: str) -> list[Found]:
@@ -174,7 +175,8 @@ def _having(text: str) -> Iterator[Found]:
     listed, more = people(text, _OF_EACH)
     for person in listed:
         kind = _("retired user, by %s") if person.retired else _("user, by %s")
-        yield Found(person.id, kind % person.attribute, reverse("user", query={"id": person.id}))
+        url = reverse("user", query={"id": person.id})
+        yield Found(person.id, kind % person.attribute, url, person.details)
     if more:
         yield Found(_("and %s more") % f"{more:,}", _("user"), reverse("user", query={"id": text}))
 

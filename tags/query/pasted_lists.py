@@ -28,6 +28,12 @@ def read(text: str) -> tuple[str, ...]:
     return tuple(value for key, value in found.items() if key)
 
 
+def one(text: str) -> str:
+    """A single value, which is not cut at commas."""
+    named = _NAMED_ADDRESS.findall(text)
+    return named[0] if len(named) == text.count("@") == 1 else trimmed(text)
+
+
 def written(values: Iterable[str]) -> str:
     """One a line, in quotes where `read` would otherwise take it apart."""
     return "\n".join(

@@ -79,6 +79,7 @@ def user_page(request: HttpRequest) -> HttpResponse:
             return redirect(reverse("user", query={"id": having.listed[0].id}))
         if having.listed:
             return render(request, "users/users.html", {"wanted": wanted, "people": having})
+        context["not_as_value"] = search.is_contact(wanted)
     found = "profile" in context or request.method == "POST"
     return render(request, "users/user.html", context, status=200 if found else 404)
 

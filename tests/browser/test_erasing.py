@@ -39,6 +39,7 @@ def test_erasing_by_an_address_that_two_users_share(admin_page, site):
     page.get_by_label("IDs, one a line").fill("Family@example.com")
     page.get_by_role("button", name="Continue").click()
     expect(page.locator("#doubt")).to_contain_text("is no user's ID")
+    expect(page.get_by_role("button", name="Erase for good")).to_have_count(0)
     page.get_by_role("button", name="Back").click()
     page.get_by_label("Find them by").select_option("email")
     page.get_by_role("button", name="Continue").click()

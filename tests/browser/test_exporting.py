@@ -56,6 +56,7 @@ def test_entrants_survive_enter_a_double_click_and_a_lost_answer(admin_page, sit
 
     page.get_by_role("button", name="Take it again").click()
     expect(dialog.get_by_label("city")).to_be_checked()
+    dialog.get_by_text("Formats with only the IDs").click()
     dialog.get_by_label("One ID a line").check()
     assert download(page, export) == ["ann"]
     expect(page).to_have_url(re.compile("/exports/3/"))

@@ -49,8 +49,13 @@ def test_columns_last_from_the_builder_to_the_file(admin_page, site, tmp_path):
     choose(page, "address", "spend", "vip")
     expect(heads).to_have_text(["ID", "email", "name"])
     tour.look("a segment’s table")
+    whole, table = (page.locator(each).bounding_box() for each in (".columns", ".listing"))
+    assert table["width"] == whole["width"]
 
     tour.press("Export")
+    expect(page.get_by_role("radio", name="Redis string")).to_be_hidden()
+    page.get_by_text("Formats with only the IDs").click()
+    expect(page.get_by_role("radio", name="Redis string")).to_be_visible()
     blanks = page.locator("#blanks")
     expect(blanks).to_contain_text("1 user has no value in “email”.")
     page.get_by_role("dialog").get_by_role("searchbox").fill("addr")

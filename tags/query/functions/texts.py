@@ -105,5 +105,5 @@ def text_sentence(condition: Named, sentence: Sentence, catalogue: Catalogue) ->
         case "in":
             return HasValue(name, sentence.pasted(texts))
         case "=":
-            return HasValue(name, (sentence.text(first, pasted_lists.trimmed),))
+            return HasValue(name, (sentence.text(first, pasted_lists.one),))
     return TEXT_FUNCTIONS[chosen](name, sentence.text(first, str))

@@ -285,7 +285,7 @@ def test_the_page_asks_and_shows_before_anything_changes(admin):
     assert "Download 1 unmatched row" in visit.look()
     assert who("t") == ["1", "3"]
     again = Visit(admin, LIST).page.text
-    assert "users found by “email”" in again and "Give them a tag" in again
+    assert "users found by “email”" in again and "Give them “t” again" in again
 
 
 def test_pasted_addresses_ask_too(admin, optout):

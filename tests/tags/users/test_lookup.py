@@ -1,5 +1,7 @@
 """Finding users by a text attribute."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -107,6 +109,7 @@ def test_the_search_box_lists_users_to_those_who_may_see_them(signed_in):
     assert hits(operator, "447700900123") == [("9", "user, by phone")]
     assert hits(operator, "A@example.com")[4:] == [("5", "user, by email"), ("and 2 more", "user")]
     assert hits(operator, "example.com") == hits(viewer, "b@example.com") == []
+    assert "must be whole" not in viewer.get("/search/", {"find": "b@example.com"}).text
 
 
 @pytest.mark.parametrize("url", ["/users/", "/builder/why/"])
@@ -117,4 +120,25 @@ def test_a_field_for_an_id_takes_an_address(admin, url):
     several = admin.get(url, {"id": "a@example.com"})
     assert [person.id for person in several.context["people"].listed] == ["1", "2"]
     assert 'href="?id=2"' in several.text
-    assert "There is no user" in admin.get(url, {"id": "c@example.com"}).text
+    assert "There is no user" in admin.get(url, {"id": "c"}).text
+
+
+def test_those_who_share_a_value_are_told_apart(admin):
+    write("notes", {1: "Calls often"})
+    write("email", dict.fromkeys((1, 2, 3), "home@example.com"))
+    write("name", {1: "Ann <Li>", 2: "Bo Li"})
+    write("phone", {1: "+44 7700 900123"})
+    for page in (
+        admin.get("/search/", {"find": "home@example.com"}),
+        admin.get("/users/", {"id": "home@example.com"}),
+    ):
+        shown = re.findall(r'class="details[^>]*>([^<]*)', page.text)
+        assert shown == ["Ann &lt;Li&gt; · +44 7700 900123", "Bo Li"]
+
+
+@pytest.mark.parametrize("text", ["c@example.com", "+44 7700 900999"])
+def test_an_address_that_nobody_has_is_not_taken_for_a_mistyped_id(admin, text):
+    assert "Add this user" in admin.get("/users/", {"id": text}).text
+    write("email", {1: "a@example.com"})
+    page = admin.get("/users/", {"id": text}).text
+    assert f"Nobody has “{text}”" in page and "Add this user" not in page

@@ -149,3 +149,10 @@ def test_the_admin_lists_and_exports_segments_of_long_lists(admin):
     form = {"action": "export_with_columns", "_selected_action": chosen}
     url = admin.post("/admin/tags/segment/", form).url
     assert who(parse_qs(urlsplit(url).query)["q"][0]) == ["1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("attribute", "typed"), [("email", "Li, Ann <ann@example.com> "), ("name", "Li, Ann")]
+)
+def test_one_value_is_read_as_an_address_book_gives_it(admin, attribute, typed):
+    assert act(admin, opened(admin, f'{attribute} = "x"'), text=typed).context["count"] == 1
