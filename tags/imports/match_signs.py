@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from core.database import batches_by_size
 from core.errors import quoted
-from tags.attribute_types import CHOICE, TEXT, contacts
+from tags.attribute_types import contacts
 from tags.bitmaps.bits import Integers
 from tags.formats import headers
 from tags.formats.source import Problem, Remedy
@@ -73,7 +73,7 @@ def ask(table: Table, layout: Layout, id_column: int) -> list[str]:
     if options.match or plainly_ids or not chunks.total():
         return []
     suppressing = writes_suppression(layout)
-    if not (addresses or Attribute.objects.filter(holds__in=[TEXT.name, CHOICE.name]).exists()):
+    if not (addresses or Attribute.objects.exists()):
         return []
     # A mailing tool's export has IDs of its own, beside the addresses.
     others = [

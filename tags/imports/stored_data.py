@@ -37,6 +37,7 @@ from tags.query.names import name_key
 from tags.store import compaction, ids
 from tags.store.id_ranges import as_integer
 from tags.store.match_keys import BLANKS, DECIMAL, match_key, plain
+from tags.users.near_values import phone_keys
 from tags.users.own_texts import OwnTexts
 
 # Such a number is an ID only in the ID column. Elsewhere it is an age, an amount or a line.
@@ -48,13 +49,14 @@ _SHOWN = 80  # Messages and previews cut a cell short.
 
 
 class TextMentions:
-    """Whether cells are some users' own texts. A phone number may be punctuated in any way."""
+    """Whether cells are some users' own texts. A phone number may be written in any way."""
 
     def __init__(self, own: OwnTexts) -> None:
         keys = {key for key in own.keys if not SHORT_NUMBER.fullmatch(key)}
         cut = {name_key(shown) for key in keys for shown in _as_shown(key)}
         self._keys = pa.array(keys | cut, pa.string())
         self._phones = pa.array(own.phones, pa.string())
+        self._near = phone_keys(self._phones, given=True)["key"]
 
     def __bool__(self) -> bool:
         return bool(len(self._keys) or len(self._phones))
@@ -70,7 +72,8 @@ class TextMentions:
         numbers = keys.filter(pc.match_substring_regex(keys, _PHONE_CELL))
         whole = pc.replace_substring_regex(numbers, DECIMAL, r"\1")
         digits = pc.replace_substring_regex(whole, "[^0-9]", "")
-        return bool(pc.any(pc.is_in(digits, self._phones)).as_py())
+        near = pc.is_in(phone_keys(numbers)["key"], self._near)
+        return bool(pc.is_in(digits, self._phones).true_count or pc.any(near).as_py())
 
 
 def _as_shown(key: str) -> Sequence[str]:

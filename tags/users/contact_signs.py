@@ -14,14 +14,17 @@ from django.utils.translation import gettext as _
 
 from core.database import execute, reading
 from core.errors import Conflict, quoted
-from tags.attribute_types import CHOICE, contacts
+from tags.attribute_types import CHOICE, NUMBER, contacts, vocabulary
 from tags.attribute_types.contacts import Contact
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.formats.table import Mask, mask
 from tags.models import Attribute
+from tags.query.printer import spelled
 from tags.query.program import Source
+from tags.segments import audiences
 from tags.store import chunks, ids
+from tags.store.catalogue import parse
 from tags.users import lookup, near_values, pasted
 
 HANDLES = (Contact.EMAIL, Contact.PHONE)
@@ -29,22 +32,24 @@ _PLAINLY_CONTACT = r"@|^\+"
 _MAYBE_CONTACT = r"@|(?:\pN\PN{0,3}){7}"
 _WRITTEN_AS = {Contact.EMAIL: "@", Contact.PHONE: r"^[+(0]|^[0-9]+[ -][0-9]"}
 _AS_IDS = {  # A pattern, and one for SQL's LIKE.
-    Contact.EMAIL: (re.compile(r"[^@]+@[^@]+"), "%@%"),
-    Contact.PHONE: (re.compile(r"\+[0-9 ().-]{7,}"), "+%"),
+    Contact.EMAIL: (re.compile(r"^[^@]+@[^@]+$"), "%@%"),
+    Contact.PHONE: (re.compile(r"^\+[0-9 ().-]{7,}$"), "+%"),
 }
-_CHOICES_JUDGED = 20
+_CHOICES_JUDGED, _NUMBERS_JUDGED = 20, 50
 
 
 class Sign(NamedTuple):
     attribute: str
     hits: int
     example: str
-    is_text: bool = True  # Or else it is a choice, which must be converted first.
+    is_text: bool = True  # Or else it must be converted first.
 
     def __str__(self) -> str:
         details = {"name": quoted(self.attribute), "example": quoted(self.example)}
         if self.hits:
             said = _("Some of these, such as %(example)s, are what users have as %(name)s.")
+        elif "@" not in self.example:
+            said = _("These are phone numbers, such as %(example)s, and no user’s ID is one.")
         else:
             said = _("These are addresses, such as %(example)s, and no user’s ID is one.")
         return " ".join([said % details, *[lookup.not_text(self.attribute)] * (not self.is_text)])
@@ -65,7 +70,7 @@ def find(values: pa.Array, users: Integers, *, suppressing: bool) -> Sign | None
             signs.append(Sign(name, int(hit.sum()), values[int(hit.argmax())].as_py(), is_text))
     if signs:
         return max(signs, key=lambda sign: (sign.hits, sign.is_text))
-    return _of_strangers(values) if suppressing and are_unknown_addresses(values, users) else None
+    return _of_strangers(values) if suppressing and new.all() else None
 
 
 def are_unknown_addresses(values: pa.Array, users: Integers) -> bool:
@@ -93,6 +98,20 @@ def _hits(values: pa.Array, users: Integers, doubtful: Mask) -> Iterator[tuple[s
             hit = np.isin(np.arange(len(values)), owners[mask(pc.is_in(wanted, theirs))])
             asked = new | _lacking(choice.pk, choice.name, users, doubtful)
             yield choice.name, False, hit & asked
+    for name in Attribute.objects.filter(holds=NUMBER.name).values_list("name", flat=True):
+        if vocabulary.is_phone_name(name):
+            yield name, False, _had_as_numbers(name, values, new)
+
+
+def _had_as_numbers(name: str, values: pa.Array, among: Mask) -> Mask:
+    """Only a sample, since each value is a query."""
+    digits = lookup.keys(name, values)
+    rows = np.flatnonzero(among & mask(pc.match_substring_regex(digits, "^[0-9]{7,15}$")))
+    rows = rows[:: len(rows) // _NUMBERS_JUDGED + 1]
+    queries = [parse(f"{spelled(name)} = {int(each)}") for each in digits.take(rows).to_pylist()]
+    had = np.zeros(len(values), np.bool_)
+    had[rows] = audiences.count_each(queries).counts if queries else False
+    return had
 
 
 def _had(attribute: lookup.TextAttribute, values: pa.Array, among: Mask) -> Mask:
@@ -116,27 +135,32 @@ def _lacking(attribute: int, name: str, users: Integers, among: Mask) -> Mask:
     return among & ~having.holds(users)
 
 
-def _of_strangers(addresses: pa.Array) -> Sign | None:
-    """None of them is known, but users keep their addresses in an attribute and not as IDs."""
-    if not (name := _kept_in(Contact.EMAIL)):
-        return None
-    return Sign(name, 0, addresses.filter(pc.match_substring(addresses, "@"))[0].as_py())
+def _of_strangers(values: pa.Array) -> Sign | None:
+    """None of them is known, but users keep such values in an attribute and not as IDs."""
+    for kind, (pattern, _like) in _AS_IDS.items():
+        such = values.filter(pc.match_substring_regex(values, pattern.pattern))
+        if 2 * len(such) > len(values) and (kept := _kept_in(kind)):
+            return Sign(kept.name, 0, such[0].as_py(), kept.type.keeps_text)
+    return None
 
 
 def refuse_as_opt_outs(tag: str, given: Sequence[str]) -> None:
     """For a program, which cannot be asked. It reads no user's value, so it gives none away."""
     for kind, (pattern, _like) in _AS_IDS.items():
         example = next(filter(pattern.fullmatch, given), None)
-        if example and pasted.suppresses(tag) and (name := _kept_in(kind)):
+        if example and pasted.suppresses(tag) and (kept := _kept_in(kind)):
             cause = _(
                 "%(example)s is no user’s ID, so its owner would not be suppressed. Find their ID"
                 " by %(name)s with POST /lookup, or import a list with “match”."
             )
-            raise Conflict(cause % {"example": quoted(example), "name": quoted(name)})
+            raise Conflict(cause % {"example": quoted(example), "name": quoted(kept.name)})
 
 
-def _kept_in(kind: Contact) -> str | None:
-    """The text attribute that holds such values, unless some ID is one."""
-    names = [a.name for a in lookup.text_attributes() if contacts.kind_of(a.name) == kind]
+def _kept_in(kind: Contact) -> Attribute | None:
+    """The attribute that holds such values, a text one first, unless some ID is one."""
+    every = Attribute.objects.order_by("pk")
+    found = [a for a in every if a.may_be_private and contacts.kind_of(a.name) == kind]
     sql = "SELECT 1 FROM tags_identifier WHERE text LIKE %s LIMIT 1"
-    return names[0] if names and not execute(sql, [_AS_IDS[kind][1]]) else None
+    if not found or execute(sql, [_AS_IDS[kind][1]]):
+        return None
+    return max(found, key=lambda attribute: attribute.type.keeps_text)

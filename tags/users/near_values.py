@@ -105,7 +105,7 @@ def _near(attribute: TextAttribute, values: pa.Array) -> Pairs:
         bare = _keyed(text_keys.keys(values), np.arange(len(values)))
         pairs += _sharing(attribute, pa.concat_tables([bare, inside]), _addresses_inside)
     elif _are_phones(attribute, values):
-        pairs += _sharing(attribute, _numbers(values, given=True), _numbers)
+        pairs += _sharing(attribute, phone_keys(values, given=True), phone_keys)
     which, positions = map(np.concatenate, zip(*pairs, strict=True))
     return which, positions
 
@@ -149,7 +149,7 @@ def _split(values: pa.Array, among: np.ndarray, pattern: str) -> tuple[pa.Array,
     return pieces.flatten(), np.flatnonzero(among)[pieces.value_parent_indices().to_numpy()]
 
 
-def _numbers(values: pa.Array, *, given: bool = False) -> pa.Table:
+def phone_keys(values: pa.Array, *, given: bool = False) -> pa.Table:
     """A `given` and a stored number share a key if only zeros or a country code lead one."""
     odd = mask(pc.match_substring_regex(values, _NOT_ONE_NUMBER))
     pieces, rows = _split(values, odd, _BETWEEN_NUMBERS)

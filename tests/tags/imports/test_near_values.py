@@ -2,7 +2,7 @@
 
 import pytest
 
-from tags.catalogue import suppression
+from tags.catalogue import suppression, targets
 from tags.history import undo
 from tags.imports import matching
 from tags.models import Tag
@@ -132,3 +132,18 @@ def test_near_matches_are_not_taken_for_ids(refused, given, attribute):
     tag("vip", "someone@example.org")
     write_texts(1, phone="07700 900456", email="Bo <bo@example.com>")
     assert f"--match {attribute}" in refused(f"{given}\n", "--tag", "optout", name="stop.txt")
+
+
+@pytest.mark.parametrize("content", ["13900139000\n", "phone\n139 0013 9000\n13700137000\n"])
+def test_phones_kept_as_numbers_are_not_taken_for_ids(load, refused, content):
+    load("id,mobile\n4,13900139000\n", "--column", "mobile=number")
+    for name in ("optout", "t"):
+        assert "bitsift convert mobile text" in refused(content, "--tag", name)
+    assert load("13500135000\n", "--tag", "optout")["new_users"] == 1
+
+
+def test_phones_kept_as_choices_are_not_missed_for_a_country_code(load, refused):
+    targets.delete(ADMIN, targets.named("attribute", "phone"))
+    load("id,telephone\n4,07700 900456\n", "--column", "telephone=choice")
+    said = refused("+447700900456\n", "--tag", "optout")
+    assert "These are phone numbers" in said and "bitsift convert telephone text" in said
