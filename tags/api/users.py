@@ -1,5 +1,6 @@
 """Routes for users one by one."""
 
+from collections import defaultdict
 from typing import Annotated
 
 from django.utils.translation import gettext as _
@@ -14,7 +15,7 @@ from tags.api.idempotency import WriteRequest, grouped
 from tags.api.shapes import Batch, Body, Id, Ids, Name, Value
 from tags.segments import audiences
 from tags.store.ids import clean_id
-from tags.users import records
+from tags.users import contact_signs, records
 
 router = Router(tags=["Users"])
 router.add_router("", erasures.router)
@@ -45,6 +46,12 @@ def post_users(request: WriteRequest, body: UsersRequest) -> UsersAdded:
         raise Refusal(_("Send “ids” or “users”."))
     edits = [records.Edit(user_id) for user_id in body.ids or ()]
     edits += [records.Edit(**vars(edit)) for edit in body.users or ()]
+    joining = defaultdict[str, list[str]](list)
+    for edit in edits:
+        for tag in edit.add_tags:
+            joining[tag].append(edit.id)
+    for tag, user_ids in joining.items():
+        contact_signs.refuse_as_opt_outs(tag, user_ids)
     outcome = records.edit(request.auth, edits, began=request.began)
     return UsersAdded(added=outcome.new_users, change=outcome.change)
 

@@ -318,6 +318,8 @@ def test_an_application_cannot_take_a_contact_for_the_id_of_an_opt_out(
         for id in (known, unknown)
     ]
     assert said[0] == said[1] and "POST /lookup" in said[0]
+    edits = [{"id": 4, "add_tags": ["optout"]}, {"id": known, "add_tags": ["new", "OptOut"]}]
+    assert app.refused(409, "POST", "/users", {"users": edits}).replace(known, "") == said[0]
     assert (count("optout"), count("ALL")) == (0, 4)
     app.ok("POST", "/tags/vip/members", {"add": [unknown]})  # Now such IDs are in use.
     app.ok("POST", "/tags/optout/members", {"add": [unknown]})
