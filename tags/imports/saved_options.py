@@ -77,7 +77,7 @@ def last_tag(columns_key: str) -> str:
 
     It is only ever offered: a mailing tool's subscribers have the columns of its opt-outs.
     """
-    tag = Tag.objects.filter(pk=_kept(columns_key).get(_LIST)).first()
+    tag = Tag.objects.filter(pk=_kept(columns_key).get(_LIST) or 0).first()
     return tag.name if tag else ""
 
 

@@ -22,7 +22,7 @@ _LOWERED = bytes(range(256)).lower()
 _STEP, _MIXER = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)
 _LOW_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], WORD)
 _TAIL = 24  # Bytes, which hold most domains.
-_FROM_THE_END = np.arange(_TAIL, 0, -1, np.uint8)[:, None]
+_FROM_THE_END = np.arange(_TAIL, 0, -1, dtype=np.uint8)[:, None]
 _KERNELS = {
     TextTest.CONTAINS: pc.match_substring,
     TextTest.STARTS: pc.starts_with,

@@ -1,6 +1,7 @@
 """Choosing columns, for an export or for an audience's table."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -50,7 +51,8 @@ class ColumnsForm(Form):
         return [*map(from_field, dict.fromkeys(self.cleaned_data["column"] or ()))]
 
 
-class TableColumns(NamedTuple):
+@dataclass(frozen=True)
+class TableColumns:
     """`field` carries them in a URL. It is None if they are those of the segment, or none."""
 
     wanted: list[Wanted]
