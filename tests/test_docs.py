@@ -51,7 +51,6 @@ NOT_COUNTED = {
     "gold AND paid": "holds only once the tag has been renamed",
     'email = "ann@example.com"': "names a user who is then erased",
     'email != "ann@example.com"': "the same",
-    "email IS SET": "the same",
 }
 LIKE_A_QUERY = re.compile(r"\b(AND|OR|XOR|NOT|IN|IS|BETWEEN) |\b[a-z]+\(|^\w+ ([<>!]?=|[<>]) ")
 FILES = {

@@ -309,7 +309,8 @@ def _compare_with_existing(columns: Sequence[Column], known: Known, layout: Layo
         elif holds != column.holds and column.index not in column.context.outgrown:
             cause = _conversion(column.into, holds, column.holds)
             raise Problem(cause, remedies.OTHER_KIND, column.name)
-        elif not (holds and TYPES[holds].lists_values):  # Some later cell may not fit.
+        elif not (holds and (TYPES[holds].lists_values or TYPES[holds].keeps_text)):
+            # Some later cell may not fit.
             # Counts of 0 and 1 are taken for a tag, until a later file has a 2.
             counts = not holds and all(map(str.isdigit, shown.sample))
             wider = TEXT if holds and column.holds_codes else NUMBER if counts else CHOICE

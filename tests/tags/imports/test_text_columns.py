@@ -188,3 +188,9 @@ def test_a_script_that_asks_for_a_choice_goes_on_working(load, small_choices):
 def test_a_choice_within_its_limit_stays_one(load, refused, small_choices):
     assert load(table("sku", *"abcABC", ""), "--column", "sku=choice")["columns"]["sku"] == "choice"
     assert "bitsift convert sku text" in refused(table("sku", "a"), "--column", "sku=text")
+
+
+def test_no_conversion_is_advised_for_what_text_cannot_hold(load, refused):
+    load(table("email", "ann@example.com"))
+    message = refused(table("email", "x" * 1001))
+    assert "over 1,000 characters" in message and "convert" not in message
