@@ -216,6 +216,7 @@ def _exporting(folder: Path, tag: str) -> list[float]:
     copy = f"COPY (SELECT user_id, {', '.join(TEXTS)} FROM users WHERE {tag}) TO '{theirs}'"
     flags = [f"--column={name}" for name in TEXTS]
     with duckdb.connect(folder / "users.duckdb") as db:
+        db.execute("SET enable_progress_bar = false")
         contenders = {
             "Bitsift": lambda: call_command(
                 "export", tag, *flags, output=ours, stderr=io.StringIO()
