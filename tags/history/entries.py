@@ -46,7 +46,7 @@ class History(StoredData):
         "suppressed_again": _("Suppressed again the erased users who came back"),
         "undone": _("Undid change %(number)s"),
         "renamed": _("Renamed “%(name)s” to “%(to)s”"),
-        "converted": _("Converted “%(name)s” to a %(to)s"),
+        "converted": _("Converted “%(name)s” to %(to)s"),
         "described": _("Described “%(name)s”"),
         "made_public": _("Made the attribute “%(name)s” public"),
         "made_private": _("Made the attribute “%(name)s” private"),

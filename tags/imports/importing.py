@@ -81,6 +81,7 @@ def applying(
     assign = partial(ids.assign, began=began, keep_erased=not options.allow_erased)
     integers = IntegerIds.assigning(began, keep_erased=not options.allow_erased)
     draft, report = prepare(origin, options, assign, integers, progress, rejects)
+    saved_options.refuse_list_as_table(report.layout)
     draft.began = began
     with changes.applying(draft, actor, "imported", name=name) as outcome:
         saved_options.keep(report.layout)

@@ -10,7 +10,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from core.errors import quoted
+from core.errors import Refusal, quoted
 from tags.formats.table import Table
 from tags.imports.options import Mode, Options, TagLists, matched_attribute
 from tags.imports.reports import Layout
@@ -79,6 +79,18 @@ def last_tag(columns_key: str) -> str:
     """
     tag = Tag.objects.filter(pk=_kept(columns_key).get(_LIST) or 0).first()
     return tag.name if tag else ""
+
+
+def refuse_list_as_table(layout: Layout) -> None:
+    """Nobody has seen what `as_before` recalled, and without its tag a list suppresses nobody."""
+    options = layout.options
+    untagged = options.as_before and options.tag is None and not options.is_log
+    if untagged and (tag := last_tag(layout.columns_key)):
+        cause = _(
+            "The last file with these columns was a list for the tag %s. Name this one's tag with"
+            " --tag, or leave out --as-before to read it as a table."
+        )
+        raise Refusal(cause % quoted(tag))
 
 
 def was_matched_table(columns_key: str) -> bool:

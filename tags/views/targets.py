@@ -172,7 +172,7 @@ def convert(request: HttpRequest, pk: int) -> HttpResponse:
             context.update(_preview(target, wish))
             raise
         said = {"name": quoted(new.name), "kind": recoding.convertible()[wish.to].label}
-        messages.success(request, _("%(name)s is now a %(kind)s.") % said)
+        messages.success(request, _("%(name)s has been converted to %(kind)s.") % said)
         return new.get_absolute_url()
 
     return form_page(request, "catalogue/convert.html", context, act)

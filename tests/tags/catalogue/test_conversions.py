@@ -47,7 +47,7 @@ def test_a_conversion_is_one_change_that_keeps_name_and_description():
     assert (plan.kept, plan.dropped, Change.objects.count()) == (3, 1, changes + 1)
     assert (new.name, new.description, old.key, old.converted) == ("level", "Rank", None, True)
     assert who("level < 3") == ["2", str(FAR)] and who("level IS NOT SET") == ["3"]
-    assert entries.sentence(Change.objects.get(pk=number)) == "Converted “level” to a number"
+    assert entries.sentence(Change.objects.get(pk=number)) == "Converted “level” to number"
     assert_sound()
 
 
@@ -172,7 +172,7 @@ def test_the_page(admin, signed_in):
     refused = admin.post(url, {"to": "number"}).text
     assert "“n/a” (1)" in refused and 'name="drop"' in refused and "checked>Number" in refused
     done = admin.post(url, {"to": "number", "drop": "on"}, follow=True)
-    assert "is now a number" in done.text and done.context["histogram"].least == "-3"
+    assert "converted to number" in done.text and done.context["histogram"].least == "-3"
 
 
 def texts(name, values):

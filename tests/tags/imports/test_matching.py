@@ -288,6 +288,14 @@ def test_the_page_asks_and_shows_before_anything_changes(admin):
     assert "users found by “email”" in again and "Give them “t” again" in again
 
 
+def test_the_next_list_is_not_read_as_a_table_for_want_of_its_tag(load, refused, optout):
+    rows = "Email Address,Reason\n%s,spam\n"
+    load(rows % "ann@example.com", "--tag", "optout", *BY_EMAIL)
+    assert "a list for the tag “optout”" in refused(rows % "bo@example.com", "--as-before")
+    load(rows % "bo@example.com", "--as-before", "--tag", "optout")
+    assert who("optout") == ["1", "2", "3"]
+
+
 def test_pasted_addresses_ask_too(admin, optout):
     text = '1\n"Wu, Bo" <Bo@example.com>; x@example.com\n'
     form = {"tag": "optout", "ids": text, "confirm": "existing"}
