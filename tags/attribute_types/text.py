@@ -58,13 +58,10 @@ class TextType(AttributeType[str]):
         """It unpacks all the blocks that it is given, so give it few. They are ascending."""
         import pyarrow as pa  # Late, since every command's start would pay for it.
 
-        offsets, texts = joined(bits & users for _part, bits in parts)
-        wanted = users.offsets()
-        if np.array_equal(offsets, wanted):
-            return lambda run: texts[run].combine_chunks()
-        rows = offsets.searchsorted(wanted)
-        lacking = np.append(offsets, -1)[rows] != wanted
-        return lambda run: texts.take(pa.array(rows[run], mask=lacking[run])).combine_chunks()
+        blocks = [bits for _part, bits in parts if isinstance(bits, TextBlock)]
+        if not (blocks and users):
+            return pa.nulls(len(users), pa.string()).__getitem__
+        return valued.texts_at(blocks, users.offsets()).__getitem__
 
     def is_consistent(self, parts: Parts, names: Names) -> bool:
         """Each user's text is in their own block, and the index is that of the texts."""

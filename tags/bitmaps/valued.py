@@ -7,7 +7,8 @@ and erasure treat them as any other part. pyarrow is imported late, or every com
 import struct
 from abc import ABC, abstractmethod
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -184,6 +185,35 @@ def blocks(positions: Integers, texts: Array) -> Iterator[tuple[int, int, TextBl
     for index, run in runs(positions // BLOCK_SPAN):
         number, block = divmod(index, len(BLOCKS))
         yield number, BLOCKS[block], TextBlock.holding(positions[run] % SPAN, texts[run])
+
+
+def texts_at(blocks: Sequence[TextBlock], wanted: Integers) -> Array:
+    """Null for those whom none of the blocks has. Both are ascending, and neither is empty.
+
+    Zstandard unpacks frames that are joined end to end, so all the blocks take one call.
+    """
+    import pyarrow as pa
+
+    packed = [memoryview(block.packed()) for block in blocks]
+    starts = list(accumulate((_SIZE.unpack_from(each)[0] for each in packed), initial=0))
+    plain = pa.decompress(b"".join(each[_SIZE.size :] for each in packed), starts[-1], "zstd")
+    # The lengths with which a block begins count as one more text, which is never taken.
+    lengths: list[Any] = [[0]]
+    for block, start in zip(blocks, starts, strict=False):
+        lengths += [2 * len(block)], np.frombuffer(plain, "<u2", len(block), start)
+    edges = np.concatenate(lengths, dtype=np.int32)
+    texts = pa.StringArray.from_buffers(
+        len(edges) - 1, pa.py_buffer(edges.cumsum(out=edges)), plain
+    )
+    held = BitMap.union(*(block.sparse for block in blocks))
+    if held.max() - held.min() < len(held):  # No gaps.
+        rows, lacking = wanted - held.min(), (wanted < held.min()) | (wanted > held.max())
+    else:
+        offsets = np.frombuffer(held.to_array(), np.uint32)
+        rows = offsets.searchsorted(wanted.astype(np.uint32))
+        lacking = offsets.take(rows, mode="clip") != wanted
+    rows += np.searchsorted([block.sparse.min() for block in blocks], wanted, "right")
+    return texts.take(pa.array(rows, mask=lacking if lacking.any() else None))
 
 
 def buckets(offsets: Integers, hashes: Integers) -> dict[int, Bucket]:

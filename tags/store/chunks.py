@@ -68,15 +68,20 @@ def digests_in(
 
 
 def parts_by_chunk(
-    targets: Collection[int], numbers: Collection[int]
+    targets: Collection[int], numbers: Collection[int], blocks: Collection[int] | None = None
 ) -> dict[tuple[int, int], dict[int, Ref]]:
-    """For each target and chunk number, every part that has users there."""
+    """For each target and chunk number, every part that has users there.
+
+    With `blocks`, it has only those of a text attribute's blocks, and none of its index.
+    """
     found: dict[tuple[int, int], dict[int, Ref]] = defaultdict(dict)
     sql = (
         "SELECT target, number, part, digest, size, span FROM tags_chunk"
         f" WHERE number IN ({','.join(str(int(number)) for number in numbers)})"
         " AND target IN ({})"
     )
+    if blocks is not None:
+        sql += f" AND (part < {valued.PARTS.start} OR part IN ({','.join(map(str, [0, *blocks]))}))"
     for target, number, part, *ref in execute_in(sql, targets if numbers else ()):
         found[target, number][part] = Ref(*ref)
     return found

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from tags.store import blobs, chunks
 from tags.store.blobs import Keep, Ref
 from tags.store.text_merging import TextMerger
 
+_FEW_USERS = 20
 Replace = Callable[[Bits, Ref | None, Bits], Ref | None]  # The new, the old, and who differs.
 
 
@@ -86,7 +88,8 @@ class Merger:
         replaced = [write.target for write in writes if write.everyone]
         populated = chunks.numbers_of([ALL_USERS.target, *replaced]) if replaced else []
         numbers = {*populated, *(number for write in writes for number in write.users.chunks)}
-        whole = chunks.parts_by_chunk([w.target for w in writes if w.only is None], numbers)
+        blocks = _few_blocks(of_all_parts := [w for w in writes if w.only is None])
+        whole = chunks.parts_by_chunk([w.target for w in of_all_parts], numbers, blocks)
         sources = [Source(w.target, w.only) for w in writes if w.only is not None]
         single = chunks.refs_of(sources, numbers)
         for write in writes:
@@ -103,22 +106,33 @@ class Merger:
                 else:
                     ref = single.get((Source(write.target, write.only), number))
                     old = {write.only: ref} if ref else {}
+                partly = blocks is not None and write.only is None
                 try:
-                    yield self._chunk(write, number, old, bits, joining[number])
+                    yield self._chunk(write, number, old, bits, joining[number], partly=partly)
                 except blobs.DamagedChunk:
                     if not racing:
                         raise
 
     def _chunk(
-        self, write: Write, number: int, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
+        self,
+        write: Write,
+        number: int,
+        old: dict[int, Ref],
+        written: Bits,
+        new: dict[int, Bits],
+        *,
+        partly: bool,
     ) -> MergedChunk:
+        """If `old` was read only `partly`, it lacks a text attribute's index."""
         # A new choice gets its number only under the lock, so new parts go by their order here.
         fixed = {0, write.only, *old, *filter(valued.PARTS.__contains__, new)}
         real = {part if part in fixed else -order: part for order, part in enumerate(new, 1)}
         new = {alias: new[part] for alias, part in real.items()}
         joining = tuple((part, id(bits)) for part, bits in new.items())
         key = (frozenset(old.items()), id(written), joining, write.traced, write.only is None)
-        if key not in self._merged:
+        if partly and any(map(valued.PARTS.__contains__, chain(old, new))):
+            self._merged[key] = self._parts(write, old, written, new, number)
+        elif key not in self._merged:
             self._merged[key] = self._parts(write, old, written, new)
         if write.traced and id(written) not in self._written:
             self._written[id(written)] = self._trace(written)
@@ -128,15 +142,27 @@ class Merger:
         return MergedChunk(write, number, record, changed, parts, *counts)
 
     def _parts(
-        self, write: Write, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
+        self,
+        write: Write,
+        old: dict[int, Ref],
+        written: Bits,
+        new: dict[int, Bits],
+        without_index: int | None = None,
     ) -> _Merged:
+        """`without_index` is the chunk's number, if its buckets are yet to be read."""
         parts = [part for part in old.keys() | new.keys() if part not in valued.PARTS]
         stored = dict(zip(parts, blobs.load([old.get(part) for part in parts]), strict=True))
         after, merges, changed = {}, dict[int, Merge](), NONE
         if any(map(valued.PARTS.__contains__, chain(old, new))):
-            key = (id(written), *map(id, new.values()), write.traced)
-            texts = self._texts.merge(key, old, written, new, traced=write.traced)
-            merges = {p: Merge(old.get(p), to, texts.before.get(p)) for p, to in texts.new.items()}
+            if without_index is None:
+                key = (id(written), *map(id, new.values()), write.traced)
+                texts = self._texts.merge(key, old, written, new, traced=write.traced)
+            else:
+                index = partial(_refs_in, write.target, without_index)
+                texts = self._texts.merge_few(old, index, written, new, traced=write.traced)
+            merges = {
+                p: Merge(texts.old.get(p), to, texts.before.get(p)) for p, to in texts.new.items()
+            }
             changed = texts.changed
         for part, bits in stored.items():
             differing, ref = (bits & written) ^ new.get(part, NONE), old.get(part)
@@ -155,3 +181,16 @@ class Merger:
         gained = changed & new.get(write.only or 0, NONE)
         replaced = gained & stored.get(0, NONE)
         return record, merges, len(gained), len(changed) - len(gained), len(replaced)
+
+
+def _few_blocks(writes: list[Write]) -> set[int] | None:
+    """Those of their users, if few. Listing all of a text attribute's parts would take longer."""
+    if any(write.everyone or len(write.users) > _FEW_USERS for write in writes):
+        return None
+    offsets = (at for w in writes for bits in w.users.chunks.values() for at in bits.offsets())
+    return {valued.block_of(int(offset)) for offset in offsets}
+
+
+def _refs_in(target: int, number: int, parts: list[int]) -> dict[int, Ref]:
+    found = chunks.refs_of([Source(target, part) for part in parts], [number])
+    return {source.part: ref for (source, _number), ref in found.items()}

@@ -1,6 +1,6 @@
 """Works out what a write makes of one chunk of a text attribute: its blocks, and their index."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -48,17 +48,8 @@ class TextMerger:
         first = self._first.get(key)
         due = [p for p in valued.PARTS if not first or first.old.get(p) != old.get(p)]
         merged = _but_for(first, old, due) if first else Merged(old, {}, {}, NONE)
-        changed, leaving, joining = [merged.changed.offsets()], list[_Hashed](), list[_Hashed]()
-        for block in _block_changes(set(due), old, written, new, stores=bool(self._keep)):
-            changed.append(block.changed.offsets())
-            merged.new[block.part] = self._keep(block.after) if self._keep else None
-            if traced and block.lost:
-                merged.before[block.part] = self._trace(block.lost)
-            leaving += block.leaving
-            joining += block.joining
-        everyone = Bits.of(np.concatenate(changed))
+        everyone, lost, gained = self._blocks(merged, due, written, new, traced)
         if self._keep:
-            lost, gained = _buckets(leaving), _buckets(joining)
             parts = [p for p in due if p in BUCKETS and (first or p in lost or p in gained)]
             # Without new texts the first run may be of another attribute, and not stored yet.
             staged = first.new if first and any(part in BLOCKS for part in new) else {}
@@ -68,6 +59,38 @@ class TextMerger:
                 merged.new[part] = self._keep((bucket - everyone) | kept | gained.get(part, NONE))
         self._first.setdefault(key, merged := merged._replace(changed=everyone))
         return merged
+
+    def merge_few(
+        self,
+        old: Mapping[int, Ref],
+        index: Callable[[list[int]], dict[int, Ref]],
+        written: Bits,
+        new: Mapping[int, Bits],
+        *,
+        traced: bool,
+    ) -> Merged:
+        """`old` needs only their blocks, and `index` reads some buckets. Nothing is remembered."""
+        merged = Merged(old, {}, {}, NONE)
+        everyone, lost, gained = self._blocks(merged, [*old, *new], written, new, traced)
+        buckets = index(parts := [*lost.keys() | gained.keys()])
+        if self._keep:
+            for part, bucket in zip(parts, blobs.load([*map(buckets.get, parts)]), strict=True):
+                merged.new[part] = self._keep((bucket - everyone) | gained.get(part, NONE))
+        return merged._replace(old={**old, **buckets}, changed=everyone)
+
+    def _blocks(
+        self, merged: Merged, due: list[int], written: Bits, new: Mapping[int, Bits], traced: bool
+    ) -> tuple[Bits, dict[int, Bucket], dict[int, Bucket]]:
+        """Adds the blocks to `merged`. Returns who changes, and what the index loses and gains."""
+        changed, leaving, joining = [merged.changed.offsets()], list[_Hashed](), list[_Hashed]()
+        for block in _block_changes(set(due), merged.old, written, new, stores=bool(self._keep)):
+            changed.append(block.changed.offsets())
+            merged.new[block.part] = self._keep(block.after) if self._keep else None
+            if traced and block.lost:
+                merged.before[block.part] = self._trace(block.lost)
+            leaving += block.leaving
+            joining += block.joining
+        return Bits.of(np.concatenate(changed)), _buckets(leaving), _buckets(joining)
 
 
 def _but_for(merged: Merged, old: Mapping[int, Ref], parts: list[int]) -> Merged:
