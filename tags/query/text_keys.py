@@ -104,8 +104,10 @@ def ending(tails: Sequence[Words], wanted: str) -> NDArray[np.bool_]:
     """As `passing` for an ending that `fits_tail`, and many times as quick."""
     given = np.frombuffer(wanted.encode(), np.uint8)
     pattern = given[:, None].repeat(8 * tails[0].shape[1], axis=1).view(WORD)
-    differences = [np.bitwise_or.reduce(rows[-len(given) :] ^ pattern) for rows in tails]
-    return np.concatenate(differences).view(np.uint8) == 0
+    each, differences = np.empty_like(pattern), np.empty((len(tails), pattern.shape[1]), WORD)
+    for rows, any_place in zip(tails, differences, strict=True):
+        np.bitwise_or.reduce(np.bitwise_xor(rows[-len(given) :], pattern, each), out=any_place)
+    return differences.view(np.uint8).ravel() == 0
 
 
 def _words_at_any_byte(data: bytes) -> Words:

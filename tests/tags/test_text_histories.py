@@ -20,7 +20,7 @@ from tags.imports import importing
 from tags.imports.options import Options
 from tags.models import Attribute, Change, Choice
 from tags.query.printer import in_quotes
-from tags.store import growth, upkeep
+from tags.store import growth, merging, upkeep
 from tags.store.catalogue import parse
 from tags.store.writer import Writer
 from tags.users import lookup, records
@@ -148,8 +148,10 @@ class Outgrowing(History):
     holds, shared = "choice", ["a@example.com", "李"]
 
 
-@pytest.fixture
-def play(store, tmp_path):
+@pytest.fixture(params=["as few users", "as many"])
+def play(store, tmp_path, request, monkeypatch):
+    monkeypatch.setattr(merging, "_FEW_USERS", 0 if request.param == "as many" else len(USERS))
+
     def played(history, **at_step):
         direct([1])
         declare(**dict.fromkeys(NAMES, history.holds))

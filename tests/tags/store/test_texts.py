@@ -70,6 +70,15 @@ def test_many_keys_pass_as_each_would_alone(keys, wanted):
         assert text_keys.passing(chunked, test, wanted).tolist() == expected
 
 
+@given(*[st.sets(st.sampled_from([*range(4090, 4100), 0, 9000, 9001]), min_size=1)] * 2)
+def test_several_blocks_give_the_texts_of_any_users(held, wanted):
+    held, wanted = np.array(sorted(held)), np.array(sorted(wanted))
+    texts = pa.array(["李" * (at % 3) + str(at) for at in held])
+    blocks = [block for _number, _part, block in valued.blocks(held, texts)]
+    expected = dict(zip(held, texts.to_pylist(), strict=True))
+    assert valued.texts_at(blocks, wanted).to_pylist() == list(map(expected.get, wanted))
+
+
 @pytest.mark.parametrize("whole", ["abcdefghijklmnopqrstuvwxyz0123", "李a明@例子例子例子.中国"])
 def test_tails_tell_an_ending_of_any_length_that_fits(whole):
     endings = [whole[at:] for at in range(len(whole))]
