@@ -45,7 +45,8 @@ class ValuedBits(Bits, ABC):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         end = _SIZE.size + _SIZE.unpack_from(data)[0]
-        return cls(BitMap.deserialize(data[_SIZE.size : end]), lambda: data[end:])
+        packed = data[end:]
+        return cls(BitMap.deserialize(data[_SIZE.size : end]), lambda: packed)
 
     def to_bytes(self) -> bytes:
         users = self.sparse.serialize()

@@ -11,7 +11,7 @@ from core.database import batches
 from tags.attribute_types import TYPES
 from tags.attribute_types.base import Cells
 from tags.bitmaps.bitmap import runs
-from tags.bitmaps.bits import SPAN, Bits, Integers
+from tags.bitmaps.bits import NONE, SPAN, Bits, Integers
 from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, TextBlock
 from tags.exports.columns import MASK, Column
 from tags.formats.table import Arrays
@@ -20,7 +20,7 @@ from tags.store import blobs, chunks
 from tags.store.blobs import Ref
 
 CELLS_PER_BATCH = 1 << 17
-TEXT_PER_BATCH = 4 << 20  # Bytes unpacked, after which no further block is added.
+TEXT_PER_BATCH = 16 << 20  # Bytes unpacked, after which no further block is added.
 _BLOCKS_PER_LOAD = 32
 
 Blocks = dict[Source, TextBlock]
@@ -35,15 +35,17 @@ def in_batches(
     """
     offsets, size = users.offsets(), max(CELLS_PER_BATCH // (1 + len(columns)), 1)
     whole = [None if c.is_text else _from_bitmaps(c, number, users, hold) for c in columns]
+    targets = {column.target for column in columns if column.is_text}
 
     def make(run: slice, blocks: Blocks) -> Arrays:
+        some = Bits.of(offsets[run], words_from=SPAN) if targets else NONE
         arrays = [
-            cells(run) if cells else _from_blocks(column, offsets[run], blocks)
+            cells(run) if cells else _from_blocks(column, some, blocks)
             for column, cells in zip(columns, whole, strict=True)
         ]
         return [_digests(a) if c.hashes else a for c, a in zip(columns, arrays, strict=True)]
 
-    if targets := {column.target for column in columns if column.is_text}:
+    if targets:
         for run, blocks in _joined(_by_block(targets, number, offsets, hold), size):
             yield run, partial(make, run, blocks)
     else:
@@ -71,9 +73,9 @@ def _from_bitmaps(column: Column, number: int, users: Bits, hold: int | None) ->
     return lambda run: pa.array(masks[run]) if column.kind == MASK else words.take(masks[run])
 
 
-def _from_blocks(column: Column, offsets: Integers, blocks: Blocks) -> pa.Array:
+def _from_blocks(column: Column, users: Bits, blocks: Blocks) -> pa.Array:
     own = [(source.part, bits) for source, bits in blocks.items() if source.target == column.target]
-    return TYPES[column.holds].cells(own, {}, Bits.of(offsets, words_from=SPAN))(slice(None))
+    return TYPES[column.holds].cells(own, {}, users)(slice(None))
 
 
 def _by_block(

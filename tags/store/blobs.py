@@ -120,8 +120,9 @@ def _with_bases(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
     while wanted := digests - found.keys():
         found |= (stored := _stored(wanted))
         digests = {encoded.base for encoded in stored.values() if encoded.base}
-    bases = {digest: [each.base] if each.base else [] for digest, each in found.items()}
-    return {digest: found[digest] for digest in TopologicalSorter(bases).static_order()}
+    bases = {digest: [each.base] for digest, each in found.items() if each.base}
+    order = TopologicalSorter(bases).static_order()
+    return {digest: found[digest] for digest in order} | found
 
 
 def _decoded(stored: dict[bytes, codecs.Encoded]) -> dict[bytes, Bits]:
