@@ -311,10 +311,11 @@ FILES = {
     ),
     "string size": ("a.redis-bitmap", lambda: 512 * MB + 1, LIST, "512 MiB"),
 }
+NO_NOTE = ["--column=note=skip"]  # A cell may be longer than a text.
 ACCEPTED = {
     "columns": ("a.csv", lambda: columns(5_000), LIST),
-    "cell": ("a.csv", lambda: late("2," + "é" * 131_072), []),
-    "cell of spaces": ("a.csv", lambda: "id,note\n1,x" + " " * 131_070 + "x", []),
+    "cell": ("a.csv", lambda: late("2," + "é" * 131_072), NO_NOTE),
+    "cell of spaces": ("a.csv", lambda: "id,note\n1,x" + " " * 131_070 + "x", NO_NOTE),
     "name of digits": ("a.csv", lambda: "id," + "1" * 131_071 + "x\n1,", LIST),
     "one line of json": (
         "a.json",

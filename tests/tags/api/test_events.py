@@ -65,7 +65,7 @@ def test_a_retried_write_is_not_done_again_and_a_count_is_never_stored(api):
 
 
 def test_every_write_takes_a_key():
-    reads = {"/count", "/check", "/members", "/explain", "/profile"}
+    reads = {"/count", "/check", "/members", "/explain", "/profile", "/lookup"}
     unguarded = {
         path
         for _, router in routes._routers
