@@ -1,6 +1,7 @@
-"""An event's parts: one for each day, and roll-ups for each week, each month and all time.
+"""An event's parts: some for each day, and roll-ups for each week, each month and all time.
 
-A day is its proleptic Gregorian ordinal, which is also its part.
+A day is its proleptic Gregorian ordinal, which is also the part of its users. Those are the users
+of its bare part and of its rows. Whoever reads it must add those of its tail.
 """
 
 from bisect import bisect_left, bisect_right
@@ -11,12 +12,29 @@ from datetime import date
 EVER = 0
 # Each is added to a day. A week goes by its Monday, and a month by its first.
 WEEK, MONTH = 10_000_000, 20_000_000
-KEPT = 30_000_000  # Those whom the API sent for a day after an import had, so no undo removes them.
+KEPT = 30_000_000  # Those of the bare whom no undo removes.
+BARE = 40_000_000  # Those for whom the day is known without an occurrence.
+ROWS = 50_000_000  # Its occurrences. See `tags.bitmaps.rows`.
+TAIL = 60_000_000  # Those that are not yet folded into its rows. See `tags.store.tail`.
 FIRST_DAY, LAST_DAY = date(1900, 1, 1).toordinal(), date(2199, 12, 31).toordinal()
 
 
 def is_day(part: int) -> bool:
     return EVER < part < WEEK
+
+
+def day_of(part: int) -> int:
+    return part % WEEK
+
+
+def layer_of(part: int) -> int:
+    """What was added to its day, such as `ROWS`."""
+    return part - part % WEEK
+
+
+def days_in(layer: int, parts: Iterable[int]) -> list[int]:
+    """Ascending."""
+    return sorted(part - layer for part in parts if layer < part < layer + WEEK)
 
 
 def week_of(day: int) -> int:
@@ -35,7 +53,8 @@ class Calendar:
     """The days on which an event has users."""
 
     def __init__(self, parts: Iterable[int]) -> None:
-        self.days = sorted(filter(is_day, parts))
+        self.tailed = days_in(TAIL, parts := list(parts))
+        self.days = sorted({*filter(is_day, parts), *self.tailed})
         self._roll_ups = {day: roll_ups(day) for day in self.days}
         self.days_in: dict[int, list[int]] = defaultdict(list)  # Of each roll-up, ascending.
         for day, above in self._roll_ups.items():
@@ -46,7 +65,7 @@ class Calendar:
         return self.days[bisect_left(self.days, first) : bisect_right(self.days, last)]
 
     def cover(self, first: int, last: int) -> set[int]:
-        """Few parts that together have exactly the users of these days."""
+        """Few parts that together have exactly the users of these days, but for the tail's."""
 
         def widest(day: int) -> int:
             for part in self._roll_ups[day]:
