@@ -15,7 +15,8 @@ WEEK, MONTH = 10_000_000, 20_000_000
 KEPT = 30_000_000  # Those of the bare whom no undo removes.
 BARE = 40_000_000  # Those for whom the day is known without an occurrence.
 ROWS = 50_000_000  # Its occurrences. See `tags.bitmaps.rows`.
-TAIL = 60_000_000  # Those that are not yet folded into its rows. See `tags.store.tail`.
+# Those not yet folded into its rows: see `tags.store.tail`. No other target's parts come so far.
+TAIL = 10**13
 FIRST_DAY, LAST_DAY = date(1900, 1, 1).toordinal(), date(2199, 12, 31).toordinal()
 
 

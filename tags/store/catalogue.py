@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from core.database import Row, execute
 from core.errors import Forbidden, Refusal, quoted
 from tags.attribute_types import TYPES
+from tags.bitmaps import periods
 from tags.models import BEING_ERASED, Attribute, Tag
 from tags.models.catalogue import private
 from tags.query import parser, tree
@@ -105,7 +106,7 @@ class SqlCatalogue:
         return sorted(name for _key, name, _query in rows)
 
     def parts(self, target: int) -> frozenset[int]:
-        return self._rely_on(_parts_of, target)
+        return self._rely_on(_parts_of, target, self.today())
 
     def require_public(self, query: Query) -> None:
         """Only its own conditions count: a segment may be used whatever it names."""
@@ -158,8 +159,14 @@ def _tags_in(group: str) -> set[int]:
     return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
 
 
-def _parts_of(target: int) -> frozenset[int]:
-    return frozenset(chunks.parts_of(target))
+def _parts_of(target: int, today: int) -> frozenset[int]:
+    parts = frozenset(chunks.parts_of(target))
+    if not execute("SELECT 1 FROM tags_target WHERE id = %s AND kind = 'event'", [target]):
+        return parts
+    # Today's tail comes and goes every few seconds, and no program should change with it.
+    return frozenset(p for p in parts if not periods.KEPT < p < periods.TAIL) | {
+        periods.TAIL + today
+    }
 
 
 def _unknown(named: tree.Named) -> BadQuery:

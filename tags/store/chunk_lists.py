@@ -9,7 +9,7 @@ from django.db import connection
 
 from core.database import is_reading, reading
 from tags.query.program import AnySource, Source, TextSource
-from tags.store import stamps, text_conditions
+from tags.store import stamps, tail, text_conditions
 from tags.store.blobs import ChunkList, Ref
 
 _MOST_REFS = 100_000  # About 35 MB.
@@ -41,7 +41,7 @@ def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Sourc
         known = {source: _remembered.get(source, _EMPTY) for source in sources}
     asked = [(*source, stamp) for source, (stamp, _chunks) in known.items()]
     changed = {
-        source: _parsed(news) if news else _EMPTY
+        source: _parsed(source, news) if news else _EMPTY
         for source, news in zip(known, stamps.each(_NEWS, asked, state), strict=True)
         if news != "=" and (news or known[source] is not _EMPTY)
     }
@@ -56,8 +56,8 @@ def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Sourc
     return {source: chunks for source, (_stamp, chunks) in known.items()}
 
 
-def _parsed(news: str) -> tuple[int, ChunkList]:
+def _parsed(source: Source, news: str) -> tuple[int, ChunkList]:
     stamp, *cells = news.split()
     numbers, sizes, spans = (map(int, cells[column::4]) for column in (0, 2, 3))
     refs = map(Ref, map(bytes.fromhex, cells[1::4]), sizes, spans)
-    return int(stamp), ChunkList(dict(zip(numbers, refs, strict=True)))
+    return int(stamp), tail.as_list(source, dict(zip(numbers, refs, strict=True)))

@@ -5,22 +5,26 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from django.db import connection
+from numpy.typing import NDArray
 
 from core.database import Row, batches, execute, execute_in
-from tags.bitmaps import valued
+from tags.bitmaps import periods, valued
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SPAN, Bits
+from tags.bitmaps.bits import SHIFT, SPAN, Bits, Integers
 from tags.query.program import ALL_USERS, AnySource, Source
-from tags.store import blobs, stamps, text_conditions
-from tags.store.blobs import ChunkList, Ref
+from tags.store import blobs, stamps, tail, text_conditions
+from tags.store.blobs import Ref
 
 # For each chunk number that has users, each source's bytes, or None where it is empty.
 Manifest = dict[int, list[Ref | None]]
+_ONE_BY_ONE = 2000
+_NUMBER = f"CASE WHEN p > {periods.TAIL} THEN {tail.NUMBER} ELSE %s END"
 _DIGEST = {
-    "sqlite": "SELECT {hex} FROM tags_chunk WHERE {source} AND number = %s",
+    "sqlite": f"SELECT {{hex}} FROM tags_chunk WHERE {{source}} AND number = {_NUMBER}",
     # Given equalities it may choose the index by number, and read every part of the target.
-    "postgresql": "SELECT CASE WHEN {source} AND number = %s THEN {hex} END FROM tags_chunk"
-    " WHERE (target, part, number) >= (t, p, %s) ORDER BY target, part, number LIMIT 1",
+    "postgresql": f"SELECT CASE WHEN {{source}} AND number = {_NUMBER} THEN {{hex}} END"
+    f" FROM tags_chunk WHERE (target, part, number) >= (t, p, {_NUMBER})"
+    " ORDER BY target, part, number LIMIT 1",
 }
 
 
@@ -50,10 +54,12 @@ def manifest(
     """`sources` starts with all users. Chunks come in ascending order."""
     stored = text_conditions.stored_sources(sources)
     refs: list[dict[int, Ref]] = [{} for _source in stored]
-    for number, index, digest, size, span in _rows(stored, numbers, hold):
+    for number, index, digest, size, span in _rows(
+        stored, numbers and [*numbers, tail.NUMBER], hold
+    ):
         refs[index][number] = Ref(digest, size, span)
     lists = text_conditions.worked_out(
-        sources, dict(zip(stored, map(ChunkList, refs), strict=True))
+        sources, dict(zip(stored, map(tail.as_list, stored, refs), strict=True))
     )
     return {n: [each.refs.get(n) for each in lists] for n in sorted(lists[0].refs)}
 
@@ -64,7 +70,12 @@ def digests_in(
     """Each source's chunk of this number, or None where it is empty. It also confirms `state`."""
     select = _DIGEST[connection.vendor]
     found = stamps.each(select, sources, state, *[number] * select.count("%s"))
-    return [bytes.fromhex(digest) or None for digest in found]
+    return [
+        tail.read(source, digest).digest_in(number)
+        if digest and source[1] > periods.TAIL
+        else digest or None
+        for source, digest in zip(sources, map(bytes.fromhex, found), strict=True)
+    ]
 
 
 def parts_by_chunk(
@@ -100,6 +111,15 @@ def bitmap(source: Source, numbers: Collection[int] | None = None) -> Bitmap:
     """As stored, so with any retired users. Call while `reading` or `writing`."""
     refs = {number: ref for (_, number), ref in refs_of([source], numbers).items()}
     return Bitmap(zip(refs, blobs.load(list(refs.values())), strict=True))
+
+
+def holding(source: Source, positions: Integers) -> NDArray[np.bool_]:
+    """For each, whether it is in what is stored. It is quick for a few, in many chunks."""
+    stored = bitmap(source, np.unique(positions >> SHIFT).tolist())
+    if len(positions) > _ONE_BY_ONE:
+        return stored.holds(positions)
+    found = [at & (SPAN - 1) in stored.chunk(at >> SHIFT) for at in positions.tolist()]
+    return np.array(found, np.bool_)
 
 
 def parts_of(target: int) -> set[int]:

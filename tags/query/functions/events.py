@@ -7,7 +7,7 @@ from datetime import date
 from functools import cache, lru_cache, reduce
 from typing import ClassVar
 
-from tags.bitmaps.periods import Calendar
+from tags.bitmaps.periods import TAIL, Calendar
 from tags.query import ranges, tree, values
 from tags.query.circuit import EVERYBODY, NOBODY, Wire
 from tags.query.compiler import Catalogue, Compiler
@@ -32,10 +32,14 @@ class EventDays:
         self.did, self.tally = cache(self._did), cache(self._tally)
 
     def load(self, days: Iterable[int]) -> Iterator[Wire]:
-        return (self.circuit.load(Source(self._target, day)) for day in days)
+        return (self._with_tails([day], day, day) for day in days)
 
     def _did(self, first: int, last: int) -> Wire:
-        return self.circuit.any_of(self.load(self.calendar.cover(first, last)))
+        return self._with_tails(self.calendar.cover(first, last), first, last)
+
+    def _with_tails(self, parts: Iterable[int], first: int, last: int) -> Wire:
+        tails = [TAIL + day for day in self.calendar.tailed if first <= day <= last]
+        return self.circuit.union(Source(self._target, part) for part in (*parts, *tails))
 
     def _tally(self, first: int, last: int) -> list[Wire]:
         return self.circuit.tally(self.load(self.calendar.between(first, last)))
