@@ -1,10 +1,13 @@
 """What every query compiles to: steps of AND, OR, XOR and AND-NOT over stored bitmaps."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
+from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from tags.query.occurrence_sources import STORED, OccurrenceSource
 
 
 class Source(NamedTuple):
@@ -43,7 +46,7 @@ class TextSource(NamedTuple):
                 return key.endswith(self.keys)
 
 
-AnySource = Source | TextSource
+AnySource = Source | TextSource | OccurrenceSource
 
 
 class Op(StrEnum):
@@ -100,7 +103,7 @@ class Program:
         return sum(len(step.operands) - 1 for step in self.steps)
 
     def to_json(self) -> list[Any]:
-        return [self.sources, self.steps, self.outputs]
+        return [list(map(_source_to_json, self.sources)), self.steps, self.outputs]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Program":
@@ -112,7 +115,36 @@ class Program:
         )
 
 
-def _source_from_json(stored: list[Any]) -> AnySource:
+_TYPES: dict[str, Any] = {each.__name__: each for each in (*STORED, Fraction, TextTest)}
+
+
+def _source_to_json(source: AnySource) -> Any:
+    return source if isinstance(source, tuple) else _to_json(source)
+
+
+def _to_json(value: Any) -> Any:
+    """What JSON lacks becomes `{its type: what makes it}`."""
+    if isinstance(value, Program):
+        return {"Program": value.to_json()}
+    if isinstance(value, StrEnum | Fraction):
+        return {type(value).__name__: [str(value)]}
+    if is_dataclass(value):
+        return {type(value).__name__: [_to_json(getattr(value, f.name)) for f in fields(value)]}
+    return list(map(_to_json, value)) if isinstance(value, tuple) else value
+
+
+def _from_json(stored: Any) -> Any:
+    if isinstance(stored, dict):
+        [(kind, made_of)] = stored.items()
+        if kind == "Program":
+            return Program.from_json(made_of)
+        return _TYPES[kind](*map(_from_json, made_of))
+    return tuple(map(_from_json, stored)) if isinstance(stored, list) else stored
+
+
+def _source_from_json(stored: Any) -> AnySource:
+    if isinstance(stored, dict):
+        return _from_json(stored)
     if len(stored) == len(Source._fields):
         return Source(*stored)
     target, test, keys = stored
