@@ -233,6 +233,11 @@ class Function(Spec, Condition):
             "name", lambda old: new_name(self) if isinstance(old, str) else old.renamed(new_name)
         )
 
+    def refiltered(self, instead: Callable[[tree.Event, Condition], Query]) -> Condition:
+        if isinstance(self, Named):
+            return super().refiltered(instead)
+        return self._changed("name", lambda old: old.refiltered(instead))
+
     def relisted(self, change: Callable[[Sequence[str]], Sequence[str]]) -> Condition:
         [(field, argument)] = (pair for pair in self.fields() if pair[1].many)
         names = change([each.name for each in getattr(self, field)])

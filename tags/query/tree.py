@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
+from functools import partial
 from typing import Any, ClassVar
 
 
@@ -50,6 +51,10 @@ class Condition(Query):
         return [named.name for named in self.names() if named.refers_to == "segment"]
 
     def renamed(self, new_name: Callable[["Named"], str]) -> "Condition":
+        return self
+
+    def refiltered(self, instead: Callable[["Event", "Condition"], Query]) -> "Condition":
+        """With each comparison in the filters of its events replaced."""
         return self
 
     def relisted(self, change: Callable[[Sequence[str]], Sequence[str]]) -> "Condition":
@@ -126,6 +131,9 @@ class Event(Named):
 
     def properties(self) -> list[Named]:
         return list(named(self.filter)) if self.filter else []
+
+    def refiltered(self, instead: Callable[["Event", Condition], Query]) -> Condition:
+        return replace(self, filter=self.filter and replaced(self.filter, partial(instead, self)))
 
 
 @dataclass(frozen=True)
@@ -313,6 +321,13 @@ def signed(query: Query, signs: Sequence[bool] = (False,)) -> Iterator[tuple[Con
             yield query, sign
     for part in query.parts:
         yield from signed(part, signs)
+
+
+def signed_filters(condition: Condition, negated: bool) -> Iterator[tuple[Event, Condition, bool]]:
+    """As `signed`, for the comparisons in the filters of a condition that it gave."""
+    for event, against in condition.signed_events():
+        for each, sign in signed(event.filter, (negated != against,)) if event.filter else ():
+            yield event, each, sign
 
 
 def named(query: Query) -> Iterator[Named]:
