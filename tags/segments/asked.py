@@ -51,12 +51,11 @@ def require_readable(actor: Actor, query: Query) -> None:
 def _parsed(text: str) -> _Parsed:
     query = parse(text)
     unsettled = sequences.may_start_at_date(query)
-    negated = (condition for condition, is_negated in tree.signed(query) if is_negated)
     return _Parsed(
         query,
         unsettled
         or any(named.refers_to == "attribute" for named in tree.named(query))
         or any(event.properties() for event in tree.events(query)),
-        any(unknown_values.written(each) or each.segments() for each in negated),
+        unknown_values.may_refuse(query),
         unsettled,
     )
