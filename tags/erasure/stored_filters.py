@@ -1,6 +1,7 @@
 """Erased users' IDs and texts in the filters of stored queries: `did(buy[email = "a@b.org"])`."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 
@@ -9,9 +10,11 @@ from tags.bitmaps.bitmap import Bitmap
 from tags.history.entries import UNNAMED
 from tags.imports.stored_data import SHORT_NUMBER
 from tags.models import Property
-from tags.query import tree
+from tags.query import parser, tree
+from tags.query.errors import QueryError
 from tags.query.functions import Did, HasText
 from tags.query.names import name_key
+from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.segments import audiences
 from tags.users.own_texts import OwnTexts
@@ -26,16 +29,16 @@ class Filters:
         self._ids, self._texts = ids, texts
         self._theirs, self._holders = cache(self._find_theirs), cache(_holders)
 
-    def unnamed(self, query: Query) -> Query:
+    def unnamed(self, text: str) -> str:
         """For a record of the past."""
 
         def unname(event: str, condition: Comparing, theirs: set[str]) -> Query:
             values = [UNNAMED if value in theirs else value for value in values_of(condition)]
             return with_values(condition, values)
 
-        return self._changed(query, unname)
+        return self._changed(text, unname)
 
-    def equivalent(self, query: Query) -> Query:
+    def equivalent(self, text: str) -> str:
         """It finds the same other users, so a value that finds one stays."""
 
         def without_unused(event: str, condition: Comparing, theirs: set[str]) -> Query:
@@ -45,15 +48,20 @@ class Filters:
             inverted = condition.polarity is tree.Polarity.OPPOSITE
             return tree.Everyone() if inverted else tree.Not(tree.Everyone())
 
-        return self._changed(query, without_unused)
+        return self._changed(text, without_unused)
 
-    def _changed(self, query: Query, change: Callable[[str, Comparing, set[str]], Query]) -> Query:
+    def _changed(self, text: str, change: Callable[[str, Comparing, set[str]], Query]) -> str:
         def comparison(event: tree.Event, condition: tree.Condition) -> Query:
             if isinstance(condition, Comparing) and (theirs := self._theirs(event.name, condition)):
                 return change(event.name, condition, theirs)
             return condition
 
-        return tree.replaced(query, lambda condition: condition.refiltered(comparison))
+        if "[" in text:
+            with suppress(QueryError):  # An earlier erasure may have cut an ID out of it.
+                query = parser.parse(text, any_length=True)
+                changed = tree.replaced(query, lambda condition: condition.refiltered(comparison))
+                return text if changed == query else to_text(changed)
+        return text
 
     def _find_theirs(self, event: str, condition: Comparing) -> set[str]:
         """Not `shoes`, even if nobody else has bought any, nor the 42 of `amount = 42`."""

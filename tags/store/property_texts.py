@@ -23,7 +23,10 @@ def missing(event: int, key: str, sought: Collection[Sought]) -> set[Sought]:
             whole = pa.array([each for test, each in left if test is TextTest.IS], pa.string())
             found = whole.filter(pc.is_in(whole, keys)).to_pylist()
             left -= {(TextTest.IS, each) for each in found}
-            parts, keys = [each for each in left if each[0] is not TextTest.IS], pa.chunked_array([keys])
+            parts, keys = (
+                [each for each in left if each[0] is not TextTest.IS],
+                pa.chunked_array([keys]),
+            )
             left -= {each for each in parts if text_keys.passing(keys, *each).any()}
             if not left:
                 break
@@ -35,7 +38,9 @@ def latest(event: int, key: str, most: int) -> dict[str, str]:
     found: dict[str, str] = {}
     with reading():
         for texts in _batches(event, key):
-            for each, text in zip(text_keys.keys(texts).to_pylist(), texts.to_pylist(), strict=True):
+            for each, text in zip(
+                text_keys.keys(texts).to_pylist(), texts.to_pylist(), strict=True
+            ):
                 found.setdefault(each, text)
                 if len(found) == most:
                     return found
