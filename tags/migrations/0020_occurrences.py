@@ -43,7 +43,7 @@ def added(name: str, kind: str, field: models.Field) -> migrations.RunSQL:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("tags", "0018_private_choices")]
+    dependencies = [("tags", "0019_column_fields")]
 
     operations = [
         added("key_space", "bigint", models.BigIntegerField(null=True)),
