@@ -7,7 +7,8 @@ of its bare part and of its rows. Whoever reads it must add those of its tail.
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import date
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from functools import lru_cache
 
 EVER = 0
 # Each is added to a day. A week goes by its Monday, and a month by its first.
@@ -18,6 +19,20 @@ ROWS = 50_000_000  # Its occurrences. See `tags.bitmaps.rows`.
 # Those not yet folded into its rows: see `tags.store.tail`. No other target's parts come so far.
 TAIL = 10**13
 FIRST_DAY, LAST_DAY = date(1900, 1, 1).toordinal(), date(2199, 12, 31).toordinal()
+_EPOCH, _MILLISECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(milliseconds=1)
+
+
+def milliseconds(moment: datetime) -> int:
+    """Since 1970, as an occurrence's time is kept."""
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+@lru_cache(maxsize=50_000)
+def midnight(day: int, zone: tzinfo) -> int:
+    """In `milliseconds`. A day after the calendar's last counts as that."""
+    return milliseconds(
+        datetime.combine(date.fromordinal(min(day, date.max.toordinal())), time(), zone)
+    )
 
 
 def is_day(part: int) -> bool:

@@ -5,7 +5,7 @@ A few new ones are appended to their event's tail. Many, or a correction, go the
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, tzinfo
 from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from accounts.roles import Actor
 from core.errors import Refusal, quoted
 from tags import changes
+from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
 from tags.changes import Entry
@@ -30,7 +31,6 @@ from tags.store.tail import Sent
 from tags.store.tombstones import erasures_since
 
 MOST_APPENDED = 5000
-_EPOCH, _MILLISECOND = datetime.fromtimestamp(0, UTC), timedelta(milliseconds=1)
 
 
 class Occurrence(NamedTuple):
@@ -106,7 +106,7 @@ def moment(at: datetime | date, zone: tzinfo) -> tuple[int, int, bool]:
     """Its day, its milliseconds since 1970, and whether it has a time of day."""
     exact = at if isinstance(at, datetime) else datetime.combine(at, time())
     local = exact.astimezone(zone) if exact.tzinfo else exact.replace(tzinfo=zone)
-    return day_number(local.date()), (local - _EPOCH) // _MILLISECOND, exact is at
+    return day_number(local.date()), periods.milliseconds(local), exact is at
 
 
 class _Write:

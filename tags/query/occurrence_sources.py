@@ -142,6 +142,10 @@ class Dates:
     last: int
     moments: Moments | None = None
 
+    @property
+    def target(self) -> int:
+        return self.planes.target
+
 
 @dataclass(frozen=True)
 class MeasureSource:

@@ -1,12 +1,15 @@
 """What every query compiles to: steps of AND, OR, XOR and AND-NOT over stored bitmaps."""
 
 import itertools
+import operator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
+from tags.bitmaps.bits import NONE, Bits
 from tags.query.occurrence_sources import STORED, OccurrenceSource
 
 
@@ -56,6 +59,14 @@ class Op(StrEnum):
     AND_NOT = "AND_NOT"
 
 
+_ON_BITS = {
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.AND_NOT: operator.sub,
+}
+
+
 class Step(NamedTuple):
     """`op` folded over earlier values. Only OR takes other than two; of none it is empty."""
 
@@ -101,6 +112,18 @@ class Program:
     def operations(self) -> int:
         """How many times it joins two values."""
         return sum(len(step.operands) - 1 for step in self.steps)
+
+    def run(self, chunks: Sequence[Bits]) -> Iterator[Bits]:
+        """Given each source's chunk of one number, each different output, in ascending order."""
+        values, wanted = dict(enumerate(chunks)), set(self.outputs)
+        yield from (bits for value, bits in enumerate(chunks) if value in wanted)
+        for value, (op, operands) in enumerate(self.steps, len(values)):
+            given = map(values.__getitem__, operands)
+            values[value] = reduce(_ON_BITS[op], given) if operands else NONE
+            if value in wanted:
+                yield values[value]
+            for spent in {each for each in (*operands, value) if self.last_uses[each] == value}:
+                del values[spent]
 
     def to_json(self) -> list[Any]:
         return [list(map(_source_to_json, self.sources)), self.steps, self.outputs]

@@ -8,8 +8,8 @@ from cachetools import LRUCache
 from django.db import connection
 
 from core.database import is_reading, reading
-from tags.query.program import AnySource, Source, TextSource
-from tags.store import stamps, tail, text_conditions
+from tags.query.program import AnySource, Source
+from tags.store import derived, stamps, tail
 from tags.store.blobs import ChunkList, Ref
 
 _MOST_REFS = 100_000  # About 35 MB.
@@ -30,10 +30,14 @@ _lock = threading.Lock()
 
 def current(sources: Sequence[AnySource], state: stamps.State | None) -> list[ChunkList]:
     """At one moment, at which it also confirms `state`."""
-    # Working out a condition on text may take long, and a write would sweep blocks meanwhile.
-    with reading() if TextSource in map(type, sources) else nullcontext():
-        stored = _stored(text_conditions.stored_sources(sources), state)
-        return text_conditions.worked_out(sources, stored)
+    # Deriving a source may take long, and a write would sweep blocks meanwhile.
+    with reading() if derived.any_among(sources) else nullcontext():
+        return deriver(sources, state).lists(sources)
+
+
+def deriver(sources: Sequence[AnySource], state: stamps.State | None = None) -> derived.Deriver:
+    """For these sources as they are. Use it while `reading`."""
+    return derived.Deriver(_stored(derived.stored_sources(sources), state))
 
 
 def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Source, ChunkList]:

@@ -11,8 +11,9 @@ from core.database import Row, batches, execute, execute_in
 from tags.bitmaps import periods, valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN, Bits, Integers
+from tags.models import Hold
 from tags.query.program import ALL_USERS, AnySource, Source
-from tags.store import blobs, stamps, tail, text_conditions
+from tags.store import blobs, derived, stamps, tail
 from tags.store.blobs import Ref
 
 # For each chunk number that has users, each source's bytes, or None where it is empty.
@@ -52,16 +53,27 @@ def manifest(
     sources: Sequence[AnySource], numbers: Collection[int] | None = None, hold: int | None = None
 ) -> Manifest:
     """`sources` starts with all users. Chunks come in ascending order."""
-    stored = text_conditions.stored_sources(sources)
+    lists = deriver(sources, numbers, hold).lists(sources, numbers)
+    wanted = (number for number in sorted(lists[0].refs) if numbers is None or number in numbers)
+    return {number: [each.refs.get(number) for each in lists] for number in wanted}
+
+
+def deriver(
+    sources: Sequence[AnySource], numbers: Collection[int] | None = None, hold: int | None = None
+) -> derived.Deriver:
+    """For these chunks of the sources. What is pinned is read as of when it was pinned."""
+    stored = derived.stored_sources(sources)
     refs: list[dict[int, Ref]] = [{} for _source in stored]
-    for number, index, digest, size, span in _rows(
-        stored, numbers and [*numbers, tail.NUMBER], hold
-    ):
+    read = None if derived.need_every_chunk(sources) else numbers and [*numbers, tail.NUMBER]
+    for number, index, digest, size, span in _rows(stored, read, hold):
         refs[index][number] = Ref(digest, size, span)
-    lists = text_conditions.worked_out(
-        sources, dict(zip(stored, map(tail.as_list, stored, refs), strict=True))
+    pinned = hold is not None and derived.any_among(sources)
+    now = (
+        Hold.objects.filter(pk=hold).values_list("created_at", flat=True).first()
+        if pinned
+        else None
     )
-    return {n: [each.refs.get(n) for each in lists] for n in sorted(lists[0].refs)}
+    return derived.Deriver(dict(zip(stored, map(tail.as_list, stored, refs), strict=True)), now)
 
 
 def digests_in(

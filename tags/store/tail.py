@@ -46,6 +46,7 @@ class Piece:
         self.users = {each.position for each in sent}
         self.by_key = {each.key: each for each in sent if each.key is not None}
         self.positions = np.fromiter(self.users, np.int64)
+        self.numbers = {position >> SHIFT for position in self.users}
 
 
 class Tail(ChunkList):
@@ -62,6 +63,11 @@ class Tail(ChunkList):
     def positions(self) -> Integers:
         """Its users. One may come several times."""
         return np.concatenate([piece.positions for piece in self.pieces])
+
+    @cached_property
+    def last_pieces(self) -> dict[int, bytes]:
+        """By chunk number, the digest of the last piece with rows there, which tells them all."""
+        return {number: piece.digest for piece in self.pieces for number in piece.numbers}
 
     @cached_property
     def blocks(self) -> dict[int, Bits]:
