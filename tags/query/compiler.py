@@ -9,8 +9,8 @@ from tags.query.circuit import EVERYBODY, NOBODY, Circuit, Wire
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.names import name_key
-from tags.query.program import Program, Source, TextSource, TextTest
-from tags.query.tree import Joiner, Named, Query
+from tags.query.program import Program, Source, TextSource
+from tags.query.tree import Joiner, Named, Query, TextTest
 
 MAX_DEPTH = 150
 MAX_STEPS = 100_000

@@ -152,7 +152,7 @@ def highest(chunks: Sequence[Measured], place: int) -> Number:
     rough.partition(len(rough) - place)
     edge = rough[len(rough) - place]
     margin = abs(edge) * _ROUNDING
-    place -= np.count_nonzero(rough > edge + margin)
+    place -= int(np.count_nonzero(rough > edge + margin))
     close = [each.take(between(each.roughly(), edge - margin, edge + margin)) for each in chunks]
     if all(each.divisors is None for each in close):
         return int(np.sort(np.concatenate([each.numbers for each in close]))[-place])

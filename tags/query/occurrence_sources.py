@@ -14,12 +14,8 @@ Each source is a bitmap that the store works out. What holds for all of them:
 from dataclasses import dataclass
 from enum import StrEnum
 from fractions import Fraction
-from typing import TYPE_CHECKING
 
-from tags.query.tree import Joiner
-
-if TYPE_CHECKING:
-    from tags.query.program import Program, TextTest
+from tags.query.tree import Joiner, TextTest
 
 # Filters. Each is true or false of one occurrence. One that lacks the property fails the first
 # four, and so passes their `Not`.
@@ -50,7 +46,7 @@ class TextPasses:
     """The `name_key` of its text passes the test with one of `keys`, as in a `TextSource`."""
 
     property: str
-    test: "TextTest"
+    test: TextTest
     keys: tuple[str, ...]  # None is empty. Only IS has other than one, and it may have none.
 
 
@@ -196,31 +192,8 @@ class SequenceSource:
         return self.then.target
 
 
-@dataclass(frozen=True)
-class TopSource:
-    """Of the users in `among` who are measured, or have the attribute, those with the highest.
-
-    With n such users, they are those whose number is at least the `places(n)`-th highest, so all
-    who tie at the cut are in. It depends on every chunk, even when one user is asked about.
-    """
-
-    by: Measure | Planes
-    size: int | Fraction  # A number of users from 1 up or, as a `Fraction`, a share up to 1.
-    share: bool
-    among: "Program"  # One output, within all users. It may load any kind of source.
-
-    @property
-    def target(self) -> int:
-        return self.by.target if isinstance(self.by, Planes) else self.by.selection.target
-
-    def places(self, ranked: int) -> int:
-        return -(-ranked * self.size // 1) if self.share else min(int(self.size), ranked)
-
-
-OccurrenceSource = MeasureSource | SequenceSource | TopSource
-
 # What a stored program may hold, by these names.
 STORED = (
     *(Has, NumberBetween, NumberAmong, TextPasses, Not, Joined, Joiner, Moments, Selection),
-    *(Kind, Measure, Planes, Dates, MeasureSource, SequenceSource, TopSource),
+    *(Kind, Measure, Planes, Dates, MeasureSource, SequenceSource),
 )

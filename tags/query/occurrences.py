@@ -16,8 +16,7 @@ from tags.bitmaps.rows import AT, TIMED, USER, Flags
 from tags.query import occurrence_sources as sources
 from tags.query import text_keys
 from tags.query.occurrence_sources import Filter, Moments, Selection
-from tags.query.program import TextTest
-from tags.query.tree import Joiner
+from tags.query.tree import Joiner, TextTest
 
 DAY = "day"
 _KINDS = {USER: np.int32, AT: np.int64, TIMED: np.bool_}
@@ -112,7 +111,8 @@ def _joined(pieces: Sequence[Piece], name: str) -> Column:
         days = np.array([piece.day for piece in pieces], np.int32)
         return Column(days.repeat([len(piece.users) for piece in pieces]))
     parts = [piece.columns.get(name) or _lacking(len(piece.users)) for piece in pieces]
-    values, keys, size = [np.empty(0, _KINDS.get(name, np.int32))], [], 0
+    values: list[NDArray] = [np.empty(0, _KINDS.get(name, np.int32))]
+    keys, size = [], 0
     for part in parts:
         values.append(part.values if part.keys is None else part.values + size)
         if part.keys is not None:

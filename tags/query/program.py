@@ -10,7 +10,8 @@ from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 from tags.bitmaps.bits import NONE, Bits
-from tags.query.occurrence_sources import STORED, OccurrenceSource
+from tags.query.occurrence_sources import STORED, Measure, MeasureSource, Planes, SequenceSource
+from tags.query.tree import TextTest
 
 
 class Source(NamedTuple):
@@ -21,13 +22,6 @@ class Source(NamedTuple):
 
 
 ALL_USERS = Source(-1)  # Built-in targets are negative, clear of the catalogue's.
-
-
-class TextTest(StrEnum):
-    IS = "is"
-    CONTAINS = "contains"
-    STARTS = "starts"
-    ENDS = "ends"
 
 
 class TextSource(NamedTuple):
@@ -49,6 +43,28 @@ class TextSource(NamedTuple):
                 return key.endswith(self.keys)
 
 
+@dataclass(frozen=True)
+class TopSource:
+    """Of the users in `among` who are measured, or have the attribute, those with the highest.
+
+    With n such users, they are those whose number is at least the `places(n)`-th highest, so all
+    who tie at the cut are in. It depends on every chunk, even when one user is asked about.
+    """
+
+    by: Measure | Planes
+    size: int | Fraction  # A number of users from 1 up or, as a `Fraction`, a share up to 1.
+    share: bool
+    among: "Program"  # One output, within all users. It may load any kind of source.
+
+    @property
+    def target(self) -> int:
+        return self.by.target if isinstance(self.by, Planes) else self.by.selection.target
+
+    def places(self, ranked: int) -> int:
+        return -(-ranked * self.size // 1) if self.share else min(int(self.size), ranked)
+
+
+OccurrenceSource = MeasureSource | SequenceSource | TopSource
 AnySource = Source | TextSource | OccurrenceSource
 
 
@@ -138,7 +154,7 @@ class Program:
         )
 
 
-_TYPES: dict[str, Any] = {each.__name__: each for each in (*STORED, Fraction, TextTest)}
+_TYPES: dict[str, Any] = {each.__name__: each for each in (*STORED, TopSource, Fraction, TextTest)}
 
 
 def _source_to_json(source: AnySource) -> Any:

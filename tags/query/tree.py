@@ -263,6 +263,13 @@ class PublicOnly(Query):
         return PublicOnly(*parts)
 
 
+class TextTest(StrEnum):
+    IS = "is"
+    CONTAINS = "contains"
+    STARTS = "starts"
+    ENDS = "ends"
+
+
 class Joiner(StrEnum):
     """From the loosest binding to the tightest."""
 

@@ -67,12 +67,9 @@ def deriver(
     read = None if derived.need_every_chunk(sources) else numbers and [*numbers, tail.NUMBER]
     for number, index, digest, size, span in _rows(stored, read, hold):
         refs[index][number] = Ref(digest, size, span)
-    pinned = hold is not None and derived.any_among(sources)
-    now = (
-        Hold.objects.filter(pk=hold).values_list("created_at", flat=True).first()
-        if pinned
-        else None
-    )
+    now = None
+    if hold is not None and derived.any_among(sources):
+        now = Hold.objects.filter(pk=hold).values_list("created_at", flat=True).first()
     return derived.Deriver(dict(zip(stored, map(tail.as_list, stored, refs), strict=True)), now)
 
 

@@ -20,13 +20,11 @@ from tags.query.occurrence_sources import (
     Dates,
     Measure,
     MeasureSource,
-    OccurrenceSource,
     Planes,
     Selection,
     SequenceSource,
-    TopSource,
 )
-from tags.query.program import AnySource, Program, Source, TextSource
+from tags.query.program import AnySource, OccurrenceSource, Program, Source, TextSource, TopSource
 from tags.store import blobs, days, tail, text_conditions
 from tags.store.blobs import ChunkList, Ref
 

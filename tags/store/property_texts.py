@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from core.database import reading
 from tags.bitmaps import periods, rows
 from tags.query import text_keys
-from tags.query.program import Source, TextTest
+from tags.query.program import Source
+from tags.query.tree import TextTest
 from tags.store import blobs, chunks, tail
 
 Sought = tuple[TextTest, str]  # A test, and the key that it looks for.

@@ -9,7 +9,8 @@ from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import NONE, Bits
 from tags.query import measuring
 from tags.query.measuring import Measured
-from tags.query.occurrence_sources import Measure, Planes, TopSource
+from tags.query.occurrence_sources import Measure, Planes
+from tags.query.program import TopSource
 from tags.store.occurrence_columns import ChunkReader
 
 Readers = Mapping[int, ChunkReader]  # By chunk number.

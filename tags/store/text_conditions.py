@@ -22,7 +22,8 @@ from tags.bitmaps.bitmap import runs
 from tags.bitmaps.bits import NONE, WORD, WORDS, Bits, Integers, Words
 from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS, Array, TextBlock
 from tags.query.names import name_key
-from tags.query.program import Source, TextSource, TextTest
+from tags.query.program import Source, TextSource
+from tags.query.tree import TextTest
 from tags.store import blobs, column_cache
 from tags.store.blobs import ChunkList, Ref
 

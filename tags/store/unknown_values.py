@@ -19,8 +19,8 @@ from tags.query import tree
 from tags.query.functions import HasText
 from tags.query.names import name_key
 from tags.query.printer import to_text
-from tags.query.program import TextSource, TextTest
-from tags.query.tree import Query, signed
+from tags.query.program import TextSource
+from tags.query.tree import Query, TextTest, signed
 from tags.store import names
 from tags.store.catalogue import BadQuery, parse, private_keys
 

@@ -12,6 +12,7 @@ from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.functions import selections
 from tags.query.functions.measures import Measure
+from tags.query.program import TopSource
 from tags.query.sentences import Sentence
 from tags.query.spec import QUERY, Argument, Explanation, Function, Word
 from tags.query.tree import Attribute, Condition, Polarity, Query
@@ -60,7 +61,7 @@ class Top(Function):
             return NOBODY
         share = self.size.endswith("%")
         size = _share(self.size) if share else int(self.size)
-        return compiler.circuit.load(sources.TopSource(by, size, share, among))
+        return compiler.circuit.load(TopSource(by, size, share, among))
 
     def _ranked_by(self, catalogue: Catalogue) -> sources.Measure | sources.Planes:
         if isinstance(self.by, Measure):

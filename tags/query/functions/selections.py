@@ -12,8 +12,7 @@ from tags.query.errors import gettext_noop as _
 from tags.query.functions.texts import HasText
 from tags.query.names import name_key
 from tags.query.occurrence_sources import Filter, Moments, Selection
-from tags.query.program import TextTest
-from tags.query.tree import Comparison, Event, Named, Query
+from tags.query.tree import Comparison, Event, Named, Query, TextTest
 
 calendar_of = lru_cache(maxsize=64)(periods.Calendar)
 

@@ -10,10 +10,10 @@ from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.names import folded
-from tags.query.program import TextSource, TextTest
+from tags.query.program import TextSource
 from tags.query.sentences import Sentence
 from tags.query.spec import NAME, Argument, Explanation, Function
-from tags.query.tree import Condition, HasValue, IsSet, Named, Polarity, Query
+from tags.query.tree import Condition, HasValue, IsSet, Named, Polarity, Query, TextTest
 
 _NEEDLE = Argument(
     "value",

@@ -116,7 +116,7 @@ class Shop:
         return measures | sequences | strategies.rankings(measures, st.just("spend"), among)
 
     def agree(self, examples):
-        @settings(max_examples=examples, phases=["generate"])
+        @settings(max_examples=examples)
         @given(self.conditions(), st.sampled_from([*USERS, "nobody"]))
         def check(condition, user):
             query, expected = parse(to_text(condition)), self.oracle.who(condition)

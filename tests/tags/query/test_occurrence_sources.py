@@ -15,7 +15,8 @@ from tags.catalogue import targets
 from tags.models import Attribute, Event, Property
 from tags.query import compiler, tree
 from tags.query import occurrence_sources as sources
-from tags.query.program import Program, TextTest
+from tags.query.program import Program
+from tags.query.tree import TextTest
 from tags.segments import saved, wording
 from tags.segments.asked import parse_checked
 from tags.store import ids
