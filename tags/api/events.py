@@ -11,9 +11,9 @@ from accounts.roles import Actor, Right
 from accounts.tokens import ApiRequest, Bearer
 from core.errors import Refusal
 from tags.api.idempotency import WriteRequest, merged
-from tags.api.shapes import Batch, Body, Day, Id, Key, TimeOrDay
+from tags.api.shapes import Batch, Body, Day, Id, Time
 from tags.catalogue import targets
-from tags.events import activity, occurrences, recording
+from tags.events import activity, occurrences
 from tags.events.timeline import Unit
 from tags.models import Kind
 from tags.segments.asked import parse_checked
@@ -25,9 +25,7 @@ router = Router(tags=["Events"])
 
 class Sighting(Body):
     user: Id
-    at: TimeOrDay | None = Field(None, description="Local without an offset. Now if left out.")
-    id: Key | None = Field(None, description="Its key. Sending one again replaces the occurrence.")
-    properties: dict[str, Any] | None = Field(None, description="Each a number or a text.")
+    at: Time | None = Field(None, description="Local without an offset. Now if left out.")
 
 
 class Sightings(Body):
@@ -39,16 +37,16 @@ class EventsRecorded(BaseModel):
     change: int | None
 
 
-def _record_each(batches: list[recording.Batch]) -> list[EventsRecorded]:
-    return [EventsRecorded(**each._asdict()) for each in recording.record_each(batches)]
+def _record_each(batches: list[occurrences.Batch]) -> list[EventsRecorded]:
+    return [EventsRecorded(**each._asdict()) for each in occurrences.record_each(batches)]
 
 
 @router.post("/events/{escaped:event}", auth=Bearer(Right.FEED), response=EventsRecorded)
 @merged(_record_each)
-def post_events(request: WriteRequest, event: str, body: Sightings) -> recording.Batch:
+def post_events(request: WriteRequest, event: str, body: Sightings) -> occurrences.Batch:
     """Record that users did something. `first` says whether it was their first time that day."""
-    sent = [recording.Occurrence(e.user, e.at, e.id, e.properties or {}) for e in body.events]
-    return recording.Batch(request.auth, event, sent, request.began)
+    sent = [occurrences.Occurrence(each.user, each.at) for each in body.events]
+    return occurrences.Batch(request.auth, event, sent, request.began)
 
 
 class UserDays(BaseModel):
