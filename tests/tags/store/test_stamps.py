@@ -277,8 +277,8 @@ def test_a_repeated_read_is_one_statement_and_ordinary_writes_compile_nothing(ap
     happened(api, "2024-03-01T12:00:00Z")
     saved.put(ADMIN, "Saved", "one AND city IN (Lyon, Nice) AND did(login)")
     query = parse("segment(Saved)")
+    assert audiences.count(query) == 1  # First, since only a read finds a program outdated.
     program = programs.run([query], lambda program, state: program)
-    assert audiences.count(query) == 1
     tag("one", 3)
     with CaptureQueriesContext(connection) as statements:
         assert audiences.count_each([query]) == audiences.Counts([1], 2)
