@@ -12,12 +12,17 @@ from core.database import reading
 from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.catalogue import targets
-from tags.models import Target
+from tags.models import Tag, Target
 from tags.query.program import ALL_USERS, Source
 from tags.store import chunks, ids, tombstones, twins
 from tags.store.catalogue import SqlCatalogue
 from tags.store.lock import writing
 from tags.store.writer import Writer
+
+
+def tag_keys() -> set[str | None]:
+    """Of the suppressing tags. A deleted one's is None."""
+    return set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
 
 
 def everyone(numbers: Collection[int] | None = None) -> Bitmap:

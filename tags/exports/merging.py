@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
+from core.database import batches_by_size
 from tags.formats.table import Arrays
 
 RUN_BYTES = 16 << 20  # Sorted at once.
@@ -17,23 +18,13 @@ _AHEAD_BYTES = 4 << 20  # What a merge reads at a time, however many runs share 
 def ascending(file: IO[bytes], batches: Iterable[Arrays], most_rows: int) -> Iterator[Arrays]:
     """By their first column. Runs of them are sorted into the file, and then all merged."""
     spools = []
-    for run in _runs(batches):
+    runs = batches_by_size(map(_record_batch, batches), lambda batch: batch.nbytes, RUN_BYTES)
+    for run in map(pa.concat_batches, runs):
         rows = run.take(np.argsort(run[0].to_numpy()))
         size = math.ceil(len(rows) * _AHEAD_BYTES / rows.nbytes * len(rows) / most_rows)
         pieces = (rows[start : start + size].columns for start in range(0, len(rows), size))
         spools.append(spooled(file, pieces))
     return merged(spools)
-
-
-def _runs(batches: Iterable[Arrays]) -> Iterator[pa.RecordBatch]:
-    held, nbytes = [], 0
-    for batch in map(_record_batch, batches):
-        held.append(batch)
-        if (nbytes := nbytes + batch.nbytes) >= RUN_BYTES:
-            yield pa.concat_batches(held)
-            held, nbytes = [], 0
-    if held:
-        yield pa.concat_batches(held)
 
 
 def spooled(file: IO[bytes], batches: Iterable[Arrays]) -> Iterator[Arrays]:

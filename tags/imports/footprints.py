@@ -15,6 +15,7 @@ from core.database import reading
 from core.errors import Refusal
 from jobs.models import ANYTHING, Footprint, Job
 from tags.attribute_types import contacts
+from tags.catalogue import suppression
 from tags.formats import detection, json_shapes
 from tags.formats.source import GZIP, OLE, ZIP, Source
 from tags.formats.table import Table
@@ -25,7 +26,7 @@ from tags.imports.importing import File
 from tags.imports.integer_ids import IntegerIds
 from tags.imports.options import ASK, Blank, Lookalikes, Mode, Options, TagLists
 from tags.imports.reports import Layout
-from tags.models import Kind, Tag
+from tags.models import Kind
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS
 from tags.store import chunks
@@ -178,7 +179,7 @@ def _opt_outs(draft: Draft) -> set[str] | None:
 
     Only an import that comes second sees that its new `007` may be the other's `7`.
     """
-    keys = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
+    keys = suppression.tag_keys()
     lists = {_named(key) for key in keys if key}
     if not (keys and _has_newcomers(draft)):
         return lists

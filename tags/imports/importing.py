@@ -24,6 +24,7 @@ from jobs import running
 from jobs.models import ANYTHING, Footprint
 from jobs.running import Attempt, Progress, Superseded
 from tags import changes
+from tags.catalogue import suppression
 from tags.formats import Locate, detection
 from tags.formats.source import Findings, ReadOptions, Source
 from tags.formats.table import Table
@@ -34,7 +35,7 @@ from tags.imports.integer_ids import IntegerIds
 from tags.imports.options import LAYOUT, Mode, Options, check
 from tags.imports.rejects import Rejects, without_added_columns
 from tags.imports.reports import Counts, Layout, Report, refusals_carry
-from tags.models import Installation, Kind, Tag
+from tags.models import Installation, Kind
 from tags.query.names import name_key
 from tags.segments import audiences
 from tags.store import ids
@@ -153,7 +154,7 @@ def read(source: Source) -> Table | UserSets:
 
 
 def _with_outcome(report: Report, outcome: Outcome) -> Report:
-    suppressing = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
+    suppressing = suppression.tag_keys()
     unsuppressed = {
         effect.name: effect.removed
         for effect in outcome.effects

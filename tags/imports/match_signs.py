@@ -13,13 +13,14 @@ from core.database import batches_by_size
 from core.errors import quoted
 from tags.attribute_types import contacts
 from tags.bitmaps.bits import Integers
+from tags.catalogue import suppression
 from tags.formats import headers
 from tags.formats.source import Problem, Remedy
 from tags.formats.table import Batch, Table, mask
 from tags.imports.id_cells import IdCells, Ids
 from tags.imports.options import Mode, match_option
 from tags.imports.reports import Layout
-from tags.models import Attribute, Tag
+from tags.models import Attribute
 from tags.query.names import name_key
 from tags.store import chunks
 from tags.store.ids import UNKNOWN
@@ -61,7 +62,7 @@ def instead_of_ids(problem: Problem, layout: Layout) -> Problem:
 def writes_suppression(layout: Layout) -> bool:
     options = layout.options
     written = [options.tag or ""] if options.is_list else [*layout.names, *options.into.values()]
-    tags = set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
+    tags = suppression.tag_keys()
     return not tags.isdisjoint(map(name_key, written))
 
 

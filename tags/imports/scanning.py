@@ -15,6 +15,7 @@ from core.scratch import Spill
 from jobs.running import Progress
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import Integers
+from tags.catalogue import suppression
 from tags.formats import Locate
 from tags.formats.source import Problem
 from tags.formats.table import Batch, Mask, Table, mask
@@ -27,7 +28,7 @@ from tags.imports.integer_ids import IntegerIds
 from tags.imports.options import Lookalikes, Mode, Options
 from tags.imports.rejects import Rejects
 from tags.imports.reports import Counts, Layout
-from tags.models import FIRST_DICTIONARY_POSITION, Kind, Tag
+from tags.models import FIRST_DICTIONARY_POSITION, Kind
 from tags.store import ids as dictionary
 from tags.store.drafts import Draft
 from tags.store.id_rows import any_unfolded
@@ -130,7 +131,7 @@ class Newcomers(lookalikes.Lookalikes):
         if not self.count:
             return counts
         new_ids = len(listed - self.users) + self.strangers
-        keys = Tag.objects.filter(suppress=True).values_list("key", flat=True)
+        keys = suppression.tag_keys()
         suppressing = any((Kind.TAG, key) in draft.assignments for key in keys)
         # With `retire_absent`, the user whom a lookalike means would be retired.
         matter = self._options.retire_absent or self.matter(new_ids, suppressing=suppressing)

@@ -17,6 +17,7 @@ from core.errors import Refusal, quoted
 from tags.attribute_types import vocabulary
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
+from tags.catalogue import suppression
 from tags.formats.source import Problem
 from tags.formats.table import Batch, Cells, mask
 from tags.imports import remedies
@@ -32,7 +33,7 @@ from tags.imports.columns.base import (
 )
 from tags.imports.columns.cells import BLANK, Names, absent, grouped, pairs, plain, without_nulls
 from tags.imports.options import ASK, TagLists
-from tags.models import ColumnTag, Kind, Tag
+from tags.models import ColumnTag, Kind
 from tags.query.names import name_key
 from tags.store import blobs, chunks, names
 from tags.store.drafts import NOBODY, Draft
@@ -223,7 +224,7 @@ class _TagLists:
 
     def ask(self, *, lifting: bool) -> None:
         concerned = self._concerned()
-        kept = () if lifting else Tag.objects.filter(suppress=True).values_list("key", flat=True)
+        kept = () if lifting else suppression.tag_keys()
         stored = names.find_targets(Kind.TAG, concerned.keys() - {*kept})
         for some in batches(stored.items(), 500):
             keys = {tag: key for key, tag in some}
