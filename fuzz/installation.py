@@ -22,6 +22,7 @@ def requests() -> list[tuple[str, str, dict[str, Any]]]:
         for n, user in enumerate(["1", "2", "ann"])
     ]
     logins = [{"user": "1", "at": f"2024-03-0{day}T12:00:00Z"} for day in (1, 2, 3, 5)]
+    order = {"user": "1", "at": AT, "id": "o1", "properties": {"amount": 9.5, "item.kind": "shoes"}}
     arrivals = [
         {"type": "enter", "user": "1", "at": AT},
         {"type": "gift", "user": "1", "at": AT, "id": "g1", "amount": 5},
@@ -29,6 +30,7 @@ def requests() -> list[tuple[str, str, dict[str, Any]]]:
     return [
         ("POST", "/users", {"users": users}),
         ("POST", "/events/login", {"events": logins}),
+        ("POST", "/events/buy", {"events": [order]}),
         ("PUT", "/segments/best", {"query": "age > 18"}),
         ("POST", "/rooms/stage/events", {"events": arrivals}),
     ]

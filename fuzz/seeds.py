@@ -24,6 +24,10 @@ QUERIES = [
     "atleast(2, vip, only(vip, paid), segment(best), snapshot(draw))",
     "did(login, last 7 days) OR days(login, 2024-01..2024-03) >= 2",
     "streak(login) BETWEEN 2 AND 3 AND first(login, 2024-03-01..today) OR latest(login, yesterday)",
+    'did(buy[amount > 5 AND NOT contains(item.kind, "o")], last 2 hours) OR times(buy) = 0',
+    "sum(buy[item.kind IN (shoes, books)].amount, 2024-03) > 1.5 OR avg(buy.amount) <= 3",
+    "top(10%, distinct(buy.item.kind), top(2, age)) OR anniversary(joined, next 7 days)",
+    "followed_by(login, buy, 24 hours) OR not_followed_by(date(joined), buy, 7 days, 2024-03)",
 ]
 # Spliced into inputs whole, since single bytes seldom add up to them.
 WORDS = [

@@ -1,10 +1,11 @@
 """The one way to change what is known about users: all or nothing, numbered, and recorded."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import reduce
+from datetime import datetime
+from functools import partial, reduce
 from itertools import chain
 from operator import or_
 from typing import Any, NamedTuple
@@ -16,18 +17,19 @@ from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.roles import Actor, Right, Role, Via
-from core.database import execute, execute_in, reading
+from core.database import execute, execute_in, reading, write_if_possible
 from core.errors import Forbidden, quoted
 from tags.bitmaps.bitmap import Bitmap
 from tags.models import Change, Installation, Kind, Tag
 from tags.query.names import name_key
 from tags.query.program import Source
-from tags.store import change_record, chunks, days, tombstones
+from tags.store import change_record, chunks, days, folding, names, properties, tombstones
 from tags.store.drafts import NOBODY, Draft
 from tags.store.effects import Effect, Outcome, resolve, tally
 from tags.store.growth import Growth
 from tags.store.lock import assert_writing, writing
 from tags.store.merging import Merger, Write
+from tags.store.occurrence_keys import Keys
 from tags.store.tombstones import FOR_GOOD, Digests
 from tags.store.writer import Writer, staging
 
@@ -67,12 +69,17 @@ def record_each(entries: Sequence[Entry]) -> list[int]:
 
 def preview(draft: Draft) -> Outcome:
     """What `apply` would do now."""
+    if not connection.in_atomic_block:
+        with write_if_possible():
+            _fold(draft)
     with reading():
         for step in draft.last_steps:
             step()
         digests = tombstones.among(draft.touched if draft.keeps_erased else draft.named)
         erased = Bitmap.of(list(digests)) if draft.keeps_erased else NOBODY
-        growth, remaining = Growth(), draft.without(erased)
+        for each in (keys := Keys(draft, erased)):
+            each.look_up()
+        growth, remaining = Growth(), keys.completing(draft).without(erased)
         growth.fit(remaining)
         asked, effects = resolve(growth.rest_of(remaining), create=False)
         effects |= growth.effects(remaining)
@@ -125,6 +132,8 @@ def applying(
         tombstones.note_return(returning.values(), change)
         created = [target for target, effect in effects.items() if effect.created]
         execute_in("UPDATE tags_target SET created_in = %s WHERE id IN ({})", created, change)
+        if any(each.properties for each in draft.assignments.values()):
+            properties.note_creation(change)
         _note_events(effects)
         if outcome.retired:
             Installation.objects.update(has_retired=True)
@@ -135,26 +144,27 @@ def applying(
         change_record.pack(change)
 
 
-@contextmanager
-def applying_for_good(draft: Draft) -> Iterator[Collection[int]]:
-    """As `applying`, for a permanent draft. It gives the erased users whom it left out.
+def apply_for_good(
+    draft: Draft, enter: Callable[[Collection[int]], int] | None = None
+) -> Collection[int]:
+    """As `apply`, for a permanent draft. Returns the erased users whom it left out.
 
-    No undo needs its entry in the history, so the block may `record_each` of several writes.
+    `enter` is given those, makes its entry in the history, and returns the number. Keys are
+    recorded under that, so that no undo of an earlier change takes a correction back.
     """
     with _merging(draft, draft.named, Growth()) as (writer, remaining, staying, returning):
         writes, effects = resolve(remaining, create=True)
-        writer.commit(writer.merge(writes))
+        writer.commit(writer.merge(writes), enter(staying.keys()) if enter else None)
         tombstones.note_return(returning.values(), FOR_GOOD)
         _note_events(effects)
-        yield staying.keys()
+    return staying.keys()
 
 
-def keep_users(users: Bitmap) -> None:
-    """Make these users exist, for good and with no entry in the history."""
-    draft = Draft(permanent=True)
+def keep_users(users: Bitmap, began: datetime | None = None) -> Collection[int]:
+    """Make these users exist, for good and with no entry. Returns those who stay erased."""
+    draft = Draft(permanent=True, began=began)
     draft.name_users(users)
-    with applying_for_good(draft):
-        pass
+    return apply_for_good(draft)
 
 
 @contextmanager
@@ -166,12 +176,15 @@ def _merging(
     Gives a writer, the draft without those who stay erased, those users, and those who return.
     """
     doubtful, expected = touched if draft.keeps_erased else draft.named, NOBODY
-    if len(doubtful) > SIFT_FROM_USERS:  # Most of the search for erased IDs needs no lock.
+    # Most of the search for erased IDs needs no lock, and their keys must get no place.
+    if len(doubtful) > SIFT_FROM_USERS or any(a.has_keys for a in draft.assignments.values()):
         with reading():
             doubtful = Bitmap.of(list(tombstones.among(doubtful)))
         expected = doubtful if draft.keeps_erased else NOBODY
-    remaining = draft.without(expected)
-    ahead = [] if connection.in_atomic_block else _worth_staging(remaining, growth)
+    keys, fold, locked = Keys(draft, expected), partial(_fold, draft), connection.in_atomic_block
+    keys.find_places(fold)
+    remaining = keys.completing(draft).without(expected)
+    ahead = [] if locked else _worth_staging(remaining, growth)
     with nullcontext(staged) if staged else staging(bool(ahead), draft.began) as writer:
         if writer.hold is not None and not staged:
             stage = writer.stage_patches if draft.permanent else writer.stage
@@ -179,15 +192,28 @@ def _merging(
             growth.stage(writer)
         # A savepoint makes SQLite copy each page that changes, and nothing refuses an event here.
         with writing(savepoint=not draft.permanent):
+            fold()
+            for each in keys:
+                each.catch_up()
             for step in draft.last_steps:
                 step()
             staying, returning = _meet_erased(draft, touched, doubtful)
             erased = Bitmap.of(list(staying)) if staying else NOBODY
-            if erased != expected or draft.last_steps:
-                remaining = draft.without(erased)
+            if erased != expected or draft.last_steps or any(each.absent for each in keys):
+                remaining = keys.completing(draft).without(erased)
             growth.fit(remaining)
             growth.turn(writer)
             yield writer, remaining, staying, returning
+            for each in keys:
+                each.claim()
+
+
+def _fold(draft: Draft) -> None:
+    """The tails that it must see. Retiring overrules those whom any of them keeps."""
+    if draft.retires_others:
+        folding.fold()
+    elif events := [key for kind, key in draft.assignments if kind == Kind.EVENT]:
+        folding.fold(names.find_targets(Kind.EVENT, events).values())
 
 
 def _worth_staging(draft: Draft, growth: Growth) -> list[Write]:

@@ -10,7 +10,7 @@ from core import stored_data
 from core.commands import starting
 from jobs.running import ended
 from jobs.worker import watching
-from tags.models import Erasure, Installation
+from tags.models import Chunk, Erasure, Installation
 from tags.store import compaction, days
 
 
@@ -39,3 +39,11 @@ def resume_erasures(**kwargs: Any) -> None:
         from tags.erasure import finish  # Late, or every command would load the engines.
 
         finish.resume()
+
+
+@receiver(watching)
+def fold_tails(**kwargs: Any) -> None:
+    if Chunk.objects.filter(number__lt=0).exists():
+        from tags.store import folding  # Late, since every command's start would pay for it.
+
+        folding.fold()

@@ -3,15 +3,22 @@
 A new kind of condition needs its data here, a way to write it, and a case in `who`.
 """
 
+import math
 import operator
 import unicodedata
+from calendar import isleap
 from collections import Counter
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from functools import reduce
+from typing import NamedTuple
 
 from tags.query import functions, tree
-from tags.query.functions.events import OnEvent
+from tags.query.functions.anniversaries import Anniversary
+from tags.query.functions.measures import InWindow, Measure
+from tags.query.functions.rankings import Top
+from tags.query.functions.sequences import InSequence
 
 _JOINS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
 
@@ -55,6 +62,53 @@ def longest_streak(days):
     return max(map(run_from, days), default=0)
 
 
+class Occurrence(NamedTuple):
+    at: datetime  # In UTC.
+    day: date
+    timed: bool
+    properties: dict  # By key, a `Decimal` or the key of a text.
+
+
+def matches(query, properties):
+    """Whether one occurrence passes a filter."""
+    match query:
+        case None | tree.Everyone():
+            return True
+        case tree.Not(inner):
+            return not matches(inner, properties)
+        case tree.Group(joiner, parts):
+            return reduce(_JOINS[joiner], (matches(part, properties) for part in parts))
+    value = properties.get(key(query.name))
+    match query:
+        case tree.IsSet(_, inverted):
+            return (value is not None) != inverted
+        case tree.HasValue(_, texts, inverted):
+            return (value in map(Decimal if isinstance(value, Decimal) else key, texts)) != inverted
+        case tree.InRange(_, test):
+            return value is not None and passes(test, value, number_ends)
+    return value is not None and has_part(value, query.word, query.needle)
+
+
+def measured(measure, occurrences):
+    """None where there is no value."""
+    days = {each.day for each in occurrences}
+    if measure.word in ("times", "days", "streak"):
+        counts = {"times": len(occurrences), "days": len(days), "streak": longest_streak(days)}
+        return counts[measure.word]
+    of = key(measure.of.name)
+    held = [each.properties[of] for each in occurrences if of in each.properties]
+    if measure.word == "distinct":
+        return len(set(held))
+    total = sum(map(Fraction, held))
+    if measure.word == "sum" or not held:
+        return total if measure.word == "sum" else None
+    return Fraction({"avg": total / len(held), "min": min(held), "max": max(held)}[measure.word])
+
+
+def length_of(duration):
+    return timedelta(**{f"{duration.unit}s": duration.count})
+
+
 class Oracle:
     def __init__(self):
         self.users = set()
@@ -62,9 +116,11 @@ class Oracle:
         self.attributes = {}  # Key to each user's value.
         self.segments = {}  # Key to tree.
         self.groups = {}  # A tag's key to its group.
-        self.events = {}  # Key to each user's days.
+        self.events = {}  # Key to each user's days that are known without an occurrence.
+        self.occurrences = {}  # An event's key to each `Occurrence` with its user, by its own key.
         self.ordered = {}  # A number or date attribute's key to how its values are written.
         self.today = date.today()
+        self.now, self.zone = datetime.now(UTC), UTC  # Keep `today` in step with these.
 
     def tag(self, name, add=(), remove=()):
         """Returns how many users really gained the tag, and how many lost it."""
@@ -94,6 +150,16 @@ class Oracle:
             first.append(day not in done.setdefault(user, set()))
             done[user].add(day)
         return first
+
+    def occurred(self, name, user, at, properties=(), own_key=None):
+        """`at` is a day, or a moment with its zone. A key's earlier occurrence is replaced."""
+        self.users.add(user)
+        held = {
+            key(n): key(v) if isinstance(v, str) else Decimal(v)
+            for n, v in dict(properties).items()
+        }
+        found = self._occurrence(at)._replace(properties=held)
+        self.occurrences.setdefault(key(name), {})[own_key or object()] = user, found
 
     def day_ends(self, text):
         if text.startswith(("today", "yesterday")):
@@ -130,9 +196,14 @@ class Oracle:
                 return {u for u in self.users if {t for t in group if u in self.tags[t]} == wanted}
             case functions.HasText(name, part):
                 return self._valued(name, lambda value: has_part(value, query.word, part))
-            case OnEvent(name):
-                done = self.events[key(name)]
-                return {u for u in self.users if self._behaved(query, done.get(u, set()))}
+            case InWindow():
+                return {user for user in self.users if self._behaved(query, user)}
+            case InSequence():
+                return {user for user in self.users if self._in_sequence(query, user)}
+            case Top():
+                return self._top(query)
+            case Anniversary(name, window):
+                return self._valued(name, lambda day: self._celebrated(day, window))
             case tree.InRange(name, test):
                 return self._valued(name, lambda v: passes(test, v, self.ordered[key(name)]))
             case tree.HasValue(name, values, inverted) if key(name) in self.ordered:
@@ -144,23 +215,91 @@ class Oracle:
                 return self._valued(name, set(map(key, values)).__contains__, inverted)
         raise TypeError(query)
 
-    def _behaved(self, condition, days):
-        first, last = date.min, date.max
-        if isinstance(window := condition.window, tree.LastDays):
-            first, last = self.today - timedelta(window.days - 1), self.today
-        elif window:
-            first, last = self.day_ends(window.start)[0], self.day_ends(window.end)[1]
-        inside = {day for day in days if first <= day <= last}
-        match condition:
-            case functions.Did():
-                return bool(inside)
-            case functions.First():
-                return bool(days) and min(days) in inside
-            case functions.Latest():
-                return bool(days) and max(days) in inside
-            case functions.Days(test=test):
-                return passes(test, len(inside), number_ends)
-        return passes(condition.test, longest_streak(inside), number_ends)
+    def measure(self, measure, user):
+        return measured(measure, self._selected(measure, user, measure.window))
+
+    def _occurrence(self, at):
+        if isinstance(at, datetime):
+            return Occurrence(at.astimezone(UTC), at.astimezone(self.zone).date(), True, {})
+        return Occurrence(self._midnight(at), at, False, {})
+
+    def _midnight(self, day):
+        return datetime.combine(day, time(), self.zone).astimezone(UTC)
+
+    def _selected(self, event, user, window=None):
+        name = key(event.name)
+        assert name in self.events or name in self.occurrences
+        found = [each for whose, each in self.occurrences.get(name, {}).values() if whose == user]
+        bare = self.events.get(name, {}).get(user, set()) - {each.day for each in found}
+        found += map(self._occurrence, bare)
+        return [o for o in found if matches(event.filter, o.properties) and self._in(window, o)]
+
+    def _days(self, window):
+        match window:
+            case tree.LastDays(days):
+                return self.today - timedelta(days - 1), self.today
+            case tree.NextDays(days):
+                return self.today, self.today + timedelta(days - 1)
+            case tree.DayRange(start, end):
+                return self.day_ends(start)[0], self.day_ends(end)[1]
+        return date.min, date.max
+
+    def _in(self, window, occurrence):
+        if isinstance(window, tree.LastTime):
+            return self.now - length_of(window.length) < occurrence.at <= self.now
+        first, last = self._days(window)
+        return first <= occurrence.day <= last
+
+    def _behaved(self, condition, user):
+        if isinstance(condition, Measure):
+            if (number := self.measure(condition, user)) is None:
+                return condition.test.comparison == "!="
+            return passes(condition.test, number, lambda text: (Fraction(text),) * 2)
+        ever = sorted(self._selected(condition, user), key=lambda each: each.at)
+        asked = {"did": ever, "first": ever[:1], "latest": ever[-1:]}[condition.word]
+        return any(self._in(condition.window, each) for each in asked)
+
+    def _in_sequence(self, condition, user):
+        first, within = condition.first, condition.within
+        name = key(first.name)
+        is_event = isinstance(first, tree.Event) and name in self.events | self.occurrences
+        if is_event:
+            starts = self._selected(first, user, condition.window)
+        else:
+            dated = [self._occurrence(d) for u, d in self.attributes[name].items() if u == user]
+            starts = [each for each in dated if self._in(condition.window, each)]
+        another = not is_event or name != key(condition.then.name)
+        for a in starts:
+            deadline = a.at + length_of(within)
+            if within.unit == "day" and not a.timed:
+                deadline = self._midnight(a.day + length_of(within))
+            followed = any(
+                a.at < b.at or (another and a.day == b.day and not (a.timed and b.timed))
+                for b in self._selected(condition.then, user)
+                if b.at <= deadline
+            )
+            if followed if condition.followed else not followed and deadline < self.now:
+                return True
+        return False
+
+    def _top(self, condition):
+        by, among = condition.by, self.who(condition.among or tree.Everyone())
+        if isinstance(by, Measure):
+            numbers = {u: self.measure(by, u) for u in among if self._selected(by, u, by.window)}
+        else:
+            numbers = {user: self.attributes[key(by.name)].get(user) for user in among}
+        numbers = {user: number for user, number in numbers.items() if number is not None}
+        places = Fraction(condition.size.removesuffix("%"))
+        places = math.ceil(places * len(numbers) / 100) if "%" in condition.size else places
+        return {u for u, n in numbers.items() if sum(m > n for m in numbers.values()) < places}
+
+    def _celebrated(self, day, window):
+        first, last = self._days(window)
+        leap_day = (day.month, day.day) == (2, 29)
+        return any(
+            first <= date(year, day.month, 28 if leap_day and not isleap(year) else day.day) <= last
+            for year in range(first.year, last.year + 1)
+        )
 
     def _valued(self, name, test, inverted=False):
         found = {user for user, value in self.attributes[key(name)].items() if test(value)}

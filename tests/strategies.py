@@ -1,10 +1,17 @@
 """Hypothesis strategies for chunks, IDs, names and queries."""
 
+from dataclasses import replace
+from decimal import Decimal
+
 import numpy as np
 from hypothesis import strategies as st
 
 from tags.bitmaps.bits import SPAN
 from tags.query import functions, tree
+from tags.query.functions.anniversaries import Anniversary
+from tags.query.functions.measures import ANY, Avg, Distinct, Max, Measure, Min, Sum, Times
+from tags.query.functions.rankings import Top
+from tags.query.functions.sequences import FollowedBy, NotFollowedBy
 from tags.query.functions.texts import TEXT_FUNCTIONS
 
 # Either side of where a chunk changes form: in memory, and then in storage.
@@ -95,17 +102,91 @@ def ranges(names, values, order=None):
     )
 
 
-def behaviours(names, days, order=None):
+_counts = tests(st.sampled_from(["-1", "0", "1", "2", "2.5", "3", "4", "7", "8", "33"]), float)
+_shorter = st.one_of(
+    st.builds(tree.Duration, st.sampled_from([1, 30, 90, 1440]), st.just(tree.Unit.MINUTE)),
+    st.builds(tree.Duration, st.sampled_from([1, 2, 23, 24, 25, 72]), st.just(tree.Unit.HOUR)),
+)
+durations = _shorter | st.builds(tree.Duration, st.integers(1, 9), st.just(tree.Unit.DAY))
+
+
+def day_windows(days, order=None):
     spans = st.tuples(days, days).map(lambda ends: tree.DayRange(*sorted(ends, key=order)))
-    windows = st.none() | spans | st.builds(tree.LastDays, st.integers(1, 400))
-    counts = tests(st.sampled_from(["-1", "0", "1", "2", "2.5", "3", "4", "7", "8", "33"]), float)
+    lengths = st.integers(1, 400)
+    return spans | st.builds(tree.LastDays, lengths) | st.builds(tree.NextDays, lengths)
+
+
+def windows(days, order=None):
+    return st.none() | day_windows(days, order) | st.builds(tree.LastTime, _shorter)
+
+
+def behaviours(names, days, order=None):
+    """Those that the day bitmaps answer."""
+    return _on_days(names, st.none() | day_windows(days, order), st.none())
+
+
+def _on_days(names, windows, passing):
     return st.one_of(
         *(
-            st.builds(kind, names, windows)
+            st.builds(kind, names, windows, filter=passing)
             for kind in (functions.Did, functions.First, functions.Latest)
         ),
-        *(st.builds(kind, names, windows, counts) for kind in (functions.Days, functions.Streak)),
+        *(
+            st.builds(kind, names, windows, _counts, filter=passing)
+            for kind in (functions.Days, functions.Streak)
+        ),
     )
+
+
+def filters(number_properties, numbers, text_properties, texts, needles, order=Decimal):
+    """`numbers` are texts too, as a query writes them."""
+    comparisons = st.one_of(
+        ranges(number_properties, numbers, order),
+        st.builds(tree.HasValue, text_properties, st.tuples(texts), st.booleans()),
+        st.builds(tree.HasValue, text_properties, st.tuples(texts, texts)),
+        st.builds(tree.IsSet, number_properties | text_properties, st.booleans()),
+        text_parts(text_properties, needles),
+    )
+
+    def around(inner):
+        groups = st.builds(tree.Group, st.sampled_from(tree.Joiner), st.tuples(inner, inner))
+        return groups | st.builds(tree.Not, inner)
+
+    return st.recursive(comparisons, around, max_leaves=3)
+
+
+def measures(names, windows, filters, number_properties, text_properties, amounts):
+    """Conditions from `did` to `max`. `amounts` are the tests of a sum, an average and so on."""
+    passing = st.none() | filters
+    number, text = (st.builds(tree.Property, each) for each in (number_properties, text_properties))
+    return st.one_of(
+        _on_days(names, windows, passing),
+        st.builds(Times, names, windows, _counts, filter=passing),
+        st.builds(Distinct, names, windows, _counts, filter=passing, of=number | text),
+        *(
+            st.builds(kind, names, windows, amounts, filter=passing, of=number)
+            for kind in (Sum, Avg, Min, Max)
+        ),
+    )
+
+
+def sequences(names, windows, filters, date_attributes):
+    events = st.builds(tree.Event, names, filter=st.none() | filters)
+    starts = events | st.builds(tree.Attribute, date_attributes)
+    return st.one_of(
+        st.builds(kind, starts, events, durations, windows) for kind in (FollowedBy, NotFollowedBy)
+    )
+
+
+def rankings(measures, number_attributes, among):
+    sizes = st.sampled_from(["1", "2", "5", "1000000", "0.1%", "10%", "33.4%", "50%", "100%"])
+    alone = measures.filter(lambda m: isinstance(m, Measure)).map(lambda m: replace(m, test=ANY))
+    by = alone | st.builds(tree.Attribute, number_attributes)
+    return st.builds(Top, sizes, by, st.none() | among)
+
+
+def anniversaries(date_attributes, days, order=None):
+    return st.builds(Anniversary, date_attributes, day_windows(days, order))
 
 
 def queries(leaves):
@@ -122,10 +203,21 @@ def queries(leaves):
 
 
 _literals = st.sampled_from(["-5", "70.5", "2024-03", "2024-03-01", "today-30", "1.2.3", "2024-3"])
+_days = st.sampled_from(["2024-02-29", "2024-03", "today-3", "yesterday"])
+_properties = awkward_names | st.sampled_from(["a.b", "a.0.b", "a.in", "a.", "1.5", "7", "date"])
+_events = awkward_names | st.sampled_from(["2024", "today", "date", "a.b"])
+_filters = filters(_properties, _literals, _properties, awkward_names, awkward_names, None)
+_measures = measures(_events, windows(_days), _filters, _properties, _properties, tests(_literals))
+awkward_occurrence_conditions = st.one_of(
+    _measures,
+    sequences(_events, windows(_days), _filters, awkward_names),
+    rankings(_measures, awkward_names, _measures | conditions(*[awkward_names] * 4)),
+    anniversaries(awkward_names, _days),
+)
 awkward_queries = queries(
     conditions(*[awkward_names] * 4)
     | text_parts(awkward_names, awkward_names | _literals)
     | ranges(awkward_names, awkward_names | _literals)
-    | behaviours(awkward_names, st.sampled_from(["2024-02-29", "2024-03", "today-3", "yesterday"]))
+    | behaviours(awkward_names, _days)
     | st.builds(functions.Only, st.tuples(*[st.builds(tree.HasTag, awkward_names)] * 2))
 )

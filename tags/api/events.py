@@ -11,9 +11,9 @@ from accounts.roles import Actor, Right
 from accounts.tokens import ApiRequest, Bearer
 from core.errors import Refusal
 from tags.api.idempotency import WriteRequest, merged
-from tags.api.shapes import Batch, Body, Day, Id, Time
+from tags.api.shapes import Batch, Body, Day, Id, Key, TimeOrDay
 from tags.catalogue import targets
-from tags.events import activity, occurrences
+from tags.events import activity, occurrences, recording
 from tags.events.timeline import Unit
 from tags.models import Kind
 from tags.segments.asked import parse_checked
@@ -25,7 +25,9 @@ router = Router(tags=["Events"])
 
 class Sighting(Body):
     user: Id
-    at: Time | None = Field(None, description="Local without an offset. Now if left out.")
+    at: TimeOrDay | None = Field(None, description="Local without an offset. Now if left out.")
+    id: Key | None = Field(None, description="Its key. Sending one again replaces the occurrence.")
+    properties: dict[str, Any] | None = Field(None, description="Each a number or a text.")
 
 
 class Sightings(Body):
@@ -37,16 +39,16 @@ class EventsRecorded(BaseModel):
     change: int | None
 
 
-def _record_each(batches: list[occurrences.Batch]) -> list[EventsRecorded]:
-    return [EventsRecorded(**each._asdict()) for each in occurrences.record_each(batches)]
+def _record_each(batches: list[recording.Batch]) -> list[EventsRecorded]:
+    return [EventsRecorded(**each._asdict()) for each in recording.record_each(batches)]
 
 
 @router.post("/events/{escaped:event}", auth=Bearer(Right.FEED), response=EventsRecorded)
 @merged(_record_each)
-def post_events(request: WriteRequest, event: str, body: Sightings) -> occurrences.Batch:
+def post_events(request: WriteRequest, event: str, body: Sightings) -> recording.Batch:
     """Record that users did something. `first` says whether it was their first time that day."""
-    sent = [occurrences.Occurrence(each.user, each.at) for each in body.events]
-    return occurrences.Batch(request.auth, event, sent, request.began)
+    sent = [recording.Occurrence(e.user, e.at, e.id, e.properties or {}) for e in body.events]
+    return recording.Batch(request.auth, event, sent, request.began)
 
 
 class UserDays(BaseModel):

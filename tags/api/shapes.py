@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainValidator
 
 from core.errors import Refusal, TooLarge
+from tags.events.recording import clean_key
 from tags.store.ids import clean_id
 from tags.store.names import clean_name
 
@@ -68,6 +69,18 @@ def _day(value: Any) -> date:
     raise ValueError(_("Write a day as in 2024-03-01."))
 
 
+def _time_or_day(value: Any) -> datetime | date:
+    with suppress(TypeError, ValueError):
+        return date.fromisoformat(value)
+    return _time(value)
+
+
+def _key(value: Any) -> str:
+    if type(value) not in (str, int):
+        raise ValueError(_("A key is a string or a whole number."))
+    return _checked(clean_key, value)
+
+
 def _batch(items: Any) -> Any:
     if isinstance(items, Sized) and len(items) > MAX_BATCH:
         raise TooLarge(_("A batch may have %s entries. Send it in parts.") % f"{MAX_BATCH:,}")
@@ -78,6 +91,10 @@ Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
 Name = Annotated[str, PlainValidator(_name, json_schema_input_type=str)]
 Value = Annotated[Any, PlainValidator(_value, json_schema_input_type=str | float | None)]
 Time = Annotated[datetime, PlainValidator(_time, json_schema_input_type=datetime)]
+TimeOrDay = Annotated[
+    datetime | date, PlainValidator(_time_or_day, json_schema_input_type=datetime)
+]
+Key = Annotated[str, PlainValidator(_key, json_schema_input_type=str | int)]
 Day = Annotated[date, PlainValidator(_day, json_schema_input_type=date)]
 Batch = BeforeValidator(_batch)
 Ids = Annotated[list[Id], Batch]

@@ -9,9 +9,12 @@ from pyroaring import BitMap
 
 from tags.bitmaps import valued
 from tags.bitmaps.bits import MOST_AS_ROARING, NONE, SPAN, WORD, WORDS, Bits
+from tags.bitmaps.rows import RowBlock
 
 WORDS_CODEC, ROARING_CODEC, JSON_CODEC = "words", "roaring", "int64-json"
 PATCH_CODEC, SUBSET_CODEC = "patch", "subset"
+TAIL_CODEC = "tail"  # See `tags.store.tail`, which alone decodes it.
+_VALUED = valued.CODECS | {RowBlock.codec: RowBlock}
 _DIGEST_BYTES = 16
 
 
@@ -25,8 +28,9 @@ class Encoded(NamedTuple):
 
     @property
     def base(self) -> bytes | None:
-        """The digest of the chunk that this is a patch or a subset of, if it is one."""
-        return self.data[:_DIGEST_BYTES] if self.codec in (PATCH_CODEC, SUBSET_CODEC) else None
+        """The digest of the blob that this one builds on, if any."""
+        building = self.codec in (PATCH_CODEC, SUBSET_CODEC, TAIL_CODEC)
+        return base if building and any(base := self.data[:_DIGEST_BYTES]) else None
 
 
 def encode(bits: Bits, *, as_json: bool = False) -> Encoded:
@@ -64,8 +68,8 @@ def decode(encoded: Encoded, base: Bits = NONE) -> Bits:
         return Bits(np.frombuffer(encoded.data, WORD))
     if encoded.codec == ROARING_CODEC:
         return Bits(BitMap.deserialize(encoded.data))
-    if encoded.codec in valued.CODECS:
-        return valued.CODECS[encoded.codec].from_bytes(encoded.data)
+    if encoded.codec in _VALUED:
+        return _VALUED[encoded.codec].from_bytes(encoded.data)
     filled = json.loads(encoded.data)
     words = np.zeros(WORDS, "<i8")
     words[list(map(int, filled))] = list(map(int, filled.values()))

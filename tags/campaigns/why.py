@@ -28,6 +28,7 @@ from tags.query.tree import Named, Query
 from tags.segments import audiences, saved
 from tags.store import blobs, chunks, days, ids, tombstones
 from tags.store.catalogue import parse, program_for
+from tags.store.event_days import SOURCES
 from tags.users import records
 
 MOST_LINES = 500  # Past these, segments are judged but no longer spelled out.
@@ -110,7 +111,7 @@ def _was_user(position: int) -> bool:
     holding = Target.objects.in_bulk(chunks.parts_holding(position))
     if any(target.kind != Kind.SNAPSHOT for target in holding.values()):
         return True
-    recorded = _latest_change(*ALL_USERS, position)
+    recorded = _latest_change(ALL_USERS.target, [ALL_USERS.part], position)
     return bool(recorded and recorded.change)
 
 
@@ -215,8 +216,8 @@ class _Facts:
         self._said.append(Fact(value, self._origin(target, None)))
 
     def _find_origin(self, target: Target, day: date | None) -> Origin:
-        part = -day.toordinal() if day else Trace.WRITTEN
-        if found := _latest_change(target.pk, part, self._position):
+        parts = [-layer - day.toordinal() for layer in SOURCES] if day else [Trace.WRITTEN]
+        if found := _latest_change(target.pk, parts, self._position):
             return found
         kept = settings.BITSIFT_HISTORY_DAYS
         oldest = timezone.now() - timedelta(days=kept)
@@ -235,11 +236,13 @@ class _Facts:
         return Origin(words % kept)
 
 
-def _latest_change(target: int, part: int, position: int) -> Origin | None:
-    """The last change whose record of this part has the user. None if no change has."""
+def _latest_change(target: int, parts: list[int], position: int) -> Origin | None:
+    """The last change whose record of these parts has the user. None if no change has."""
     number, offset = divmod(position, SPAN)
-    traces = Trace.objects.filter(target=target, part=part, number=number).order_by("-change_id")
-    rows = list(traces.values_list("change_id", "digest")[: MOST_CHANGES + 1])
+    traces = Trace.objects.filter(target=target, part__in=parts, number=number)
+    rows = list(
+        traces.order_by("-change_id").values_list("change_id", "digest")[: MOST_CHANGES + 1]
+    )
     for batch in batches(rows[:MOST_CHANGES], 100):
         written = blobs.by_digest([bytes(digest) for _pk, digest in batch])
         for (pk, _digest), users in zip(batch, written, strict=True):

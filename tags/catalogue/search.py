@@ -6,9 +6,10 @@ from typing import Any, TypeVar
 from django.db.models import Case, OuterRef, QuerySet, Subquery, Sum, When
 from django.db.models.functions import Coalesce
 
-from tags.models import Choice, Chunk, Installation, Target
+from tags.models import Choice, Chunk, Installation, Kind, Target
 from tags.models.catalogue import private
 from tags.query import tree
+from tags.query.functions import Did
 from tags.query.names import name_key
 from tags.segments import audiences
 from tags.store import growth
@@ -40,11 +41,16 @@ def choices(sees_private: bool = False) -> QuerySet[Any]:
 def recounted(things: Iterable[Sized]) -> list[Sized]:
     """The same targets or choices, for showing. A stored `size` includes retired users."""
     listed = list(things)
-    if listed and Installation.get().has_retired:
-        stored = [
-            tree.Stored(t.attribute_id, t.pk) if isinstance(t, Choice) else tree.Stored(t.pk, 0)
-            for t in listed
-        ]
+    # Nor does an event's include its tail.
+    events = any(isinstance(thing, Target) and thing.kind == Kind.EVENT for thing in listed)
+    if listed and (events or Installation.get().has_retired):
+        stored = list(map(_users_of, listed))
         for thing, size in zip(listed, audiences.count_each(stored).counts, strict=True):
             thing.size = size  # type: ignore[union-attr]
     return listed
+
+
+def _users_of(thing: Target | Choice) -> tree.Query:
+    if isinstance(thing, Choice):
+        return tree.Stored(thing.attribute_id, thing.pk)
+    return Did(thing.name) if thing.kind == Kind.EVENT else tree.Stored(thing.pk, 0)

@@ -9,7 +9,7 @@ from core.database import execute
 from core.errors import Conflict, NotFound, quoted
 from core.stored_data import StoredData
 from tags import changes
-from tags.models import Choice, Chunk, Draw, Kind, Target, Trace
+from tags.models import Choice, Chunk, Draw, KeyPlace, Kind, Property, Target, Trace
 from tags.query.names import name_key
 from tags.query.program import Source
 from tags.segments import saved
@@ -107,7 +107,7 @@ def unused_choices() -> QuerySet[Choice]:
 
 
 class Catalogue(StoredData):
-    backed_up = (Target, Choice, Draw)
+    backed_up = (Target, Choice, Draw, Property, KeyPlace)
 
     def in_use(self) -> bool:
         return Target.objects.exclude(key=None).exists()
@@ -126,6 +126,7 @@ class Catalogue(StoredData):
 
     def empty(self) -> None:
         Target.objects.all().delete()
+        execute("DELETE FROM tags_keyplace")
 
     def clean_up(self) -> None:
         """Delete values that only erased users had, since one may be their address."""

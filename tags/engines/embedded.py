@@ -1,8 +1,6 @@
 """Computes in this process."""
 
-import operator
 from collections.abc import Iterator, Sequence
-from functools import reduce
 from itertools import chain, groupby
 
 from django.utils.translation import gettext as _
@@ -16,12 +14,6 @@ from tags.query.program import Op, Program, Source, Step
 from tags.store import blobs
 from tags.store.blobs import Ref
 
-_ON_BITS = {
-    Op.AND: operator.and_,
-    Op.OR: operator.or_,
-    Op.XOR: operator.xor,
-    Op.AND_NOT: operator.sub,
-}
 _CHUNKS_PER_CALL = 4096  # A call holds its chunks even if they are evicted, so it must be brief.
 _OVERLAPS_PER_CALL = 200
 _OVERLAP = Program((Source(0), Source(1)), (Step(Op.AND, (0, 1)),), (2,))
@@ -90,12 +82,5 @@ def _kernel_for(program: Program, chunks: int) -> kernel.Kernel | None:
 
 def _outputs(program: Program, chunks: Sequence[Bits]) -> Iterator[Bits]:
     """Without the kernel, a chunk number after another. `chunks` is as the kernel takes it."""
-    rows, wanted = len(chunks) // len(program.sources), set(program.outputs)
-    for row in range(rows):
-        values = dict(enumerate(chunks[row::rows]))
-        for value, (op, operands) in enumerate(program.steps, len(values)):
-            values[value] = reduce(_ON_BITS[op], map(values.__getitem__, operands))
-            if value in wanted:
-                yield values[value]
-            for spent in {each for each in (*operands, value) if program.last_uses[each] == value}:
-                del values[spent]
+    rows = len(chunks) // len(program.sources)
+    return chain.from_iterable(program.run(chunks[row::rows]) for row in range(rows))

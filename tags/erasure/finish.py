@@ -20,10 +20,12 @@ from jobs import locks
 from tags.bitmaps import valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN, Bits
+from tags.bitmaps.codecs import TAIL_CODEC
+from tags.bitmaps.rows import RowBlock
 from tags.erasure import stored_queries
 from tags.models import BEING_ERASED, FIRST_DICTIONARY_POSITION, Blob, Change, Erasure, Pin, Upload
 from tags.query.program import Source
-from tags.store import blobs, chunks, compaction, tombstones
+from tags.store import blobs, chunks, compaction, folding, occurrence_keys, tombstones
 from tags.store.lock import assert_writing, writing
 from tags.store.writer import Writer, update_sizes
 
@@ -105,6 +107,7 @@ def _erase_from_database(erasure: Erasure) -> None:
     for number, positions in by_chunk.items():
         for some in batches(positions.items(), USERS_PER_TRANSACTION):
             _erase_chunk(erasure.change, number, dict(some))
+    occurrence_keys.forget(erasure.positions.values())
     for kind in stored_data.kinds():
         kind.after_erasure(list(erasure.positions))
 
@@ -113,8 +116,10 @@ def _erase_chunk(change: int, number: int, positions: dict[str, int]) -> None:
     """Scrubbing takes users out of `BEING_ERASED` too, so none is done twice."""
     users = Bitmap.of(list(positions.values()))
     scrubber = Scrubber(number, users.chunk(number))
+    folding.fold()
     scrubber.look_ahead()
     with writing():
+        folding.fold()
         if not (left := users & chunks.bitmap(Source(BEING_ERASED), [number])):
             return
         if len(left) < len(users):  # Another erasure has reached the others.
@@ -152,7 +157,8 @@ def _has_files(erasure: Erasure) -> bool:
 def _is_pinned(change: int) -> bool:
     """A pin is not scrubbed, since that would break an export that has none of the users."""
     scrubbed = Change.objects.filter(pk=change).values("at")
-    texts = Blob.objects.filter(digest=OuterRef("digest"), codec=valued.TextBlock.codec)
+    holding_values = [valued.TextBlock.codec, RowBlock.codec, TAIL_CODEC]
+    texts = Blob.objects.filter(digest=OuterRef("digest"), codec__in=holding_values)
     return Pin.objects.filter(Exists(texts), hold__created_at__lte=Subquery(scrubbed)).exists()
 
 

@@ -1,8 +1,7 @@
 """Taking erased users' IDs and texts out of stored queries: `email = "ann@example.com"`."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from typing import Any
 
@@ -11,11 +10,11 @@ from django.db.models import F, QuerySet
 from core.database import in_pages
 from core.errors import Refusal
 from tags.bitmaps.bitmap import Bitmap
+from tags.erasure.stored_filters import Comparing, Filters, asking, values_of, with_values
 from tags.history.entries import UNNAMED
 from tags.imports.stored_data import SHORT_NUMBER
 from tags.models import Attribute, Change, Definition, Draw, Export, Segment
 from tags.query import parser, tree
-from tags.query.functions import HasText
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.segments import audiences
@@ -26,7 +25,6 @@ from tags.users.own_texts import OwnTexts
 _VALUE = re.compile(r'"((?:\\.|[^"\\])*)"|([^\s(),"]+)')
 # A query is recorded spelled out, which may take it past the limit.
 _parse = partial(parser.parse, any_length=True)
-_Comparing = tree.HasValue | HasText
 
 
 def forget(positions: Mapping[str, int]) -> None:
@@ -65,11 +63,11 @@ class _Queries:
 
     def __init__(self, positions: Mapping[str, int], texts: OwnTexts) -> None:
         self._positions = {name_key(text): at for text, at in positions.items()}
-        self._texts = texts
+        self._texts, self._filters = texts, Filters(self._positions, texts)
         self._named, self._finds_others = cache(self._find_named), cache(self._has_others)
 
     def named_in(self, text: str) -> bool:
-        return bool(self._named(text))
+        return bool(self._named(text)) or self._filters.unnamed(text) != text
 
     def named_in_details(self, details: dict[str, Any]) -> bool:
         return self._mended(details) != details
@@ -105,43 +103,45 @@ class _Queries:
         return mended
 
     def equivalent(self, text: str) -> str:
+        text = self._filters.equivalent(text)
         if not (named := self._named(text)):
             return text
 
         def without_unused(condition: tree.Condition) -> tree.Query:
-            if not isinstance(condition, _Comparing) or condition not in named:
+            if not isinstance(condition, Comparing) or condition not in named:
                 return condition
             unused = self._unused(condition, named[condition])
-            if kept := [value for value in _values(condition) if value not in unused]:
-                return _with_values(condition, kept)
+            if kept := [value for value in values_of(condition) if value not in unused]:
+                return with_values(condition, kept)
             inverted = condition.polarity is tree.Polarity.OPPOSITE
             return tree.Everyone() if inverted else tree.Not(tree.Everyone())
 
         return to_text(tree.replaced(_parse(text), without_unused))
 
     def _unnamed(self, text: str) -> str:
+        text = self._filters.unnamed(text)
         if not (named := self._named(text)):
             return text
 
         def unname(condition: tree.Condition) -> tree.Query:
-            if not isinstance(condition, _Comparing) or condition not in named:
+            if not isinstance(condition, Comparing) or condition not in named:
                 return condition
             theirs = named[condition]
-            values = [UNNAMED if value in theirs else value for value in _values(condition)]
-            return _with_values(condition, values)
+            values = [UNNAMED if value in theirs else value for value in values_of(condition)]
+            return with_values(condition, values)
 
         return to_text(tree.replaced(_parse(text), unname))
 
-    def _unused(self, condition: _Comparing, values: set[str]) -> set[str]:
+    def _unused(self, condition: Comparing, values: set[str]) -> set[str]:
         """A value that finds another user stays. So does one that would after an undo."""
-        unused = {value for value in values if not self._finds_others(_asking(condition, value))}
+        unused = {value for value in values if not self._finds_others(asking(condition, [value]))}
         attribute = Attribute.objects.filter(key=name_key(condition.name)).first()
         if not (unused and attribute and attribute.type.keeps_text):
             return unused
         held = self._texts.others_may_have(attribute.pk, set(map(name_key, unused)))
         return {value for value in unused if name_key(value) not in held}
 
-    def _find_named(self, text: str) -> dict[_Comparing, set[str]]:
+    def _find_named(self, text: str) -> dict[Comparing, set[str]]:
         """The conditions in a query that name these users, each with the values that do."""
         words = (re.sub(r"\\(.)", r"\1", quoted) or bare for quoted, bare in _VALUE.findall(text))
         if not any(map(self._may_be_theirs, map(name_key, words))):
@@ -149,10 +149,10 @@ class _Queries:
         return {
             each: theirs
             for each in tree.conditions(_parse(text))
-            if isinstance(each, _Comparing)
+            if isinstance(each, Comparing)
             if (
                 theirs := {
-                    v for v in _values(each) if self._is_id(each, v) or self._is_text(each, v)
+                    v for v in values_of(each) if self._is_id(each, v) or self._is_text(each, v)
                 }
             )
         }
@@ -160,16 +160,16 @@ class _Queries:
     def _may_be_theirs(self, key: str) -> bool:
         return key in self._positions or key in self._texts.keys or self._texts.has_contact(key)
 
-    def _is_id(self, condition: _Comparing, value: str) -> bool:
+    def _is_id(self, condition: Comparing, value: str) -> bool:
         """In `age = 42`, 42 is no ID, unless user 42 is the only one with that value."""
         if (position := self._positions.get(name_key(value))) is None:
             return False
         if not SHORT_NUMBER.fullmatch(value):
             return True
-        holders = _holders(_asking(condition, value))
+        holders = _holders(asking(condition, [value]))
         return len(holders) == 1 and position in holders.positions()
 
-    def _is_text(self, condition: _Comparing, value: str) -> bool:
+    def _is_text(self, condition: Comparing, value: str) -> bool:
         """Not the name Paris in `city = Paris`, nor Li in a `contains` that also finds Lisa."""
         key, name = name_key(value), name_key(condition.name)
         if not self._may_be_theirs(key):
@@ -185,30 +185,13 @@ class _Queries:
             theirs = contact or key in self._texts.keys
         else:
             theirs = key in self._texts.by_attribute.get(name, ())
-        return theirs and not self._finds_others(_asking(condition, value))
+        return theirs and not self._finds_others(asking(condition, [value]))
 
-    def _has_others(self, condition: _Comparing) -> bool:
+    def _has_others(self, condition: Comparing) -> bool:
         return bool(_holders(condition) - self._texts.users)
 
 
-def _values(condition: _Comparing) -> Sequence[str]:
-    return condition.values if isinstance(condition, tree.HasValue) else [condition.needle]
-
-
-def _with_values(condition: _Comparing, values: Sequence[str]) -> _Comparing:
-    if isinstance(condition, tree.HasValue):
-        return replace(condition, values=tuple(values))
-    return replace(condition, needle=values[0])
-
-
-def _asking(condition: _Comparing, value: str) -> _Comparing:
-    """For the users whom this one of its values finds."""
-    if isinstance(condition, tree.HasValue):
-        return tree.HasValue(condition.name, (value,))
-    return condition
-
-
-def _holders(condition: _Comparing) -> Bitmap:
+def _holders(condition: Comparing) -> Bitmap:
     try:
         return audiences.members(condition)
     except Refusal:  # The attribute has been deleted or converted since.

@@ -63,7 +63,7 @@ class Extent(NamedTuple):
 
 def extent_of(event: Target) -> Extent | None:
     with reading():
-        stored, today = sorted(filter(periods.is_day, chunks.parts_of(event.pk))), days.today()
+        stored, today = periods.Calendar(chunks.parts_of(event.pk)).days, days.today()
     if not stored:
         return None
     latest = max((day for day in stored if day <= today.toordinal()), default=stored[-1])

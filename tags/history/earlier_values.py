@@ -1,9 +1,8 @@
 """Works out from the change record what everything would be had one change never been made."""
 
 from collections import defaultdict
-from collections.abc import Hashable
-from functools import cache, reduce
-from operator import or_
+from collections.abc import Callable, Hashable
+from functools import cache, partial
 from typing import NamedTuple
 
 from core.database import execute, insert
@@ -11,12 +10,14 @@ from tags.attribute_types import TEXT
 from tags.bitmaps import periods
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import NONE, Bits
+from tags.bitmaps.rows import RowBlock
 from tags.models import Kind, Target, Trace
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks, growth
+from tags.store import blobs, chunks, growth, row_merging
 from tags.store.blobs import Keep, Ref
 from tags.store.effects import KEPT_USERS
 from tags.store.merging import Write, discard
+from tags.store.row_merging import Origin
 
 Digests = dict[int, bytes]  # One change's record of one slot, by part.
 Parts = dict[int, Bits]
@@ -27,7 +28,7 @@ class Slot(NamedTuple):
 
     target: int
     number: int
-    day: int | None
+    day: int | None  # Its bare part, or that of its rows.
     is_text: bool  # Its record may be from when it was a choice.
 
     @property
@@ -54,7 +55,8 @@ class Reversal:
         for slot, records in self._records().items():
             key = (slot, *((change, *sorted(parts.items())) for change, parts in records.items()))
             if key not in self._memory:
-                found = self._reverse(slot, records)
+                is_rows = periods.layer_of(slot.day or 0) == periods.ROWS
+                found = (self._reverse_rows if is_rows else self._reverse)(slot, records)
                 if slot.is_text:
                     texts = growth.as_texts(slot.number, found.before, names(slot.target))
                     found = found._replace(before=texts)
@@ -124,6 +126,18 @@ class Reversal:
                     handed[change, part] = self._keep(new) if new else None
         return Reversed(left, {part: bits & left for part, bits in before.items()}, handed)
 
+    def _reverse_rows(self, slot: Slot, records: dict[int, Digests]) -> Reversed:
+        """Its `before` is the block to write, and its `users` those whom that gives a row."""
+        part, later = slot.day or 0, list(records)[1:]
+        undone, *others = (
+            row_merging.Record(*blobs.by_digest([each[slot.written], each.get(part)]))
+            for each in records.values()
+        )
+        block, befores = row_merging.reverse(undone, others)
+        handed = {(later[at], part): self._keep(b) if b else None for at, b in befores.items()}
+        packed = block.compact() if isinstance(block, RowBlock) else block
+        return Reversed(row_merging.present(block), {part: packed}, handed)
+
     def _values(self, target: int, slots: dict[Slot, Reversed], rekept: Bitmap) -> Write:
         users = Bitmap((slot.number, found.users) for slot, found in slots.items())
         parts: dict[int, Parts] = defaultdict(dict)
@@ -137,38 +151,26 @@ class Reversal:
         return Write(target, users, restored, traced=False)
 
     def _days(self, target: int, slots: dict[Slot, Reversed]) -> list[Write]:
-        """Events are only ever added, so an undo only takes users out of days and roll-ups."""
-        by_number: dict[int, Parts] = defaultdict(dict)
+        """The merger works out who leaves the days and roll-ups."""
+        written: dict[int, Parts] = defaultdict(dict)
         for slot, found in slots.items():
-            assert slot.day
-            by_number[slot.number][slot.day] = found.users - found.before.get(slot.day, NONE)
-        leaving: dict[int, Parts] = defaultdict(dict)
-        stored = chunks.parts_by_chunk([target], by_number)
-        for number, added in by_number.items():
-            for part, bits in _leaving(added, stored[target, number]).items():
-                leaving[part][number] = bits
+            part, day = slot.day or 0, periods.day_of(slot.day or 0)
+            if periods.layer_of(part) == periods.BARE:
+                kept = chunks.bitmap(Source(target, periods.KEPT + day), [slot.number])
+                added = found.users - found.before.get(part, NONE)
+                written[part][slot.number] = added - kept.chunk(slot.number)
+                continue
+            written[part][slot.number] = found.before[part]
+            for above in (day, *periods.roll_ups(day)) if found.users else ():
+                written[above][slot.number] = written[above].get(slot.number, NONE) | found.users
+        makers: dict[int, Callable[[Source, Bitmap], Write]] = {
+            periods.BARE: Write.removing,
+            periods.ROWS: partial(Write.of_rows, origin=Origin.UNDO, traced=False),
+        }
         return [
-            Write.removing(Source(target, part), Bitmap(users)) for part, users in leaving.items()
+            makers.get(periods.layer_of(part), Write.adding)(Source(target, part), Bitmap(users))
+            for part, users in written.items()
         ]
-
-
-def _leaving(added: Parts, refs: dict[int, Ref]) -> Parts:
-    """For one chunk of an event, whom each part loses."""
-
-    def stored(part: int) -> Bits:
-        return blobs.load([refs.get(part)])[0]
-
-    leaving = {day: users - stored(periods.KEPT + day) for day, users in added.items()}
-    below = dict(periods.Calendar(refs).days_in)
-    below.pop(periods.EVER, None)
-    # All time comes last, since it is worked out from the months.
-    below[periods.EVER] = [part for part in below if part > periods.MONTH]
-    for roll_up, parts in below.items():
-        if doubtful := reduce(or_, (leaving.get(part, NONE) for part in parts), NONE):
-            for part in parts:
-                doubtful -= stored(part) - leaving.get(part, NONE)
-            leaving[roll_up] = doubtful
-    return leaving
 
 
 def _loaded(digests: Digests) -> Parts:

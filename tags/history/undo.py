@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.roles import Actor, Right
-from core.database import batches, reading
+from core.database import batches, reading, write_if_possible
 from core.errors import Conflict, NotFound, quoted
 from jobs.running import Attempt
 from tags import changes
@@ -31,7 +31,7 @@ from tags.models import (
 )
 from tags.query.names import name_key
 from tags.segments import saved
-from tags.store import blobs, growth, tombstones
+from tags.store import blobs, folding, growth, properties, tombstones
 from tags.store.effects import Effect, Outcome, tally
 from tags.store.lock import writing
 from tags.store.merging import MergedChunk, Merger
@@ -172,6 +172,8 @@ def is_large(change: Change, traces: int = _JOB_FROM_TRACES) -> bool:
 
 def preview(number: int) -> Outcome:
     """`new_users` return from retirement, and `retired` are users no longer."""
+    with write_if_possible():
+        folding.fold()
     with reading():
         change = _undoable(number)
         return _tally(change, Merger().run(Reversal(change.pk).writes()))
@@ -179,6 +181,7 @@ def preview(number: int) -> Outcome:
 
 def undo(actor: Actor, number: int, attempt: Attempt | None = None) -> Outcome:
     actor.require(Right.EDIT)
+    folding.fold()
     with staging(is_large(_undoable(number), _STAGE_FROM_TRACES)) as writer:
         reversal = Reversal(number, writer.store)
         if writer.hold is not None:
@@ -186,6 +189,7 @@ def undo(actor: Actor, number: int, attempt: Attempt | None = None) -> Outcome:
                 writer.stage(reversal.writes())
         with writing():
             change = _undoable(number)
+            folding.fold()  # Whom applications have sent stay, and so do their days.
             merged = writer.merge(reversal.writes())
             outcome = _tally(change, merged)
             lifted = changes.guard_suppression(actor, {c.write.target for c in merged if c.lost})
@@ -239,6 +243,7 @@ def _tally(change: Change, merged: Iterable[MergedChunk]) -> Outcome:
 def _forget_names(change: Change, written: set[int]) -> None:
     """Remove the tags, attributes, events and choices that only this change brought."""
     ColumnTag.objects.filter(created_in=change.pk).delete()
+    properties.forget_created_in(change.pk)
     traces = Trace.objects.filter(target=OuterRef("pk"))
     stored = Chunk.objects.filter(target=OuterRef("pk"))
     created = Target.objects.filter(created_in=change.pk).exclude(key=None)

@@ -1,6 +1,7 @@
 """The schema. docs/architecture.md explains how the tables fit together."""
 
 from tags.models.catalogue import Attribute, Choice, Draw, Event, Kind, Snapshot, Tag, Target
+from tags.models.events import KeyPlace, Property
 from tags.models.exports import Export
 from tags.models.imports import ColumnTag, Recipe, Upload
 from tags.models.installation import FIRST_DICTIONARY_POSITION, Installation, random_key

@@ -40,6 +40,8 @@ class Target(models.Model):
     deleted_at = models.DateTimeField(null=True)
     converted = models.BooleanField(default=False)  # A target of another kind took its place.
     arrived_at = models.DateTimeField(null=True)  # When an event was last written.
+    key_space = models.BigIntegerField(null=True)  # Of an event. See `tags.store.occurrence_keys`.
+    detail_days = models.IntegerField(null=True)  # For how long it keeps occurrences, if not ever.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key"], name="target_name")]

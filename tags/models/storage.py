@@ -84,7 +84,7 @@ class Trace(Piece):
     """The change record: whom a change wrote (part -1), and which of them were in each part.
 
     Where it left some as they were, part -2 has the others, and the parts tell only of those.
-    An event's days are written one by one, so there the written have minus the day as their part.
+    An event's days are written one by one, so there the written have minus that part as theirs.
     """
 
     WRITTEN, CHANGED = -1, -2

@@ -1,8 +1,9 @@
 """Builds a program from set algebra, doing each distinct operation once, and cuts it down."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
-from functools import reduce
+from functools import cache, reduce
 from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
@@ -84,6 +85,38 @@ class Circuit:
         for bit, plane in enumerate(planes):
             enough = (self.both if least >> bit & 1 else self.either)(plane, enough)
         return enough
+
+    def choose(self, switch: Wire, inside: Wire, outside: Wire) -> Wire:
+        """`inside` among those in `switch`, and `outside` among the rest."""
+        if inside == outside:
+            return inside
+        if EVERYBODY in (inside, outside):
+            return ~self.either(self.both(switch, ~inside), self.both(~switch, ~outside))
+        return self.either(self.both(switch, inside), self.both(~switch, outside))
+
+    def in_runs(self, planes: Sequence[Wire], runs: Iterable[tuple[int, int]]) -> Wire:
+        """Those whose binary number is in one of these ranges, ends included. None overlap.
+
+        It halves the numbers bit by bit, and stretches with the same pattern share their steps.
+        """
+
+        @cache
+        def among(bits: int, edges: tuple[int, ...]) -> Wire:
+            """At each edge, numbers begin or cease to be wanted."""
+            if edges in ((), (0,)):
+                return EVERYBODY if edges else NOBODY
+            half = 1 << bits - 1
+            lower = among(bits - 1, edges[: bisect_left(edges, half)])
+            if planes[bits - 1] == NOBODY:
+                return lower
+            passed = bisect_right(edges, half)
+            upper = (0,) * (passed % 2) + tuple(edge - half for edge in edges[passed:])
+            return self.choose(planes[bits - 1], among(bits - 1, upper), lower)
+
+        edges: set[int] = set()
+        for first, last in runs:
+            edges ^= {max(first, 0)} ^ {max(last + 1, 0)}
+        return among(len(planes), tuple(sorted(e for e in edges if e < 1 << len(planes))))
 
     def tally(self, wires: Iterable[Wire]) -> list[Wire]:
         """The planes of how many of `wires` each user is in. It takes five steps a wire."""

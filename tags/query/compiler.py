@@ -9,11 +9,12 @@ from tags.query.circuit import EVERYBODY, NOBODY, Circuit, Wire
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.names import name_key
-from tags.query.program import Program, Source, TextSource, TextTest
-from tags.query.tree import Joiner, Named, Query
+from tags.query.program import Program, Source, TextSource
+from tags.query.tree import Joiner, Named, Query, TextTest
 
 MAX_DEPTH = 150
 MAX_STEPS = 100_000
+MAX_RANKINGS = 5  # One inside another.
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ class Catalogue(Protocol):
     def type(self, attribute: Named) -> AttributeType: ...
     def choices(self, condition: tree.HasValue) -> list[Source]: ...
     def choices_passing(self, source: TextSource) -> list[Source]: ...
+    def is_number(self, event: Named, property: Named) -> bool: ...
     def group(self, tag: Named) -> str: ...
     def tags_in(self, group: str) -> set[int]: ...
     def segment(self, named: Named) -> Query: ...
@@ -62,7 +64,7 @@ class Compiler:
         }
         self._folds: dict[object, tuple[tuple[Query, ...], Any]] = {}
         self._made: dict[Hashable, Any] = {}
-        self._depth = 0
+        self._depth = self._rankings = 0
         self._most_nodes = MAX_STEPS
 
     def wire_apart(self, query: Query) -> Wire:
@@ -82,6 +84,22 @@ class Compiler:
             self._check_size()
         self._depth -= 1
         return wire
+
+    def program_within(self, query: Query, position: int) -> Program:
+        """A program of its own, for a source to hold. It counts towards this one's size."""
+        if self._rankings == MAX_RANKINGS:
+            message = _("top(…) may nest %(limit)s deep, also through segments. Simplify it.")
+            position = self.open_segments[0].position if self.open_segments else position
+            raise QueryError(message, position, limit=MAX_RANKINGS)
+        inner = Compiler(self.catalogue)
+        inner.open_segments, inner._depth = self.open_segments, self._depth
+        inner._rankings, inner._most_nodes = self._rankings + 1, self._room()
+        program = inner.circuit.program([inner.wire(query)])
+        self._most_nodes = len(self.circuit) + inner._room()
+        return program
+
+    def _room(self) -> int:
+        return self._most_nodes - len(self.circuit)
 
     def load(self, named: Named, part: int = 0) -> Wire:
         return self.circuit.load(Source(self.catalogue.target(named), part))

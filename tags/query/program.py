@@ -1,10 +1,17 @@
 """What every query compiles to: steps of AND, OR, XOR and AND-NOT over stored bitmaps."""
 
 import itertools
-from dataclasses import dataclass
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass
 from enum import StrEnum
-from functools import cached_property
+from fractions import Fraction
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
+
+from tags.bitmaps.bits import NONE, Bits
+from tags.query.occurrence_sources import STORED, Measure, MeasureSource, Planes, SequenceSource
+from tags.query.tree import TextTest
 
 
 class Source(NamedTuple):
@@ -15,13 +22,6 @@ class Source(NamedTuple):
 
 
 ALL_USERS = Source(-1)  # Built-in targets are negative, clear of the catalogue's.
-
-
-class TextTest(StrEnum):
-    IS = "is"
-    CONTAINS = "contains"
-    STARTS = "starts"
-    ENDS = "ends"
 
 
 class TextSource(NamedTuple):
@@ -43,7 +43,29 @@ class TextSource(NamedTuple):
                 return key.endswith(self.keys)
 
 
-AnySource = Source | TextSource
+@dataclass(frozen=True)
+class TopSource:
+    """Of the users in `among` who are measured, or have the attribute, those with the highest.
+
+    With n such users, they are those whose number is at least the `places(n)`-th highest, so all
+    who tie at the cut are in. It depends on every chunk, even when one user is asked about.
+    """
+
+    by: Measure | Planes
+    size: int | Fraction  # A number of users from 1 up or, as a `Fraction`, a share up to 1.
+    share: bool
+    among: "Program"  # One output, within all users. It may load any kind of source.
+
+    @property
+    def target(self) -> int:
+        return self.by.target if isinstance(self.by, Planes) else self.by.selection.target
+
+    def places(self, ranked: int) -> int:
+        return -(-ranked * self.size // 1) if self.share else min(int(self.size), ranked)
+
+
+OccurrenceSource = MeasureSource | SequenceSource | TopSource
+AnySource = Source | TextSource | OccurrenceSource
 
 
 class Op(StrEnum):
@@ -51,6 +73,14 @@ class Op(StrEnum):
     OR = "OR"
     XOR = "XOR"
     AND_NOT = "AND_NOT"
+
+
+_ON_BITS = {
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.AND_NOT: operator.sub,
+}
 
 
 class Step(NamedTuple):
@@ -99,8 +129,20 @@ class Program:
         """How many times it joins two values."""
         return sum(len(step.operands) - 1 for step in self.steps)
 
+    def run(self, chunks: Sequence[Bits]) -> Iterator[Bits]:
+        """Given each source's chunk of one number, each different output, in ascending order."""
+        values, wanted = dict(enumerate(chunks)), set(self.outputs)
+        yield from (bits for value, bits in enumerate(chunks) if value in wanted)
+        for value, (op, operands) in enumerate(self.steps, len(values)):
+            given = map(values.__getitem__, operands)
+            values[value] = reduce(_ON_BITS[op], given) if operands else NONE
+            if value in wanted:
+                yield values[value]
+            for spent in {each for each in (*operands, value) if self.last_uses[each] == value}:
+                del values[spent]
+
     def to_json(self) -> list[Any]:
-        return [self.sources, self.steps, self.outputs]
+        return [list(map(_source_to_json, self.sources)), self.steps, self.outputs]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Program":
@@ -112,7 +154,36 @@ class Program:
         )
 
 
-def _source_from_json(stored: list[Any]) -> AnySource:
+_TYPES: dict[str, Any] = {each.__name__: each for each in (*STORED, TopSource, Fraction, TextTest)}
+
+
+def _source_to_json(source: AnySource) -> Any:
+    return source if isinstance(source, tuple) else _to_json(source)
+
+
+def _to_json(value: Any) -> Any:
+    """What JSON lacks becomes `{its type: what makes it}`."""
+    if isinstance(value, Program):
+        return {"Program": value.to_json()}
+    if isinstance(value, StrEnum | Fraction):
+        return {type(value).__name__: [str(value)]}
+    if is_dataclass(value):
+        return {type(value).__name__: [_to_json(getattr(value, f.name)) for f in fields(value)]}
+    return list(map(_to_json, value)) if isinstance(value, tuple) else value
+
+
+def _from_json(stored: Any) -> Any:
+    if isinstance(stored, dict):
+        [(kind, made_of)] = stored.items()
+        if kind == "Program":
+            return Program.from_json(made_of)
+        return _TYPES[kind](*map(_from_json, made_of))
+    return tuple(map(_from_json, stored)) if isinstance(stored, list) else stored
+
+
+def _source_from_json(stored: Any) -> AnySource:
+    if isinstance(stored, dict):
+        return _from_json(stored)
     if len(stored) == len(Source._fields):
         return Source(*stored)
     target, test, keys = stored

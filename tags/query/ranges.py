@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from datetime import date
 from fractions import Fraction
 from functools import partial
+from typing import TypeVar
 
 from tags.bitmaps import planes
 from tags.query import sentences, tree, values
@@ -19,6 +20,7 @@ EPOCH = date(1970, 1, 1).toordinal()  # A date is stored as its number of days f
 
 # For a value as written: the least stored value not below it, and the greatest not above it.
 Edges = tuple[int, int]
+N = TypeVar("N", int, Fraction)
 
 
 class Scale(ABC):
@@ -132,10 +134,30 @@ def passing(
 
 
 def number_edges(test: Test, position: int, unit: int = planes.UNIT) -> Edges:
-    ends: list[Fraction] = [values.number(text, position) * unit for text in test.values]
-    if ends[0] > ends[-1]:
+    low, high = exact_ends(test, position, unit)
+    return math.ceil(low), math.floor(high)
+
+
+def exact_ends(test: Test, position: int, unit: int = planes.UNIT) -> tuple[Fraction, Fraction]:
+    written = [values.number(text, position) * unit for text in test.values]
+    if written[0] > written[-1]:
         raise values.backwards(position)
-    return math.ceil(ends[0]), math.floor(ends[-1])
+    return written[0], written[-1]
+
+
+def ends(comparison: Comparison, low: N, high: N) -> tuple[N | None, N | None]:
+    """Without the one that the comparison leaves open. For != they are those of =."""
+    if comparison in (Comparison.AT_LEAST, Comparison.ABOVE):
+        return low, None
+    return (None, high) if comparison in (Comparison.AT_MOST, Comparison.BELOW) else (low, high)
+
+
+def bounds(comparison: Comparison, edges: Edges) -> tuple[int | None, int | None]:
+    """The least and the greatest whole number that passes, as `ends`."""
+    low, high = edges
+    if comparison in (Comparison.ABOVE, Comparison.BELOW):
+        low, high = high + 1, low - 1
+    return ends(comparison, low, high)
 
 
 def in_range(

@@ -9,7 +9,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, get_origin, get_type_hints
+from typing import (
+    Any,
+    ClassVar,
+    Literal,
+    NamedTuple,
+    Protocol,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from tags.query import printer, tree, values
 from tags.query.circuit import Wire
@@ -34,17 +43,25 @@ class Word(NamedTuple):
         return int(digits)
 
 
+# Those of the first kind name something, and follow renames.
+Naming = Literal["name", "event", "property", "start", "measure"]
+Syntax = Naming | Literal["value", "window", "duration", "size", "query", "test"]
+
+
 class Argument(NamedTuple):
     """How one field of a function is written. A "test" follows the brackets, as in `… >= 3`."""
 
-    syntax: Literal["name", "value", "window", "query", "test"]
+    syntax: Syntax
     text: Callable[[Any], str]
     read: Callable[[Any], Any] = lambda parsed: parsed  # A name or a value comes as a `Word`.
     many: bool = False  # It takes all that remain, as a tuple.
     missing: str = _("%(word)s(…) needs more in its brackets.")  # Empty if it may be left out.
+    own: bool = False  # The function is itself such a node, and has all its fields.
 
 
 NAME = Argument("name", printer.spelled, lambda word: word.text)  # The `name` of a `Named`.
+EVENT = Argument("event", printer.event_text, own=True)  # The `name` of a `tree.Event`.
+PROPERTY = Argument("property", printer.event_text, own=True)  # That of a `tree.EventProperty`.
 TAG = Argument("name", printer.to_text, lambda word: tree.HasTag(word.text, position=word.position))
 WHOLE_NUMBER = Argument("value", str, Word.whole_number)
 WINDOW = Argument("window", printer.window_text, missing="")
@@ -138,6 +155,8 @@ class Spec(tree.Call):
             field: tuple(map(argument.read, own)) if argument.many else argument.read(own[0])
             for field, argument, own in found
         }
+        for field, argument, _own in found:
+            read |= vars(read[field]) if argument.own else {}
         if issubclass(cls, Condition):
             read["position"] = (given[0] if cls.points_at_name else word).position
         return cls(**read)
@@ -145,18 +164,21 @@ class Spec(tree.Call):
     @classmethod
     @cache
     def fields(cls, syntax: str = "") -> list[tuple[str, Argument]]:
-        """Each with its argument: all of them, or those of one syntax."""
+        """Each with its argument: all of them, or those of one syntax. "name" is all naming."""
         every = zip(cls.__match_args__, cls.arguments, strict=True)
-        return [(field, argument) for field, argument in every if syntax in ("", argument.syntax)]
+        wanted = get_args(Naming) if syntax == "name" else (syntax,)
+        return [(field, each) for field, each in every if not syntax or each.syntax in wanted]
 
     def text(self) -> str:
+        return " ".join([self.call_text(), *map(printer.comparison_text, self._given("test"))])
+
+    def call_text(self) -> str:
+        """Without the comparison that follows it."""
         inside: list[str] = []
         for field, argument in self.fields():
-            if (value := getattr(self, field)) is None:
-                continue
-            if argument.syntax == "test":
-                return f"{self.word}({', '.join(inside)}) {argument.text(value)}"
-            inside += map(argument.text, value if argument.many else (value,))
+            value = self if argument.own else getattr(self, field)
+            if value is not None and argument.syntax != "test":
+                inside += map(argument.text, value if argument.many else (value,))
         return f"{self.word}({', '.join(inside)})"
 
     @property
@@ -211,6 +233,11 @@ class Function(Spec, Condition):
             "name", lambda old: new_name(self) if isinstance(old, str) else old.renamed(new_name)
         )
 
+    def refiltered(self, instead: Callable[[tree.Event, Condition], Query]) -> Condition:
+        if isinstance(self, Named):
+            return super().refiltered(instead)
+        return self._changed("name", lambda old: old.refiltered(instead))
+
     def relisted(self, change: Callable[[Sequence[str]], Sequence[str]]) -> Condition:
         [(field, argument)] = (pair for pair in self.fields() if pair[1].many)
         names = change([each.name for each in getattr(self, field)])
@@ -238,7 +265,8 @@ def _lacking(function: type[Spec]) -> list[str]:
         return ["one argument for each field"]
     for field, argument in function.fields():
         # Any other name that is kept as plain text would not follow a rename.
-        if (argument.read is NAME.read) != (field == "name" and issubclass(function, Named)):
+        plain = argument.own or argument.read is NAME.read
+        if plain != (field == "name" and issubclass(function, Named)):
             return [f"a name that follows renames, in {field}"]
     menu = getattr(function, "menu", None)
     return [f"a menu of one of {LISTS}"] if menu and menu.lists not in LISTS else []

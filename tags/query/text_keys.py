@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tags.bitmaps.bits import WORD, Integers, Words
 from tags.bitmaps.valued import buffers
 from tags.query.names import name_key
-from tags.query.program import TextTest
+from tags.query.tree import TextTest
 
 # Neither NFKC nor case folding alters these beyond lowering: most Latin, Cyrillic and CJK letters.
 _PLAIN = "^[ -~À-Þà-įĴ-ľŁ-ňŊ-žЀ-џぁ-ゖァ-ー가-힣\u4e00-\u9fff]*$"

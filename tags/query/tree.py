@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
+from functools import partial
 from typing import Any, ClassVar
 
 
@@ -42,10 +43,18 @@ class Condition(Query):
     def names(self) -> Sequence["Named"]:
         return ()
 
+    def signed_events(self) -> Sequence[tuple["Event", bool]]:
+        """Those that it names, and whether each counts against its own `polarity`."""
+        return [(named, False) for named in self.names() if isinstance(named, Event)]
+
     def segments(self) -> list[str]:
         return [named.name for named in self.names() if named.refers_to == "segment"]
 
     def renamed(self, new_name: Callable[["Named"], str]) -> "Condition":
+        return self
+
+    def refiltered(self, instead: Callable[["Event", "Condition"], Query]) -> "Condition":
+        """With each comparison in the filters of its events replaced."""
         return self
 
     def relisted(self, change: Callable[[Sequence[str]], Sequence[str]]) -> "Condition":
@@ -95,6 +104,46 @@ class Named(Condition):
 
 class HasTag(Named):
     refers_to = "tag"
+
+
+class Attribute(Named):
+    """An attribute as a function's argument. It is no condition by itself."""
+
+    refers_to = "attribute"
+
+
+class Property(Named):
+    """The `amount` of `purchase.amount`. It is no condition by itself."""
+
+    refers_to = "property"
+
+
+@dataclass(frozen=True)
+class Event(Named):
+    """`purchase` or `purchase[amount > 50]`, as a function's argument or as the function itself.
+
+    A filter is made of the nodes that compare attributes, but its names are this event's
+    properties. So it is not among `parts`, and nothing that walks a query enters it.
+    """
+
+    filter: Query | None = field(default=None, kw_only=True)
+    refers_to = "event"
+
+    def properties(self) -> list[Named]:
+        return list(named(self.filter)) if self.filter else []
+
+    def refiltered(self, instead: Callable[["Event", Condition], Query]) -> Condition:
+        return replace(self, filter=self.filter and replaced(self.filter, partial(instead, self)))
+
+
+@dataclass(frozen=True)
+class EventProperty(Event):
+    """`purchase.amount`, or `purchase[channel = web].amount`."""
+
+    of: Property = field(kw_only=True)
+
+    def properties(self) -> list[Named]:
+        return [*super().properties(), self.of]
 
 
 @dataclass(frozen=True)
@@ -154,7 +203,37 @@ class LastDays:
     days: int
 
 
-Window = DayRange | LastDays | None  # None is all time.
+@dataclass(frozen=True)
+class NextDays:
+    """Today is the first of them."""
+
+    days: int
+
+
+class Unit(StrEnum):
+    MINUTE = "minute"
+    HOUR = "hour"
+    DAY = "day"
+
+
+@dataclass(frozen=True)
+class Duration:
+    count: int
+    unit: Unit
+
+    @property
+    def milliseconds(self) -> int:
+        return self.count * 60_000 * {Unit.MINUTE: 1, Unit.HOUR: 60, Unit.DAY: 1440}[self.unit]
+
+
+@dataclass(frozen=True)
+class LastTime:
+    """The minutes or hours up to now."""
+
+    length: Duration
+
+
+Window = DayRange | LastDays | NextDays | LastTime | None  # None is all time.
 
 
 @dataclass(frozen=True)
@@ -182,6 +261,13 @@ class PublicOnly(Query):
 
     def with_parts(self, parts: Sequence[Query]) -> Query:
         return PublicOnly(*parts)
+
+
+class TextTest(StrEnum):
+    IS = "is"
+    CONTAINS = "contains"
+    STARTS = "starts"
+    ENDS = "ends"
 
 
 class Joiner(StrEnum):
@@ -244,8 +330,19 @@ def signed(query: Query, signs: Sequence[bool] = (False,)) -> Iterator[tuple[Con
         yield from signed(part, signs)
 
 
+def signed_filters(condition: Condition, negated: bool) -> Iterator[tuple[Event, Condition, bool]]:
+    """As `signed`, for the comparisons in the filters of a condition that it gave."""
+    for event, against in condition.signed_events():
+        for each, sign in signed(event.filter, (negated != against,)) if event.filter else ():
+            yield event, each, sign
+
+
 def named(query: Query) -> Iterator[Named]:
     return (each for condition in conditions(query) for each in condition.names())
+
+
+def events(query: Query) -> Iterator[Event]:
+    return (each for each in named(query) if isinstance(each, Event))
 
 
 def replaced(query: Query, instead: Callable[[Condition], Query]) -> Query:

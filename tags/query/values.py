@@ -14,6 +14,7 @@ from tags.query.errors import gettext_noop as _
 
 Span = tuple[int, int]  # The first and the last day, as ordinals.
 ALL_TIME = (1, date.max.toordinal())
+_DAY, _CLOCK_CHANGE = 86_400_000, 3 * 3_600_000  # In milliseconds.
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,40}(\.[0-9]{1,40})?|\.[0-9]{1,40})")
 _DATE = re.compile(r"([0-9]{4})-([0-9]{1,2})(?:-([0-9]{1,2}))?")
@@ -63,11 +64,21 @@ def range_span(start: str, end: str, today: int, position: int) -> Span:
 
 
 def window_span(window: tree.Window, today: int, position: int) -> Span:
+    """Of minutes or hours, all the days that they may touch at any time today."""
     if window is None:
         return ALL_TIME
     if isinstance(window, tree.LastDays):
         return today - window.days + 1, today
+    if isinstance(window, tree.NextDays):
+        return today, today + window.days - 1
+    if isinstance(window, tree.LastTime):
+        return today - days_reached(window.length), today
     return range_span(window.start, window.end, today, position)
+
+
+def days_reached(length: tree.Duration) -> int:
+    """How many days apart two moments so far apart may lie, also where clocks change."""
+    return -(-(length.milliseconds + _CLOCK_CHANGE) // _DAY)
 
 
 def runs(days: Iterable[int]) -> list[list[int]]:

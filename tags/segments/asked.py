@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from accounts.roles import Actor, Right
 from tags.query import tree
+from tags.query.functions import sequences
 from tags.query.tree import Query
 from tags.store import programs, stamps, unknown_values
 from tags.store.catalogue import SqlCatalogue, parse
@@ -12,8 +13,9 @@ from tags.store.catalogue import SqlCatalogue, parse
 
 class _Parsed(NamedTuple):
     query: Query
-    names_attributes: bool
+    may_be_private: bool
     may_negate_values: bool
+    unsettled: bool
 
 
 def parse_checked(actor: Actor, text: str, *, deferred: bool = False) -> Query:
@@ -22,8 +24,10 @@ def parse_checked(actor: Actor, text: str, *, deferred: bool = False) -> Query:
     `deferred` saves a statement where the query is only counted, at once. It may then come as
     `PublicOnly`, which leaves the first refusal to the compiler.
     """
-    query, names_attributes, may_negate_values = _parsed(text)
-    guarded = names_attributes and not actor.can(Right.PRIVATE)
+    query, may_be_private, may_negate_values, unsettled = _parsed(text)
+    if unsettled:
+        query = sequences.settled(query, SqlCatalogue())
+    guarded = may_be_private and not actor.can(Right.PRIVATE)
     if not may_negate_values and (deferred or not guarded):
         return tree.PublicOnly(query) if guarded else query
 
@@ -46,9 +50,12 @@ def require_readable(actor: Actor, query: Query) -> None:
 @lru_cache(maxsize=256)
 def _parsed(text: str) -> _Parsed:
     query = parse(text)
-    negated = (condition for condition, is_negated in tree.signed(query) if is_negated)
+    unsettled = sequences.may_start_at_date(query)
     return _Parsed(
         query,
-        any(named.refers_to == "attribute" for named in tree.named(query)),
-        any(unknown_values.written(each) or each.segments() for each in negated),
+        unsettled
+        or any(named.refers_to == "attribute" for named in tree.named(query))
+        or any(event.properties() for event in tree.events(query)),
+        unknown_values.may_refuse(query),
+        unsettled,
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, compress
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -98,11 +99,19 @@ def _all_segments(catalogue: SqlCatalogue) -> tuple[list[str], Program]:
 def _holding(user_id: str, program: Program, state: State | None) -> list[bool]:
     """For each output, whether it has one user. That is too little work to send to an engine."""
     # A user keeps their position, so it need not be read at the same moment as the digests.
-    number, offset = divmod(ids.locate(user_id), SPAN)  # An unknown ID's number is no chunk's.
-    stored = [text_conditions.stored_for(source, offset) for source in program.sources]
-    digests = chunks.digests_in(number, stored, state)
-    loaded = chain.from_iterable(map(blobs.by_digest, batches(digests, blobs.CHUNKS_PER_LOAD)))
-    inside = list(map(text_conditions.Tester(offset), program.sources, loaded))
+    position = ids.locate(user_id)  # An unknown ID's is in no chunk.
+    if by_rows := [source for source in program.sources if not isinstance(source, tuple)]:
+        with reading():
+            deriver = chunk_lists.deriver(by_rows)
+            rest = iter(
+                _in_each(position, [s for s in program.sources if isinstance(s, tuple)], state)
+            )
+            inside = [
+                next(rest) if isinstance(source, tuple) else deriver.has(source, position)
+                for source in program.sources
+            ]
+    else:
+        inside = _in_each(position, program.sources, state)
     value, either = inside.__getitem__, Op.OR
     for op, operands in program.steps:
         if op is either:
@@ -111,3 +120,12 @@ def _holding(user_id: str, program: Program, state: State | None) -> list[bool]:
             a, b = operands
             inside.append(_LOGIC[op](inside[a], inside[b]))
     return list(map(value, program.outputs))
+
+
+def _in_each(position: int, sources: Sequence[Any], state: State | None) -> list[bool]:
+    """For stored sources and conditions on text, by one statement."""
+    number, offset = divmod(position, SPAN)
+    stored = [text_conditions.stored_for(source, offset) for source in sources]
+    digests = chunks.digests_in(number, stored, state)
+    loaded = chain.from_iterable(map(blobs.by_digest, batches(digests, blobs.CHUNKS_PER_LOAD)))
+    return list(map(text_conditions.Tester(offset), sources, loaded))

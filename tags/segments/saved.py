@@ -14,6 +14,7 @@ from core.stored_data import StoredData
 from tags import changes
 from tags.models import Change, Definition, Segment, SegmentColumn, SegmentSize, Target, UserTotal
 from tags.query import functions, tree
+from tags.query.functions import sequences
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.segments import audiences, past_queries, trends
@@ -60,6 +61,7 @@ def save(
                 _("There is a segment %s already. Choose another name.") % quoted(name),
                 field="name",
             )
+        query = sequences.settled(query, SqlCatalogue())
         unknown_values.check_segment(segment, query)
         if pk and name != segment.name:
             follow_rename(segment, name)

@@ -46,6 +46,16 @@ class Computed(bytes):
         return Ref(digest, len(bits), bits.span)
 
 
+class Passing(Computed):
+    """Of a few users, whom the next write may change. So it is kept out of the cache."""
+
+    @classmethod
+    def ref(cls, bits: Bits) -> Ref:
+        digest = cls(codecs.Encoded("passing", bits.offsets().tobytes()).digest)
+        digest.bits = bits.fastest()
+        return Ref(digest, len(bits), bits.span)
+
+
 class ChunkList:
     """One source's chunks at one moment, by number. Immutable, and quicker when used again."""
 
@@ -89,7 +99,7 @@ def addressed(lists: Sequence[ChunkList], numbers: tuple[int, ...]) -> Iterator[
     found = cache.shortcuts(lists, numbers)
     if wanted := {each: each.digests(numbers) for each in lists if each not in found}:
         digests = list(chain.from_iterable(wanted.values()))
-        if cache.missing(digests) > CHUNKS_PER_LOAD:
+        if cache.missing([d for d in digests if not isinstance(d, Passing)]) > CHUNKS_PER_LOAD:
             found.clear()  # They may be evicted meanwhile.
             for few in batches(numbers, max(CHUNKS_PER_LOAD // len(lists), 1)):
                 yield [Addressed(by_digest([d for each in lists for d in each.digests(few)]))]
@@ -118,8 +128,8 @@ def _with_bases(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
     """These blobs and all that they build on, each after its base."""
     found: dict[bytes, codecs.Encoded] = {}
     while wanted := digests - found.keys():
-        found |= (stored := _stored(wanted))
-        digests = {encoded.base for encoded in stored.values() if encoded.base}
+        found |= (read := stored(wanted))
+        digests = {encoded.base for encoded in read.values() if encoded.base}
     bases = {digest: [each.base] for digest, each in found.items() if each.base}
     order = TopologicalSorter(bases).static_order()
     return {digest: found[digest] for digest in order} | found
@@ -143,7 +153,7 @@ def mentioning(digests: Collection[bytes], users: Bits) -> set[bytes]:
     return found.intersection(digests)
 
 
-def _stored(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
+def stored(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
     rows = execute_in("SELECT codec, data FROM tags_blob WHERE digest IN ({})", digests)
     found = {encoded.digest: encoded for encoded in starmap(codecs.Encoded, rows)}
     if lost := digests - found.keys():
@@ -156,7 +166,8 @@ def _stored(digests: set[bytes]) -> dict[bytes, codecs.Encoded]:
 
 def remember(digest: bytes, bits: Bits) -> Bits:
     bits = bits.fastest()
-    if not isinstance(bits, ValuedBits):  # Texts would crowd out the bitmaps.
+    # Texts and rows would crowd out the bitmaps.
+    if not (isinstance(bits, ValuedBits) or isinstance(digest, Passing)):
         cache.put(digest, bits)
     return bits
 

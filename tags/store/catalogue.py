@@ -10,11 +10,14 @@ from django.utils.translation import gettext as _
 from core.database import Row, execute
 from core.errors import Forbidden, Refusal, quoted
 from tags.attribute_types import TYPES
-from tags.models import BEING_ERASED, Attribute, Tag
+from tags.bitmaps import periods
+from tags.models import BEING_ERASED, Attribute, Property, Tag
 from tags.models.catalogue import private
 from tags.query import parser, tree
 from tags.query.compiler import AttributeType, compile_queries
 from tags.query.errors import QueryError
+from tags.query.functions.measures import Measure
+from tags.query.functions.sequences import settled
 from tags.query.names import name_key
 from tags.query.program import Program, Source, TextSource
 from tags.query.tree import Query
@@ -48,6 +51,11 @@ def refusing() -> Iterator[None]:
 def parse(text: str) -> Query:
     with refusing():
         return parser.parse(text)
+
+
+def parse_measure(text: str) -> Measure:
+    with refusing():
+        return parser.parse_measure(text)
 
 
 def program_for(queries: Sequence[Query], catalogue: "SqlCatalogue | None" = None) -> Program:
@@ -85,6 +93,16 @@ class SqlCatalogue:
         parts = self._rely_on(names.choices_passing, source)
         return [Source(source.target, part) for part in parts]
 
+    def is_number(self, event: tree.Named, property: tree.Named) -> bool:
+        known = self.properties(event)
+        if found := known.get(name_key(property.name)):
+            return found.holds == "number"
+        raise BadQuery(names.unknown_property(event.name, property.name, known), property.position)
+
+    def properties(self, event: tree.Named) -> dict[str, Property]:
+        """By their keys."""
+        return self._answer(_properties_of, self.target(event))
+
     def group(self, tag: tree.Named) -> str:
         return self._row(tag)[2]
 
@@ -105,14 +123,19 @@ class SqlCatalogue:
         return sorted(name for _key, name, _query in rows)
 
     def parts(self, target: int) -> frozenset[int]:
-        return self._rely_on(_parts_of, target)
+        return self._rely_on(_parts_of, target, self.today())
 
     def require_public(self, query: Query) -> None:
         """Only its own conditions count: a segment may be used whatever it names."""
-        for named in tree.named(query):
+        for named in tree.named(settled(query, self)):
             key = name_key(named.name)
             if named.refers_to == "attribute" and key in self._answer(private_keys):
                 raise private_refusal(named.name)
+            if isinstance(named, tree.Event) and self.knows(named):
+                for each in named.properties():
+                    found = self.properties(named).get(name_key(each.name))
+                    if found and found.is_private:
+                        raise private_refusal(f"{named.name}.{each.name}")
 
     def suppressing(self) -> list[Source]:
         rows = self._answer(execute, "SELECT id, key FROM tags_target WHERE suppress")
@@ -158,8 +181,18 @@ def _tags_in(group: str) -> set[int]:
     return set(Tag.objects.filter(group=group).values_list("pk", flat=True))
 
 
-def _parts_of(target: int) -> frozenset[int]:
-    return frozenset(chunks.parts_of(target))
+def _properties_of(event: int) -> dict[str, Property]:
+    return {each.key: each for each in Property.objects.filter(event=event, deleted=False)}
+
+
+def _parts_of(target: int, today: int) -> frozenset[int]:
+    parts = frozenset(chunks.parts_of(target))
+    if not execute("SELECT 1 FROM tags_target WHERE id = %s AND kind = 'event'", [target]):
+        return parts
+    # Today's tail comes and goes every few seconds, and no program should change with it.
+    return frozenset(p for p in parts if not periods.KEPT < p < periods.TAIL) | {
+        periods.TAIL + today
+    }
 
 
 def _unknown(named: tree.Named) -> BadQuery:

@@ -8,8 +8,8 @@ from cachetools import LRUCache
 from django.db import connection
 
 from core.database import is_reading, reading
-from tags.query.program import AnySource, Source, TextSource
-from tags.store import stamps, text_conditions
+from tags.query.program import AnySource, Source
+from tags.store import derived, stamps, tail
 from tags.store.blobs import ChunkList, Ref
 
 _MOST_REFS = 100_000  # About 35 MB.
@@ -30,10 +30,14 @@ _lock = threading.Lock()
 
 def current(sources: Sequence[AnySource], state: stamps.State | None) -> list[ChunkList]:
     """At one moment, at which it also confirms `state`."""
-    # Working out a condition on text may take long, and a write would sweep blocks meanwhile.
-    with reading() if TextSource in map(type, sources) else nullcontext():
-        stored = _stored(text_conditions.stored_sources(sources), state)
-        return text_conditions.worked_out(sources, stored)
+    # Deriving a source may take long, and a write would sweep blocks meanwhile.
+    with reading() if derived.any_among(sources) else nullcontext():
+        return deriver(sources, state).lists(sources)
+
+
+def deriver(sources: Sequence[AnySource], state: stamps.State | None = None) -> derived.Deriver:
+    """For these sources as they are. Use it while `reading`."""
+    return derived.Deriver(_stored(derived.stored_sources(sources), state))
 
 
 def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Source, ChunkList]:
@@ -41,7 +45,7 @@ def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Sourc
         known = {source: _remembered.get(source, _EMPTY) for source in sources}
     asked = [(*source, stamp) for source, (stamp, _chunks) in known.items()]
     changed = {
-        source: _parsed(news) if news else _EMPTY
+        source: _parsed(source, news) if news else _EMPTY
         for source, news in zip(known, stamps.each(_NEWS, asked, state), strict=True)
         if news != "=" and (news or known[source] is not _EMPTY)
     }
@@ -56,8 +60,8 @@ def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Sourc
     return {source: chunks for source, (_stamp, chunks) in known.items()}
 
 
-def _parsed(news: str) -> tuple[int, ChunkList]:
+def _parsed(source: Source, news: str) -> tuple[int, ChunkList]:
     stamp, *cells = news.split()
     numbers, sizes, spans = (map(int, cells[column::4]) for column in (0, 2, 3))
     refs = map(Ref, map(bytes.fromhex, cells[1::4]), sizes, spans)
-    return int(stamp), ChunkList(dict(zip(numbers, refs, strict=True)))
+    return int(stamp), tail.as_list(source, dict(zip(numbers, refs, strict=True)))

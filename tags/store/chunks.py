@@ -5,22 +5,27 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 from django.db import connection
+from numpy.typing import NDArray
 
 from core.database import Row, batches, execute, execute_in
-from tags.bitmaps import valued
+from tags.bitmaps import periods, valued
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import SPAN, Bits
+from tags.bitmaps.bits import SHIFT, SPAN, Bits, Integers
+from tags.models import Hold
 from tags.query.program import ALL_USERS, AnySource, Source
-from tags.store import blobs, stamps, text_conditions
-from tags.store.blobs import ChunkList, Ref
+from tags.store import blobs, derived, stamps, tail
+from tags.store.blobs import Ref
 
 # For each chunk number that has users, each source's bytes, or None where it is empty.
 Manifest = dict[int, list[Ref | None]]
+_ONE_BY_ONE = 2000
+_NUMBER = f"CASE WHEN p > {periods.TAIL} THEN {tail.NUMBER} ELSE %s END"
 _DIGEST = {
-    "sqlite": "SELECT {hex} FROM tags_chunk WHERE {source} AND number = %s",
+    "sqlite": f"SELECT {{hex}} FROM tags_chunk WHERE {{source}} AND number = {_NUMBER}",
     # Given equalities it may choose the index by number, and read every part of the target.
-    "postgresql": "SELECT CASE WHEN {source} AND number = %s THEN {hex} END FROM tags_chunk"
-    " WHERE (target, part, number) >= (t, p, %s) ORDER BY target, part, number LIMIT 1",
+    "postgresql": f"SELECT CASE WHEN {{source}} AND number = {_NUMBER} THEN {{hex}} END"
+    f" FROM tags_chunk WHERE (target, part, number) >= (t, p, {_NUMBER})"
+    " ORDER BY target, part, number LIMIT 1",
 }
 
 
@@ -48,14 +53,24 @@ def manifest(
     sources: Sequence[AnySource], numbers: Collection[int] | None = None, hold: int | None = None
 ) -> Manifest:
     """`sources` starts with all users. Chunks come in ascending order."""
-    stored = text_conditions.stored_sources(sources)
+    lists = deriver(sources, numbers, hold).lists(sources, numbers)
+    wanted = (number for number in sorted(lists[0].refs) if numbers is None or number in numbers)
+    return {number: [each.refs.get(number) for each in lists] for number in wanted}
+
+
+def deriver(
+    sources: Sequence[AnySource], numbers: Collection[int] | None = None, hold: int | None = None
+) -> derived.Deriver:
+    """For these chunks of the sources. What is pinned is read as of when it was pinned."""
+    stored = derived.stored_sources(sources)
     refs: list[dict[int, Ref]] = [{} for _source in stored]
-    for number, index, digest, size, span in _rows(stored, numbers, hold):
+    read = None if derived.need_every_chunk(sources) else numbers and [*numbers, tail.NUMBER]
+    for number, index, digest, size, span in _rows(stored, read, hold):
         refs[index][number] = Ref(digest, size, span)
-    lists = text_conditions.worked_out(
-        sources, dict(zip(stored, map(ChunkList, refs), strict=True))
-    )
-    return {n: [each.refs.get(n) for each in lists] for n in sorted(lists[0].refs)}
+    now = None
+    if hold is not None and derived.any_among(sources):
+        now = Hold.objects.filter(pk=hold).values_list("created_at", flat=True).first()
+    return derived.Deriver(dict(zip(stored, map(tail.as_list, stored, refs), strict=True)), now)
 
 
 def digests_in(
@@ -64,7 +79,12 @@ def digests_in(
     """Each source's chunk of this number, or None where it is empty. It also confirms `state`."""
     select = _DIGEST[connection.vendor]
     found = stamps.each(select, sources, state, *[number] * select.count("%s"))
-    return [bytes.fromhex(digest) or None for digest in found]
+    return [
+        tail.read(source, digest).digest_in(number)
+        if digest and source[1] > periods.TAIL
+        else digest or None
+        for source, digest in zip(sources, map(bytes.fromhex, found), strict=True)
+    ]
 
 
 def parts_by_chunk(
@@ -100,6 +120,15 @@ def bitmap(source: Source, numbers: Collection[int] | None = None) -> Bitmap:
     """As stored, so with any retired users. Call while `reading` or `writing`."""
     refs = {number: ref for (_, number), ref in refs_of([source], numbers).items()}
     return Bitmap(zip(refs, blobs.load(list(refs.values())), strict=True))
+
+
+def holding(source: Source, positions: Integers) -> NDArray[np.bool_]:
+    """For each, whether it is in what is stored. It is quick for a few, in many chunks."""
+    stored = bitmap(source, np.unique(positions >> SHIFT).tolist())
+    if len(positions) > _ONE_BY_ONE:
+        return stored.holds(positions)
+    found = [at & (SPAN - 1) in stored.chunk(at >> SHIFT) for at in positions.tolist()]
+    return np.array(found, np.bool_)
 
 
 def parts_of(target: int) -> set[int]:

@@ -6,16 +6,18 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.utils import timezone
+from pyroaring import BitMap
 
-from core import threads
 from core.scratch import Spill
+from core.threads import in_order
 from tags.attribute_types import CHOICE, TEXT
-from tags.bitmaps import periods, planes, valued
+from tags.bitmaps import periods, planes, rows, valued
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import Bits, Integers
+from tags.bitmaps.bits import MOST_AS_ROARING, Bits, Integers
 from tags.bitmaps.planes import Numbers
 from tags.models import Kind
 from tags.query.names import name_key
@@ -27,6 +29,15 @@ _TEXTS_PER_PIECE = 256  # They take about as long to merge as one chunk of a bit
 
 # A part's number or, for a choice that may have none yet, its key.
 Label = int | str
+_Keep = Callable[[Any], Bits]
+
+
+class Declared(NamedTuple):
+    """A property that a write gives values."""
+
+    name: str
+    holds: str  # "number" or "text".
+    personal: bool = False
 
 
 @dataclass
@@ -41,6 +52,40 @@ class Assignment:
     holds: str = ""  # What kind of attribute it must be, unless it is only cleared.
     group: str = ""  # The tag group to put it in.
     grown: bool = False  # It is text only because it has too many values for a choice.
+    # Of an event. The parts of its days are only added to.
+    properties: dict[str, Declared] = field(default_factory=dict)  # By key.
+    has_keys: bool = False
+    key_name: str = ""  # The column of the keys, which earlier logs may have had as a property.
+    occurrences: int = 0
+
+    @property
+    def numbered(self) -> list[int]:
+        return [part for part in self.parts if isinstance(part, int)]
+
+    def add_rows(
+        self, positions: Integers, days: Integers, table: rows.Table, keep: _Keep | None = None
+    ) -> None:
+        """See `Draft.occurred`. `keep` gives a block in the form in which it is to wait."""
+        users: dict[tuple[int, int], list[BitMap]] = defaultdict(list)
+
+        def joined(number: int, day: int, block: Any) -> tuple[int, int, Any]:
+            block = self.parts.get(periods.ROWS + day, NOBODY).chunk(number) | block
+            return number, day, keep(block) if keep else block
+
+        tasks = (partial(joined, *each) for each in rows.blocks(positions, days, table))
+        for number, day, block in in_order(tasks) if keep else (task() for task in tasks):
+            held = self.parts.get(periods.ROWS + day, NOBODY)
+            self.parts[periods.ROWS + day] = Bitmap(held.chunks | {number: block})
+            for part in (day, *periods.roll_ups(day)):
+                users[part, number].append(block.sparse)
+        for (part, number), sets in users.items():
+            held = self.parts.get(part, NOBODY)
+            bits = Bits(BitMap.union(held.chunk(number).as_roaring(), *sets))
+            small = len(bits) <= MOST_AS_ROARING
+            self.parts[part] = Bitmap(held.chunks | {number: bits if small else bits.fastest()})
+        self.users = self.parts.get(periods.EVER, NOBODY)
+        self.has_keys |= bool(rows.keyed(table).any())
+        self.occurrences += len(table)
 
     def write(self, users: Bitmap, parts: Mapping[Label, Bitmap]) -> None:
         if again := users & self.users:
@@ -80,6 +125,7 @@ class Draft:
         """How many chunks it writes, roughly."""
         assignments = self.assignments.values()
         texts = sum(len(each.users) for each in assignments if each.holds == TEXT.name)
+        texts += sum(each.occurrences for each in assignments)
         bitmaps = [users for each in assignments for users in (each.users, *each.parts.values())]
         return sum(len(each.chunks) for each in (self.named, *bitmaps)) + texts // _TEXTS_PER_PIECE
 
@@ -152,26 +198,38 @@ class Draft:
         users, large = Bitmap.of(positions), texts.nbytes >= _SPILL_FROM_BYTES
         blocks: dict[Label, dict[int, Bits]] = defaultdict(dict)
         placed = list(valued.blocks(positions, texts))
-        kept = [block for *_, block in placed]
-        if large:
-            kept = list(map(self._spilled, kept, list(threads.in_order(b.packed for b in kept))))
+        kept: list[valued.ValuedBits] = [block for *_, block in placed]
+        if large and self._spill:  # Which is made here, before two threads want it.
+            kept = list(in_order(partial(self._spilled, block) for block in kept))
         for (number, part, _block), block in zip(placed, kept, strict=True):
             blocks[part][number] = block
         assignment = self.assignment(Kind.ATTRIBUTE, name)
         assignment.holds = TEXT.name
         assignment.write(users, {0: users} | {part: Bitmap(each) for part, each in blocks.items()})
 
-    def _spilled(self, block: valued.TextBlock, packed: bytes) -> valued.TextBlock:
+    def _spilled(self, block: valued.ValuedBits) -> valued.ValuedBits:
+        packed = block.packed()
         fetch = partial(self._spill.get, self._spill.put(packed), len(packed))
-        return valued.TextBlock(block.sparse, fetch)
+        return type(block)(block.sparse, fetch)
 
     @cached_property
     def _spill(self) -> Spill:
         return Spill.lasting()
 
+    def occurred(self, name: str, positions: Integers, days: Integers, table: rows.Table) -> None:
+        """Add occurrences: the rows of a `rows.new_table`, each with its user and its day.
+
+        No key may come twice, and all of one user's rows of one day must come in one call. Many
+        rows wait on disk: give whole chunks of users where you can, so that no block is split.
+        The caller names the users, and fills in the assignment's `properties`.
+        """
+        large = table.nbytes >= _SPILL_FROM_BYTES and self._spill
+        keep = self._spilled if large else None
+        self.assignment(Kind.EVENT, name).add_rows(positions, days, table, keep)
+
     def happened(self, name: str, day: int, users: Bitmap) -> None:
-        """Add users to one day of an event, by its ordinal."""
+        """Add users to one day of an event, by its ordinal, with no occurrence."""
         assignment = self.assignment(Kind.EVENT, name)
-        for part in (day, *periods.roll_ups(day)):
+        for part in (periods.BARE + day, day, *periods.roll_ups(day)):
             assignment.parts[part] = assignment.parts.get(part, NOBODY) | users
         assignment.users = assignment.parts[periods.EVER]

@@ -1,7 +1,7 @@
 """The writes that a draft comes to once its names are looked up, and what they do."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from django.utils.translation import gettext as _
@@ -14,9 +14,10 @@ from tags.bitmaps.bitmap import Bitmap
 from tags.models import Kind, Target
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS, Source
-from tags.store import names
-from tags.store.drafts import NOBODY, Assignment, Draft
+from tags.store import names, properties
+from tags.store.drafts import NOBODY, Assignment, Draft, Label
 from tags.store.merging import MergedChunk, Write
+from tags.store.row_merging import Origin, RowCounts
 
 KEPT_USERS = Source(-2)  # Named by a write that cannot be undone, so no undo may remove them.
 NO_TARGET = 2**62  # No stored chunk has this number, or any above it.
@@ -42,6 +43,7 @@ class Outcome:
     retired: int = 0
     kept_suppressed: int = 0  # Users whom it would have taken out of a suppressing tag.
     erased: int = 0  # Erased IDs that it left out.
+    occurrences: dict[str, RowCounts] = field(default_factory=dict)  # By the event's name.
     outgrown: list[str] = field(default_factory=list)  # The choices that it turns into text.
 
     @property
@@ -79,18 +81,36 @@ def resolve(draft: Draft, *, create: bool) -> tuple[list[Write], dict[int, Effec
             effects[target] = Effect(kind, assignment.name, created=key in made)
             parts = _numbered_parts(target, assignment, None if create else unused)
             if kind == Kind.EVENT:
-                traced = not draft.permanent
-                writes += [
-                    Write.adding(
-                        Source(target, part), users, traced=traced and periods.is_day(part)
-                    )
-                    for part, users in parts.items()
-                ]
+                origin = Origin.API if draft.permanent else Origin.LOG
+                traced = not draft.permanent or assignment.has_keys
+                writes += event_writes(target, assignment.parts, origin, traced=traced)
+                _declare(target, assignment, draft, really=create)
             else:
                 writes.append(Write(target, assignment.users, parts, assignment.everyone))
             if assignment.group:
                 _group(target, assignment, really=create)
     return writes, effects
+
+
+def event_writes(
+    event: int, parts: Mapping[Label, Bitmap], origin: Origin, *, traced: bool
+) -> list[Write]:
+    """Only bare days and rows are recorded, since the other parts follow from those."""
+    writes = []
+    for part, users in parts.items():
+        source = Source(event, int(part))
+        if (layer := periods.layer_of(source.part)) == periods.ROWS:
+            writes.append(Write.of_rows(source, users, origin, traced=traced))
+        else:
+            writes.append(Write.adding(source, users, traced=traced and layer == periods.BARE))
+    return writes
+
+
+def _declare(event: int, assignment: Assignment, draft: Draft, *, really: bool) -> None:
+    if assignment.properties and really:
+        properties.declare(assignment.name, event, assignment.properties, for_good=draft.permanent)
+    elif assignment.properties:
+        properties.check(assignment.name, properties.known(event), assignment.properties)
 
 
 def _create(kind: str, new: dict[str, Assignment]) -> dict[str, int]:
@@ -137,7 +157,10 @@ def tally(merged: Iterable[MergedChunk], effects: dict[int, Effect]) -> Outcome:
         if chunk.write.target == ALL_USERS.target:
             outcome.new_users += chunk.gained
             outcome.retired += chunk.lost
-        elif chunk.write.target in effects and not chunk.write.is_roll_up:
+        elif chunk.write.target in effects and chunk.write.origin:
+            name = effects[chunk.write.target].name
+            outcome.occurrences[name] = chunk.rows.plus(outcome.occurrences.get(name, RowCounts()))
+        elif chunk.write.target in effects and chunk.write.is_counted:
             effects[chunk.write.target].added += chunk.gained
             effects[chunk.write.target].removed += chunk.lost
             effects[chunk.write.target].replaced += chunk.replaced

@@ -10,8 +10,9 @@ from tags.bitmaps import periods, valued
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import FULL, NONE, Bits
 from tags.query.program import ALL_USERS, Source
-from tags.store import blobs, chunks
+from tags.store import blobs, chunks, event_days, row_merging
 from tags.store.blobs import Keep, Ref
+from tags.store.row_merging import Origin, RowCounts
 from tags.store.text_merging import TextMerger
 
 _FEW_USERS = 20
@@ -31,10 +32,23 @@ class Write(NamedTuple):
     everyone: bool = False  # Every other user is written too, and left with nothing.
     only: int | None = None  # The one part concerned, where parts are independent, as days are.
     traced: bool = True
+    origin: Origin | None = None  # Of rows, which are merged one by one.
 
     @property
-    def is_roll_up(self) -> bool:
-        return self.only is not None and not periods.is_day(self.only)
+    def is_counted(self) -> bool:
+        """Of an event, only its days are."""
+        return self.only is None or periods.is_day(self.only)
+
+    @property
+    def feeds_days(self) -> bool:
+        """Whether it writes a part that an event's days follow from."""
+        return self.target > 0 and periods.layer_of(self.only or 0) in event_days.SOURCES
+
+    @classmethod
+    def of_rows(cls, source: Source, blocks: Bitmap, origin: Origin, *, traced: bool) -> "Write":
+        users = Bitmap((number, Bits(each.as_roaring())) for number, each in blocks.chunks.items())
+        parts = {source.part: blocks}
+        return cls(source.target, users, parts, only=source.part, traced=traced, origin=origin)
 
     @classmethod
     def adding(cls, source: Source, users: Bitmap, *, traced: bool = False) -> "Write":
@@ -62,6 +76,8 @@ class MergedChunk(NamedTuple):
     gained: int  # Users who now have something other than they had.
     lost: int  # Users who are left with nothing.
     replaced: int  # Those of the `gained` who had another value.
+    rows: RowCounts = RowCounts()
+    vacated: Bits = NONE  # Of a block of rows: those of the written who are left with none.
 
 
 _Merged = tuple[Ref | None, dict[int, Merge], int, int, int]  # A `MergedChunk` from `changed` on.
@@ -81,9 +97,22 @@ class Merger:
         self._seen: list[list[Write]] = []  # So that no `id` in the keys below is used again.
         self._written: dict[int, Ref | None] = {}
         self._merged: dict[Hashable, _Merged] = {}
+        self._rows: dict[Hashable, MergedChunk] = {}
 
     def run(self, writes: list[Write], *, racing: bool = False) -> Iterator[MergedChunk]:
         """When `racing` other writers, outside a transaction, chunks they replace are left out."""
+        vacated: dict[tuple[int, int], dict[int, Bits]] = defaultdict(dict)
+        for chunk in self._run([write for write in writes if write.feeds_days], racing):
+            yield chunk
+            write, number, part = chunk.write, chunk.number, chunk.write.only or 0
+            joining = write.parts.get(part, Bitmap()).chunk(number)
+            if left := chunk.vacated if write.origin else write.users.chunk(number) - joining:
+                vacated[write.target, number][part] = left
+        rest = [write for write in writes if not write.feeds_days]
+        # Whom the days lose is quick to merge, and is left for the run that holds the lock.
+        yield from self._run(rest if racing else _emptying(rest, writes, vacated), racing)
+
+    def _run(self, writes: list[Write], racing: bool) -> Iterator[MergedChunk]:
         self._seen.append(writes)
         replaced = [write.target for write in writes if write.everyone]
         populated = chunks.numbers_of([ALL_USERS.target, *replaced]) if replaced else []
@@ -108,10 +137,32 @@ class Merger:
                     old = {write.only: ref} if ref else {}
                 partly = blocks is not None and write.only is None
                 try:
-                    yield self._chunk(write, number, old, bits, joining[number], partly=partly)
+                    if write.origin:
+                        yield self._block(write, number, old, bits, joining[number])
+                    else:
+                        yield self._chunk(write, number, old, bits, joining[number], partly=partly)
                 except blobs.DamagedChunk:
                     if not racing:
                         raise
+
+    def _block(
+        self, write: Write, number: int, old: dict[int, Ref], written: Bits, new: dict[int, Bits]
+    ) -> MergedChunk:
+        assert write.origin
+        [(part, block)] = new.items()
+        if (key := (ref := old.get(part), id(block), write.origin, write.traced)) not in self._rows:
+            [stored] = blobs.load([ref])
+            after, recorded, before, counts = row_merging.merge(stored, block, write.origin)
+            kept = ref if after is None else self._keep(after, None, NONE)
+            refs = {id(stored if after is None else after): kept, id(NONE): None}
+            for each in (recorded, before) if write.traced else ():
+                refs[id(each)] = refs[id(each)] if id(each) in refs else self._trace(each)
+            record, lost = (refs[id(e)] if write.traced else None for e in (recorded, before))
+            vacated = NONE if after is None or not counts.removed else written - after
+            merges = {part: Merge(ref, kept, lost)}
+            self._rows[key] = MergedChunk(write, 0, record, None, merges, 0, 0, 0, counts, vacated)
+        [merge] = (merged := self._rows[key]).parts.values()
+        return merged._replace(write=write, number=number, parts={part: merge})
 
     def _chunk(
         self,
@@ -137,9 +188,9 @@ class Merger:
         if write.traced and id(written) not in self._written:
             self._written[id(written)] = self._trace(written)
         record = self._written[id(written)] if write.traced else None
-        changed, merges, *counts = self._merged[key]
+        changed, merges, gained, lost, replaced = self._merged[key]
         parts = {real.get(alias, alias): merge for alias, merge in merges.items()}
-        return MergedChunk(write, number, record, changed, parts, *counts)
+        return MergedChunk(write, number, record, changed, parts, gained, lost, replaced)
 
     def _parts(
         self,
@@ -194,3 +245,28 @@ def _few_blocks(writes: list[Write]) -> set[int] | None:
 def _refs_in(target: int, number: int, parts: list[int]) -> dict[int, Ref]:
     found = chunks.refs_of([Source(target, part) for part in parts], [number])
     return {source.part: ref for (source, _number), ref in found.items()}
+
+
+def _emptying(
+    rest: list[Write], writes: list[Write], vacated: Mapping[tuple[int, int], dict[int, Bits]]
+) -> list[Write]:
+    """`rest`, which also takes out of days and roll-ups those who have nothing left there."""
+    leaving: dict[Source, dict[int, Bits]] = defaultdict(dict)
+    for (event, number), left in vacated.items():
+        joining = {
+            part: row_merging.present(bits) if write.origin else bits
+            for write in writes
+            if write.target == event
+            for part, users in write.parts.items()
+            if (bits := users.chunk(number))
+        }
+        refs = chunks.parts_by_chunk([event], [number])[event, number]
+        for part, bits in event_days.leaving(left, joining, refs).items():
+            leaving[Source(event, part)][number] = bits
+    rest = [
+        write._replace(users=write.users | Bitmap(leaving.pop(source)))
+        if (source := Source(write.target, write.only or 0)) in leaving
+        else write
+        for write in rest
+    ]
+    return rest + [Write.removing(source, Bitmap(users)) for source, users in leaving.items()]

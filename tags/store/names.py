@@ -10,7 +10,7 @@ from rapidfuzz import fuzz, process
 from core.database import execute, execute_in
 from core.errors import Refusal, quoted
 from tags.attribute_types import contacts
-from tags.models import Choice, Kind, Segment, Target
+from tags.models import Choice, Kind, Property, Segment, Target
 from tags.query.names import name_key
 from tags.query.printer import spelled
 from tags.query.program import TextSource
@@ -105,6 +105,17 @@ def unknown(kind: str, name: str) -> str:
     for other, usage in usages.items():
         if other != kind and _of_kind(other).filter(key=key).exists():
             said.append(usage % spelled(name))
+    return " ".join(said)
+
+
+def unknown_property(event: str, name: str, known: Mapping[str, Property]) -> str:
+    """`known` has the event's properties by their keys."""
+    words = _("The event %(event)s has no property %(name)s.")
+    said = [words % {"event": quoted(event), "name": quoted(name)}]
+    if nearest := process.extractOne(name_key(name), sorted(known), scorer=fuzz.ratio):
+        said.append(_("The nearest name is %s.") % quoted(known[nearest[0]].name))
+    if _of_kind("attribute").filter(key=name_key(name)).exists():
+        said.append(_("For the attribute of that name, put its condition outside the brackets."))
     return " ".join(said)
 
 

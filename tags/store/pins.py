@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from core.database import execute, insert
 from tags.models import Hold
 from tags.query.program import AnySource
-from tags.store import blobs, chunks, text_conditions
+from tags.store import blobs, chunks, derived
 from tags.store.lock import writing
 
 _INTO = "INSERT INTO tags_pin (hold_id, target, part, number, digest, size, span)"
@@ -14,7 +14,7 @@ _RELEASED_PER_TRANSACTION = 300
 
 def pin_present(sources: Sequence[AnySource]) -> int:
     """Keep these bitmaps as they are now, for `chunks.manifest(hold=…)` to read later."""
-    head, rows_of = chunks.wanted(text_conditions.stored_sources(sources), "tags_chunk")
+    head, rows_of = chunks.wanted(derived.stored_sources(sources), "tags_chunk")
     with writing():
         hold = Hold.objects.create().pk
         execute(f"{head} {_INTO} SELECT {hold}, target, part, number, digest, size, span {rows_of}")

@@ -6,7 +6,7 @@ What it remembers is kept with the digests that it was read from, so it is never
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial, reduce
 from operator import or_
@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
-from django.conf import settings
 
 from core.database import batches
 from tags.attribute_types.text import joined
@@ -23,8 +22,9 @@ from tags.bitmaps.bitmap import runs
 from tags.bitmaps.bits import NONE, WORD, WORDS, Bits, Integers, Words
 from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS, Array, TextBlock
 from tags.query.names import name_key
-from tags.query.program import AnySource, Source, TextSource, TextTest
-from tags.store import blobs
+from tags.query.program import Source, TextSource
+from tags.query.tree import TextTest
+from tags.store import blobs, column_cache
 from tags.store.blobs import ChunkList, Ref
 
 Refs = Mapping[int, Ref]  # One chunk of one attribute, by part.
@@ -43,25 +43,11 @@ def _weight(result: _Result) -> int:
 
 
 _results: LRUCache[tuple[TextSource, int], _Result] = LRUCache(_RESULT_BYTES, _weight)
-# By a block's digest: its keys or, with True, only their tails.
-_keys: LRUCache[tuple[bytes, bool], Array] = LRUCache(
-    settings.BITSIFT_CACHE_BYTES, lambda keys: keys.nbytes
-)
 _lock = threading.Lock()
 _threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8), "text")
 
 
-def stored_sources(sources: Sequence[AnySource]) -> list[Source]:
-    """The stored parts from which these are read, each once."""
-    return list(dict.fromkeys(stored for source in sources for stored in _read_for(source)))
-
-
-def worked_out(sources: Sequence[AnySource], stored: Mapping[Source, ChunkList]) -> list[ChunkList]:
-    """Each source's chunks, given those of its `stored_sources`."""
-    return [stored[s] if isinstance(s, Source) else _worked_out(s, stored) for s in sources]
-
-
-def stored_for(source: AnySource, offset: int) -> Source:
+def stored_for(source: Source | TextSource, offset: int) -> Source:
     """The part that a `Tester` needs."""
     return source if isinstance(source, Source) else Source(source.target, valued.block_of(offset))
 
@@ -72,7 +58,7 @@ class Tester:
     def __init__(self, offset: int) -> None:
         self._offset, self._keys = offset, dict[int, str]()
 
-    def __call__(self, source: AnySource, bits: Bits) -> bool:
+    def __call__(self, source: Source | TextSource, bits: Bits) -> bool:
         if isinstance(source, Source) or self._offset not in bits:
             return self._offset in bits
         if source.target not in self._keys:
@@ -114,9 +100,7 @@ def in_blocks(refs: Refs, users: Bits) -> Iterator[tuple[Integers, Array]]:
             yield offsets, texts.combine_chunks()
 
 
-def _read_for(source: AnySource) -> Sequence[Source]:
-    if isinstance(source, Source):
-        return [source]
+def read_for(source: TextSource) -> Sequence[Source]:
     buckets = _probe(source).parts if source.test is TextTest.IS else ()
     return [*_blocks(source.target), *(Source(source.target, part) for part in buckets)]
 
@@ -133,12 +117,16 @@ def _probe(source: TextSource) -> Probe:
     return Probe(pa.array(source.keys, pa.string()))
 
 
-def _worked_out(source: TextSource, stored: Mapping[Source, ChunkList]) -> ChunkList:
+def worked_out(
+    source: TextSource, stored: Mapping[Source, ChunkList], numbers: Collection[int] | None
+) -> ChunkList:
+    """Given the chunks of the parts `read_for` it."""
     by_chunk: dict[int, dict[int, Ref]] = defaultdict(dict)
-    for each in _read_for(source):
+    for each in read_for(source):
         for number, ref in stored[each].refs.items():
             by_chunk[number][each.part] = ref
-    found = {number: _chunk(source, number, refs) for number, refs in by_chunk.items()}
+    wanted = (number for number in by_chunk if numbers is None or number in numbers)
+    found = {number: _chunk(source, number, by_chunk[number]) for number in wanted}
     return ChunkList({number: ref for number, ref in found.items() if ref})
 
 
@@ -179,7 +167,7 @@ def _scanned(source: TextSource, refs: Refs, earlier: _Result) -> Bits:
     digests = [refs[part].digest for part in parts]
     # This thread reads the database, while others search what it has read. Remembered tails take
     # less time than handing them over would.
-    each = map if tails and all((digest, True) in _keys for digest in digests) else _threads.map
+    each = map if tails and column_cache.has_all((d, True) for d in digests) else _threads.map
     loaded = (_loaded(some, tails) for some in batches(digests, _PARTS_PER_LOAD))
     found = each(partial(_passing, source, tails), loaded)
     for some, rows in zip(batches(parts, _PARTS_PER_LOAD), found, strict=True):
@@ -188,9 +176,8 @@ def _scanned(source: TextSource, refs: Refs, earlier: _Result) -> Bits:
 
 
 def _loaded(digests: list[bytes], tails: bool) -> list[tuple[bytes, Array | Bits]]:
-    """Each with its keys if they are remembered, and else with its block."""
-    with _lock:
-        found = {digest: _keys.get((digest, tails)) for digest in digests}
+    """Each with its keys, or their `tails`, if they are remembered, and else with its block."""
+    found = dict(zip(digests, column_cache.found((d, tails) for d in digests), strict=True))
     missing = [digest for digest, keys in found.items() if keys is None]
     found |= zip(missing, blobs.by_digest(missing), strict=True)
     return [(digest, found[digest]) for digest in digests]
@@ -205,8 +192,7 @@ def _passing(source: TextSource, tails: bool, loaded: list[tuple[bytes, Array | 
     fresh = {digest: _spread_keys(each) for digest, each in loaded if isinstance(each, Bits)}
     if tails:
         fresh = {digest: text_keys.tails(keys) for digest, keys in fresh.items()}
-    with _lock:
-        _keys.update({(d, tails): k for d, k in fresh.items() if k.nbytes <= _keys.maxsize})
+    column_cache.put({(digest, tails): keys for digest, keys in fresh.items()})
     held: list[Array] = [fresh.get(digest, each) for digest, each in loaded]
     if tails:
         passes = partial(text_keys.ending, held)

@@ -1,4 +1,4 @@
-"""Values that a choice attribute has never had.
+"""Values that a choice attribute has never had, or that no occurrence has in a text property.
 
 Such a value matches nobody, so its negation would match everyone. So does a part of a value, as in
 `contains(…)`, that none has had. That is refused in a query that someone has just written. Stored
@@ -13,18 +13,19 @@ from django.utils.translation import gettext as _
 from rapidfuzz import fuzz, process
 
 from core.errors import listing, quoted
-from tags.attribute_types import TYPES
-from tags.models import Choice, Segment
+from tags.attribute_types import TEXT, TYPES
+from tags.models import Choice, Property, Segment
 from tags.query import tree
 from tags.query.functions import HasText
 from tags.query.names import name_key
 from tags.query.printer import to_text
-from tags.query.program import TextSource, TextTest
-from tags.query.tree import Query, signed
+from tags.query.program import TextSource
+from tags.query.tree import Query, TextTest, signed
 from tags.store import names
 from tags.store.catalogue import BadQuery, parse, private_keys
 
 _NEAREST = 3
+_MOST_COMPARED = 10_000  # Of a property's texts, to find the nearest.
 
 
 class Value(NamedTuple):
@@ -33,6 +34,7 @@ class Value(NamedTuple):
     attribute: str
     key: str
     test: TextTest = TextTest.IS
+    event: str = ""  # With an event's key, `attribute` is one of its properties.
 
 
 class _Mention(NamedTuple):
@@ -52,6 +54,9 @@ def check(query: Query, saved: Query | None = None) -> None:
     segments: dict[str, _Mentions] = {}
     negated: dict[Value, _Mention] = {}
     for condition, is_negated in signed(query):
+        for (value, sign), mention in _in_filters(condition, is_negated).items():
+            if sign:
+                negated.setdefault(value, mention)
         inside = _inside(condition, segments) if is_negated else {}
         for (value, sign), mention in inside.items():
             # What a segment negates by itself was settled when it was saved.
@@ -95,8 +100,23 @@ def _negating(segment: Segment) -> Segment | None:
 
 
 def unknown(values: Iterable[Value]) -> set[Value]:
-    """Those of a choice attribute that it has never had."""
-    return {value for value, choice in _choices(values).items() if choice is None}
+    """Those that a choice attribute has never had, or that a text property lacks."""
+    values = list(values)
+    found = {value for value, choice in _choices(values).items() if choice is None}
+    by_property = defaultdict(set)
+    for value in values:
+        if value.event:
+            by_property[value.event, value.attribute].add(value)
+    return found.union(*(_lacking(*about, asked) for about, asked in by_property.items()))
+
+
+def may_refuse(query: Query) -> bool:
+    """Whether `check` has anything to look up."""
+    return any(
+        any(sign for _value, sign in _in_filters(condition, negated))
+        or (negated and (written(condition) or condition.segments()))
+        for condition, negated in signed(query)
+    )
 
 
 def named_by_segments() -> set[int]:
@@ -124,7 +144,8 @@ def _choices(values: Iterable[Value]) -> dict[Value, int | None]:
     """A choice that each matches. Leaves out those of anything but a choice attribute."""
     wanted = defaultdict(set)
     for value in values:
-        wanted[value.attribute].add(value)
+        if not value.event:
+            wanted[value.attribute].add(value)
     keys = [key for key, holds in names.find_holds(wanted).items() if TYPES[holds].lists_values]
     found: dict[Value, int | None] = {}
     for key, target in names.find_targets("attribute", keys).items():
@@ -138,13 +159,41 @@ def _choices(values: Iterable[Value]) -> dict[Value, int | None]:
     return found
 
 
+def _checked(event: str, key: str) -> Property | None:
+    """Contact fields are not, since a list of addresses to exclude may well name strangers."""
+    texts = Property.objects.filter(holds=TEXT.name, personal=False, deleted=False)
+    return texts.filter(event__key=event, key=key).first()
+
+
+def _lacking(event: str, key: str, values: set[Value]) -> set[Value]:
+    if not (checked := _checked(event, key)):
+        return set()
+    from tags.store import property_texts  # Late, since it loads pyarrow.
+
+    missing = property_texts.missing(checked.event_id, key, {(v.test, v.key) for v in values})
+    return {value for value in values if (value.test, value.key) in missing}
+
+
+def _in_filters(condition: tree.Condition, negated: bool) -> _Mentions:
+    return {
+        (value._replace(event=name_key(event.name)), sign): _Mention(
+            f"{event.name}.{each.name}", text, each.position
+        )
+        for event, each, sign in tree.signed_filters(condition, negated)
+        if isinstance(each, tree.Named)
+        for value, text in written(each).items()
+        if value.key
+    }
+
+
 def _mentions(query: Query, segments: dict[str, _Mentions]) -> _Mentions:
     """The values in a query and in its segments. `segments` has those that were read already."""
-    return {
-        (value, sign != negated): mention
-        for condition, negated in signed(query)
-        for (value, sign), mention in _inside(condition, segments).items()
-    }
+    found: _Mentions = {}
+    for condition, negated in signed(query):
+        inside = _inside(condition, segments)
+        found |= {(value, sign != negated): mention for (value, sign), mention in inside.items()}
+        found |= _in_filters(condition, negated)
+    return found
 
 
 def _inside(condition: tree.Condition, segments: dict[str, _Mentions]) -> _Mentions:
@@ -162,6 +211,17 @@ def _inside(condition: tree.Condition, segments: dict[str, _Mentions]) -> _Menti
     return found
 
 
+def _known(value: Value) -> dict[str, str]:
+    """What its attribute or property does have, by key."""
+    if not value.event:
+        choices = Choice.objects.filter(attribute__key=value.attribute)
+        return dict(choices.values_list("key", "name"))
+    from tags.store import property_texts  # Late, since it loads pyarrow.
+
+    checked = _checked(value.event, value.attribute)
+    return property_texts.latest(checked.event_id, checked.key, _MOST_COMPARED) if checked else {}
+
+
 def _refusal(value: Value, mention: _Mention) -> str:
     """It names no private value from inside a segment, since anyone may use one."""
     hidden = bool(mention.segment) and value.attribute in private_keys()
@@ -171,12 +231,14 @@ def _refusal(value: Value, mention: _Mention) -> str:
         else _("No value of %(name)s matches %(value)s, so excluding it would exclude nobody.")
     )
     shown = "…" if hidden else mention.value
+    if value.event:
+        words = _("No occurrence has %(value)s in %(name)s, so this could let in the wrong users.")
     said = [words % {"name": quoted(mention.attribute), "value": quoted(shown)}]
     if mention.segment:
         said.append(_("It is in the segment %s.") % quoted(mention.segment))
     if hidden:
         return " ".join(said)
-    known = dict(Choice.objects.filter(attribute__key=value.attribute).values_list("key", "name"))
+    known = _known(value)
     if nearest := process.extract(value.key, sorted(known), scorer=fuzz.ratio, limit=_NEAREST):
         spellings = listing(quoted(known[key]) for key, _score, _index in nearest)
         said.append(_("The nearest values: %s.") % spellings)

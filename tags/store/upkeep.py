@@ -36,7 +36,7 @@ from tags.models import (
     Twin,
 )
 from tags.query.program import ALL_USERS
-from tags.store import blobs, chunks, dictionary, id_planes, orphans, pins, tombstones
+from tags.store import blobs, chunks, dictionary, event_days, id_planes, orphans, pins, tombstones
 from tags.store.lock import writing
 from tags.store.writer import Writer
 
@@ -71,7 +71,9 @@ class Bitmaps(StoredData):
         yield from _altered_blobs()
         yield from _missing_blobs()
         yield from id_planes.faults()
-        for target, number in execute("SELECT DISTINCT target, number FROM tags_chunk"):
+        for target, number in execute(
+            "SELECT DISTINCT target, number FROM tags_chunk WHERE number >= 0"
+        ):
             with reading():
                 named = Target.objects.filter(pk=target).first()
                 try:
@@ -171,9 +173,10 @@ def _parts_agree(target: Target, parts: Mapping[int, Bits]) -> bool:
     everyone, others = parts.get(0, NONE), {part: bits for part, bits in parts.items() if part}
     if target.kind == Kind.EVENT:
         expected: dict[int, Bits] = defaultdict(lambda: NONE)
-        for day in filter(periods.is_day, parts):
+        for source in (part for part in parts if periods.layer_of(part) in event_days.SOURCES):
+            day = periods.day_of(source)
             for part in (day, *periods.roll_ups(day)):
-                expected[part] |= parts[day]
+                expected[part] |= Bits(parts[source].as_roaring())
         return expected == {part: bits for part, bits in parts.items() if part < periods.KEPT}
     in_any = reduce(or_, others.values(), NONE)
     if target.kind == Kind.SNAPSHOT:

@@ -37,7 +37,8 @@ class Writer:
 
     def stage_patches(self, writes: list[Write]) -> None:
         """As `stage`, for many chunks that each change little. A patch's base needs the lock."""
-        self._patches = True
+        self.stage([write for write in writes if write.origin])  # Rows have no patches.
+        self._patches, writes = True, [write for write in writes if not write.origin]
         widest = max(len(write.users.chunks) for write in writes)
         for some in batches(writes, _PATCHES_PER_TRANSACTION // (widest + 1) + 1):
             with writing(ahead=True):

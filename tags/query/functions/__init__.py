@@ -1,9 +1,13 @@
 """The query language's functions. A new one is a module here, and an entry in this table."""
 
 from tags.query import spec
+from tags.query.functions.anniversaries import Anniversary
 from tags.query.functions.combinations import AtLeast, Only
 from tags.query.functions.events import Days, Did, First, Latest, Streak
+from tags.query.functions.measures import Avg, Distinct, Max, Min, Sum, Times
+from tags.query.functions.rankings import Top
 from tags.query.functions.saved import InHoldout, InSegment, InSnapshot
+from tags.query.functions.sequences import FollowedBy, NotFollowedBy
 from tags.query.functions.texts import Contains, Ends, HasText, Starts
 
 # Those that other code builds for itself.
@@ -18,6 +22,16 @@ FUNCTIONS = spec.table(
     Latest,
     Days,
     Streak,
+    Times,
+    Sum,
+    Distinct,
+    Avg,
+    Min,
+    Max,
+    FollowedBy,
+    NotFollowedBy,
+    Top,
+    Anniversary,
     Contains,
     Starts,
     Ends,

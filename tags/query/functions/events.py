@@ -4,23 +4,25 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
-from functools import cache, lru_cache, reduce
+from functools import cache, reduce
 from typing import ClassVar
 
-from tags.bitmaps.periods import Calendar
+from tags.bitmaps.periods import TAIL
 from tags.query import ranges, tree, values
 from tags.query.circuit import EVERYBODY, NOBODY, Wire
 from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import gettext_noop as _
 from tags.query.errors import ngettext
+from tags.query.functions import selections
+from tags.query.functions.measures import ANY, InWindow, Measure, with_any
+from tags.query.functions.selections import calendar_of as _calendar
+from tags.query.occurrence_sources import Kind, Moments
 from tags.query.program import Source
 from tags.query.sentences import Sentence
-from tags.query.spec import NAME, TEST, WINDOW, Argument, Explanation, Function, Menu, Offer
-from tags.query.tree import Condition, Named, Polarity
+from tags.query.spec import EVENT, TEST, WINDOW, Explanation, Menu, Offer
+from tags.query.tree import Condition, Polarity
 
 _NOT_A_COUNT = _("%(word)s(…) is a number of days. Compare it, as in %(word)s(…) >= 3.")
-_ANY = tree.Test(tree.Comparison.AT_LEAST, ("1",))
-_calendar = lru_cache(maxsize=64)(Calendar)
 
 
 class EventDays:
@@ -32,37 +34,46 @@ class EventDays:
         self.did, self.tally = cache(self._did), cache(self._tally)
 
     def load(self, days: Iterable[int]) -> Iterator[Wire]:
-        return (self.circuit.load(Source(self._target, day)) for day in days)
+        return (self._with_tails([day], day, day) for day in days)
 
     def _did(self, first: int, last: int) -> Wire:
-        return self.circuit.any_of(self.load(self.calendar.cover(first, last)))
+        return self._with_tails(self.calendar.cover(first, last), first, last)
+
+    def _with_tails(self, parts: Iterable[int], first: int, last: int) -> Wire:
+        tails = [TAIL + day for day in self.calendar.tailed if first <= day <= last]
+        return self.circuit.union(Source(self._target, part) for part in (*parts, *tails))
 
     def _tally(self, first: int, last: int) -> list[Wire]:
         return self.circuit.tally(self.load(self.calendar.between(first, last)))
 
 
-@dataclass(frozen=True)
-class OnEvent(Function, Named):
-    """A function of an event and a window. The builder lists the `verb` of each to choose from."""
-
-    window: tree.Window = None
+class OnEvent(InWindow):
+    """What an event's days can answer. The builder lists the `verb` of each to choose from."""
 
     verb: ClassVar[str]
-    arguments: ClassVar[tuple[Argument, ...]] = (NAME, WINDOW)
-    menu: ClassVar[Menu | None] = None
-    refers_to, points_at_name, polarity = "event", True, Polarity.MIXED
     not_compared = _("%(word)s(…) is yes or no. To compare, use days(…) or streak(…).")
+
+    @property
+    def needs_occurrences(self) -> bool:
+        return bool(self.filter) or isinstance(self.window, tree.LastTime)
+
+    @abstractmethod
+    def from_occurrences(self, compiler: Compiler) -> Wire: ...
 
     @abstractmethod
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         """Its users, given the first and the last day of the window."""
 
     def compile(self, compiler: Compiler) -> Wire:
+        if self.needs_occurrences:
+            return self.from_occurrences(compiler)
         event = compiler.once(EventDays, compiler.catalogue.target(self))
         today = compiler.catalogue.today()
         return self.within(event, *values.window_span(self.window, today, self.position))
 
     def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
+        if self.needs_occurrences or isinstance(self.window, tree.NextDays):
+            return super().sentence(sentence, catalogue)
         family = {f.word: f for f in sentence.functions if issubclass(f, OnEvent)}
         verbs = {word: function.verb for word, function in family.items()}
         function = family[sentence.select("verb", verbs, _("What to ask"), self.word)]
@@ -71,12 +82,14 @@ class OnEvent(Function, Named):
         if not issubclass(function, Measured):
             return function(self.name, window)
         with sentence.together():
-            test = sentence.count(self.test if isinstance(self, Measured) else _ANY)
+            test = sentence.count(self.test if isinstance(self, Measured) else ANY)
             sentence.say(function.unit)
         return function(self.name, window, test)
 
     def explain(self, user: Explanation) -> None:
-        if ever := user.days(self):
+        if self.needs_occurrences:
+            super().explain(user)
+        elif ever := user.days(self):
             self.explain_days(user, ever)
         else:
             user.say(_("Never did it"))
@@ -103,9 +116,38 @@ class Did(OnEvent):
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         return event.did(first, last)
 
+    def from_occurrences(self, compiler: Compiler) -> Wire:
+        return with_any(compiler.circuit, self.selection(compiler.catalogue))
 
-class First(OnEvent):
+
+class AtAnEnd(OnEvent):
+    """In the window, and never on one side of it."""
+
+    polarity = Polarity.MIXED
+
+    @abstractmethod
+    def beyond(
+        self, span: values.Span, moments: Moments | None
+    ) -> tuple[values.Span, Moments | None]:
+        """That side, given the window."""
+
+    def from_occurrences(self, compiler: Compiler) -> Wire:
+        catalogue, circuit = compiler.catalogue, compiler.circuit
+        span = values.window_span(self.window, catalogue.today(), self.position)
+        side = self.beyond(span, selections.moments(self.window))
+        beyond = with_any(circuit, selections.on_days(catalogue, self, *side))
+        return circuit.both(with_any(circuit, self.selection(catalogue)), ~beyond)
+
+
+class First(AtAnEnd):
     word, verb = "first", _("First did")
+
+    def beyond(
+        self, span: values.Span, moments: Moments | None
+    ) -> tuple[values.Span, Moments | None]:
+        if moments:
+            return (values.ALL_TIME[0], span[1]), Moments(None, moments.after)
+        return (values.ALL_TIME[0], span[0] - 1), None
 
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         return event.circuit.both(event.did(first, last), ~event.did(values.ALL_TIME[0], first - 1))
@@ -114,8 +156,15 @@ class First(OnEvent):
         user.say(_("First did it on %s"), ever[0], self, ever[0])
 
 
-class Latest(OnEvent):
+class Latest(AtAnEnd):
     word, verb = "latest", _("Last did")
+
+    def beyond(
+        self, span: values.Span, moments: Moments | None
+    ) -> tuple[values.Span, Moments | None]:
+        if moments:
+            return (span[1], values.ALL_TIME[1]), Moments(moments.until, None)
+        return (span[1] + 1, values.ALL_TIME[1]), None
 
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         return event.circuit.both(event.did(first, last), ~event.did(last + 1, values.ALL_TIME[1]))
@@ -125,18 +174,19 @@ class Latest(OnEvent):
 
 
 @dataclass(frozen=True)
-class Measured(OnEvent):
-    """A number for each user, which is 0 for those who never did the event, and a test of it."""
+class Measured(OnEvent, Measure):
+    """A number of days, which is 0 for those who never did the event, and a test of it."""
 
-    test: tree.Test = _ANY
-
-    arguments = (NAME, WINDOW, TEST._replace(missing=_NOT_A_COUNT))
+    arguments = (EVENT, WINDOW, TEST._replace(missing=_NOT_A_COUNT))
     not_compared = ""
     unit: ClassVar[str] = ""  # Words after the number.
 
     @abstractmethod
     def reaching(self, event: EventDays, first: int, last: int, least: int) -> Wire:
         """Those whose number is `least` or more, which is at least 2."""
+
+    def from_occurrences(self, compiler: Compiler) -> Wire:
+        return Measure.compile(self, compiler)
 
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         def reaching(least: int) -> Wire:
@@ -149,14 +199,14 @@ class Measured(OnEvent):
 
 
 class Days(Measured):
-    word, verb = "days", _("Number of days with")
+    word, kind, verb = "days", Kind.DAYS, _("Number of days with")
 
     def reaching(self, event: EventDays, first: int, last: int, least: int) -> Wire:
         return event.circuit.at_least(event.tally(first, last), least)
 
 
 class Streak(Measured):
-    word, verb, unit = "streak", _("Longest streak of"), _("days in a row")
+    word, kind, verb, unit = "streak", Kind.STREAK, _("Longest streak of"), _("days in a row")
 
     def reaching(self, event: EventDays, first: int, last: int, least: int) -> Wire:
         runs = values.runs(event.calendar.between(first, last))

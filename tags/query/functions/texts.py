@@ -10,10 +10,10 @@ from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.names import folded
-from tags.query.program import TextSource, TextTest
+from tags.query.program import TextSource
 from tags.query.sentences import Sentence
 from tags.query.spec import NAME, Argument, Explanation, Function
-from tags.query.tree import Condition, HasValue, IsSet, Named, Polarity, Query
+from tags.query.tree import Condition, HasValue, IsSet, Named, Polarity, Query, TextTest
 
 _NEEDLE = Argument(
     "value",
@@ -37,15 +37,21 @@ class HasText(Function, Named):
         """Values are trimmed, so a space counts unless it would have to begin or end one."""
         return folded(self.needle)
 
+    def keys(self) -> tuple[str, ...]:
+        if not self.key:
+            raise QueryError(_("The text to look for is empty. Fill it in."), self.position)
+        return (self.key,)
+
+    def not_text(self) -> QueryError:
+        message = _("%(word)s(…) takes text or choices. Compare “%(name)s” with =, < or >.")
+        return QueryError(message, self.position, word=self.word, name=self.name)
+
     def compile(self, compiler: Compiler) -> Wire:
         catalogue = compiler.catalogue
         kind = catalogue.type(self)
         if not (kind.keeps_text or kind.lists_values):
-            message = _("%(word)s(…) takes text or choices. Compare “%(name)s” with =, < or >.")
-            raise QueryError(message, self.position, word=self.word, name=self.name)
-        if not self.key:
-            raise QueryError(_("The text to look for is empty. Fill it in."), self.position)
-        source = TextSource(catalogue.target(self), self.test, (self.key,))
+            raise self.not_text()
+        source = TextSource(catalogue.target(self), self.test, self.keys())
         if kind.keeps_text:
             return compiler.circuit.load(source)
         return compiler.circuit.union(catalogue.choices_passing(source))

@@ -6,7 +6,7 @@ import pytest
 
 from tags.campaigns import snapshots
 from tags.catalogue import suppression, targets
-from tags.events import occurrences
+from tags.events import recording
 from tags.models import Draw, Snapshot
 from tags.segments import saved
 from tags.store.catalogue import parse
@@ -68,7 +68,7 @@ def test_who_may_open_what(shop, signed_in):
 def test_names_stay_text(shop, admin):
     records.edit(ADMIN, [records.Edit(MARKUP, [MARKUP, "vip"], attributes={MARKUP: MARKUP})])
     tag(MARKUP, *range(50))
-    occurrences.record(ADMIN, MARKUP, [occurrences.Occurrence("1")])
+    recording.record(ADMIN, MARKUP, [recording.Occurrence("1")])
     quoted = '"<b id=\\"x\\">&"'
     segment = saved.put(ADMIN, MARKUP, f"vip AND {quoted} IS SET OR vip")
     snapshot = snapshots.take(ADMIN, MARKUP, parse(quoted), 5, 5).snapshot
@@ -121,7 +121,7 @@ def test_taking_renaming_and_deleting_a_snapshot(shop, admin):
 def test_an_outcome_is_put_in_words(shop, admin, hits, held_hits, words):
     page = snapshots.take(ADMIN, "May", parse("ALL"), 200, 100).snapshot.get_absolute_url()
     buyers = [*who("snapshot(May)")[:hits], *who("holdout(May)")[:held_hits], "stranger"]
-    occurrences.record(ADMIN, "purchase", [occurrences.Occurrence(user) for user in buyers])
+    recording.record(ADMIN, "purchase", [recording.Occurrence(user) for user in buyers])
     [(_, outcome)] = admin.get(page).context["offers"]
     text = re.sub("<.*?>", "", admin.get(page, {"outcome": outcome}).text)
     assert words in text and f"{hits / 2:.2f}%" in text and f"{held_hits} of 100" in text

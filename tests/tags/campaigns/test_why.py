@@ -7,7 +7,7 @@ from core import stored_data
 from core.errors import Refusal
 from tags.campaigns import snapshots, why
 from tags.catalogue import suppression, targets
-from tags.events import credits, occurrences
+from tags.events import credits, recording
 from tags.history import undo
 from tags.models import Change, Target
 from tags.query.printer import to_text
@@ -111,7 +111,7 @@ def test_what_is_older_than_the_record_is_said_to_be(store):
 
 def sent(event, user, *days_ago):
     times = [datetime.combine(ago(count), time(12)) for count in days_ago]
-    occurrences.record(ADMIN, event, [occurrences.Occurrence(str(user), at) for at in times])
+    recording.record(ADMIN, event, [recording.Occurrence(str(user), at) for at in times])
     return targets.named("event", event)
 
 

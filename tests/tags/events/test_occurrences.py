@@ -1,12 +1,12 @@
 import pytest
 
-from tags.events import occurrences
+from tags.events import recording
 from tags.models import Identifier
 from tags.store import ids
 from tests.helpers import ADMIN, bitsift, tag, who
 
 WRITES = {
-    "event": lambda user: occurrences.record(ADMIN, "login", [occurrences.Occurrence(user)]),
+    "event": lambda user: recording.record(ADMIN, "login", [recording.Occurrence(user)]),
     "tag": lambda user: tag("paid", user),
 }
 

@@ -13,7 +13,7 @@ from tags.bitmaps.bits import SPAN
 from tags.campaigns import snapshots
 from tags.catalogue import conversions, suppression, tagging, targets
 from tags.catalogue.conversions import Wish
-from tags.events import occurrences
+from tags.events import recording
 from tags.history import undo as undoing
 from tags.models import Change, Choice, Hold, Kind, Segment, Tag
 from tags.segments import saved as segments
@@ -43,9 +43,7 @@ class Step:
     def store(self):
         if self.kind == "send":
             noon = datetime.fromordinal(self.day.toordinal())
-            occurrences.record(
-                ADMIN, "e", [occurrences.Occurrence(user, noon) for user in self.users]
-            )
+            recording.record(ADMIN, "e", [recording.Occurrence(user, noon) for user in self.users])
             return None
         if self.kind == "untag":
             return tagging.edit_members(ADMIN, "t", remove=self.users).change
@@ -189,7 +187,7 @@ def test_refusals_say_which(store):
     assert "already undone, by tester" in refusal(undone)
     assert "An undo cannot" in refusal(undo)
     assert "taken" in refusal(deleted)
-    assert "API" in refusal(occurrences.record(ADMIN, "e", [occurrences.Occurrence("1")]).change)
+    assert "API" in refusal(recording.record(ADMIN, "e", [recording.Occurrence("1")]).change)
     assert "no change" in refusal(10**30)
 
 

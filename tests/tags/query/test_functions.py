@@ -4,7 +4,7 @@ import pytest
 
 from core.errors import Conflict
 from tags.catalogue import targets
-from tags.events import occurrences
+from tags.events import recording
 from tags.query.printer import to_text
 from tags.segments import saved
 from tags.store.catalogue import BadQuery, parse, program_for
@@ -16,7 +16,7 @@ def known(store):
     tag("a", 1)
     tag("b", 1, 2)
     give(1, n=5, city="Paris")
-    occurrences.record(ADMIN, "login", [occurrences.Occurrence("1")])
+    recording.record(ADMIN, "login", [recording.Occurrence("1")])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tags.query import functions, tree
 from tags.query.errors import QueryError
-from tags.query.parser import MAX_CONDITIONS, MAX_LENGTH, MAX_NESTING, parse
+from tags.query.parser import MAX_CONDITIONS, MAX_LENGTH, MAX_NESTING, parse, parse_measure
 from tags.query.tree import Group, HasTag, HasValue, Joiner, Not
 
 
@@ -71,6 +71,35 @@ def test_what_text_means(text, expected):
         ('city IS "New York"', 9, "SET or NOT SET"),
         ("(city IS NOT)", 13, "SET or NOT SET"),
         ("city IN Paris", 9, "in brackets"),
+        ("site = example.com", 15, "'.' cannot stand here"),
+        ("a.b = 1", 2, "double quotes"),
+        ("sum(a.b) > 1 AND c.d = 1", 19, "double quotes"),
+        ("did(a.b)", 6, "double quotes"),
+        ("did(a[b = c.d])", 12, "double quotes"),
+        ("buy[amount > 5]", 4, "as in did(purchase[amount > 50])"),
+        ("did(buy[vip])", 9, "compares the event's properties"),
+        ("did(buy[a = 1 AND did(b)])", 19, "compares the event's properties"),
+        ("did(buy[atleast(1, a = 1)])", 9, "compares the event's properties"),
+        ("did(buy[])", 9, "cannot be empty"),
+        ("did(buy[a = 1)", 14, "filter is never closed"),
+        ("did(buy[a = 1", 14, "filter is never closed"),
+        ("a]", 2, "closes nothing"),
+        ("sum(buy) > 1", 5, "Name a property"),
+        ("sum(buy.amount)", 1, "Compare it"),
+        ("times(buy)", 1, "Compare it"),
+        ("did(buy, next 2 hours)", 10, "Write a window like"),
+        ("did(buy, last 0 hours)", 15, "from 1"),
+        ("followed_by(a, b)", 1, "two events and a time limit"),
+        ("followed_by(a, b, 24h)", 19, "like 30 minutes"),
+        ("followed_by(a, b, last 7 days)", 19, "like 30 minutes"),
+        ("followed_by(a, b, 1 day) > 1", 1, "yes or no"),
+        ("top(10)", 1, "top(10%, sum"),
+        ("top(0, a)", 5, "from 1 up"),
+        ("top(1.5, a)", 5, "from 1 up"),
+        ("top(100.1%, a)", 5, "up to 100%."),
+        ("top(5, did(a))", 8, "A measure belongs here"),
+        ("top(5, times(a) > 1)", 8, "Remove its comparison"),
+        ("anniversary(born)", 1, "on which days"),
         ('"a\0"', 3, "not text"),
         ('"a\ud800"', 3, "not text"),
     ],
@@ -103,7 +132,30 @@ def test_deep_nesting_is_refused_at_its_condition(depth):
     assert error.position == 4 * depth + 1
 
 
+def test_a_filter_counts_towards_the_limits():
+    many = " OR ".join(["a = 1"] * MAX_CONDITIONS)
+    assert "1,000 conditions" in str(refusal(f"top(1, times(buy[{many}]))"))
+    assert "nest 40 deep" in str(refusal(f"followed_by(a, b[{'NOT ' * 5000}c = 1], 1 day)"))
+
+
+def test_a_measure_stands_alone_as_a_column():
+    measure = parse_measure("SUM(buy[a = 1].amount,last 90 days)")
+    assert measure.call_text() == "sum(buy[a = 1].amount, last 90 days)"
+    for text in ("", "spend", "did(buy)", "times(buy) > 1", "times(buy) OR a", "times(buy[a])"):
+        with pytest.raises(QueryError):
+            parse_measure(text)
+
+
+def test_the_names_in_a_filter_are_no_attributes():
+    query = parse("top(1, sum(a[b = 1].c), followed_by(date(d), e[contains(f, x)], 1 day))")
+    assert [(each.refers_to, each.name) for each in tree.named(query)] == [
+        *(("event", "a"), ("attribute", "d"), ("event", "e"))
+    ]
+    assert [each.name for event in tree.events(query) for each in event.properties()] == [*"bcf"]
+
+
 _PIECES = ["a", "AND", "NOT", "IN", "IS", "SET", "ALL", "segment", *'()=,"“\\!%', "!="]
+_PIECES += ["sum(a", "top(1,", "followed_by(", "date(", ".5", *"[]."]
 
 
 @given(st.lists(st.sampled_from(_PIECES), max_size=7).map(" ".join))

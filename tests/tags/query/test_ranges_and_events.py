@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tags import changes
-from tags.events import occurrences
+from tags.events import occurrences, recording
 from tags.models import Event, Tag
 from tags.query import functions, tree
 from tags.query.printer import to_text
@@ -98,9 +98,9 @@ def test_events(engine, settings, monkeypatch, zone, start):
         for user in (user for user in USERS if draw.random() < keenness[user]):
             local = datetime(*day.timetuple()[:3], *draw.choice([(0, 0), (2, 30), (23, 59)]))
             aware = local.replace(tzinfo=ZoneInfo(zone)).astimezone(UTC)
-            sightings.append(occurrences.Occurrence(user, draw.choice([local, aware])))
+            sightings.append(recording.Occurrence(user, draw.choice([local, aware])))
             first += oracle.happened("login", [user], day)
-    assert occurrences.record(ADMIN, "Login", sightings).first == first
+    assert recording.record(ADMIN, "Login", sightings).first == first
 
     asked = [str(start + timedelta(n)) for n in range(-2, 49)] + ["today", "today-9", "today+1"]
     asked += [f"{start + timedelta(n):%Y-%m}" for n in range(-30, 90, 10)]

@@ -3,11 +3,12 @@
 from django.db import connection
 
 from core.database import execute
-from tags.bitmaps import codecs
+from tags.bitmaps import codecs, periods
 from tags.bitmaps.bitmap import positions_of
-from tags.bitmaps.bits import NONE
+from tags.bitmaps.bits import NONE, SPAN
 from tags.bitmaps.valued import TextBlock
-from tags.models import Blob, Chunk, Pin, Trace
+from tags.models import Blob, Chunk, Pin, Target, Trace
+from tags.store import tail
 
 _TABLES = ("chunk", "blob", "trace", "pin", "hold", "change", "target", "choice", "segment")
 
@@ -36,6 +37,23 @@ def texts_in(block):
     return TextBlock.from_bytes(block).values().to_pylist()
 
 
+def occurrences():
+    """Each one, folded or not: its event's name, position, day, time, key and properties."""
+    names, found = dict(Target.objects.values_list("pk", "name")), []
+    blocks = [
+        (row.target, row.part, row.number, bits_of(row))
+        for row in Chunk.objects.filter(part__range=(periods.ROWS, periods.ROWS + periods.WEEK))
+    ]
+    for source, head in tail.heads().items():
+        blocks += [(*source, *each) for each in tail.read(source, head.digest).blocks.items()]
+    for target, part, number, block in blocks:
+        for row in block.values().to_pylist():
+            held = {k[1:]: v for k, v in row.items() if k.startswith(".") and v is not None}
+            place = names[target], number * SPAN + row["user"], periods.day_of(part)
+            found.append((*place, row["at"], row.get("key"), held))
+    return found
+
+
 def all_but_blobs():
     """The rows of every other table, as text."""
     tables = set(connection.introspection.table_names()) - {"tags_blob"}
@@ -60,6 +78,6 @@ def assert_sound():
     while more := {bases[own] for own in used if own in bases} - used:
         used |= more
     assert digests(Blob) == used
-    for row in Chunk.objects.all():
+    for row in Chunk.objects.filter(number__gte=0):
         offsets = bits_of(row).offsets()
         assert (row.size, row.span) == (len(offsets), offsets[-1] + 1)

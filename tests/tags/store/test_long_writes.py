@@ -14,7 +14,7 @@ from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
 from tags.catalogue import conversions
 from tags.erasure import finish
-from tags.events import occurrences
+from tags.events import recording
 from tags.models import Attribute, Blob, Installation, Pin
 from tags.store import compaction, pins, tombstones
 from tags.store.drafts import Draft
@@ -86,10 +86,12 @@ def test_a_conversion_takes_in_what_was_written_meanwhile(staging):
     assert_sound()
 
 
-def test_a_large_batch_of_events_is_patched_ahead(staging):
+def test_a_large_batch_of_events_is_patched_ahead(staging, monkeypatch):
+    monkeypatch.setattr(recording, "MOST_APPENDED", 0)
+
     def record(*users):
-        sent = [occurrences.Occurrence(str(user), datetime(2024, 3, 1)) for user in users]
-        return occurrences.record(ADMIN, "login", sent).first
+        sent = [recording.Occurrence(str(user), datetime(2024, 3, 1)) for user in users]
+        return recording.record(ADMIN, "login", sent).first
 
     record(*range(5000))
     with nothing_stored_in_the_last_transaction():
@@ -106,7 +108,8 @@ def test_a_write_that_is_made_is_answered_though_tidying_up_fails(staging, monke
         raise OperationalError("database or disk is full")
 
     monkeypatch.setattr(pins, "release_staged", full)
-    assert occurrences.record(ADMIN, "login", [occurrences.Occurrence("1")]).first == [True]
+    monkeypatch.setattr(recording, "MOST_APPENDED", 0)
+    assert recording.record(ADMIN, "login", [recording.Occurrence("1")]).first == [True]
     assert count("did(login)") == 1
 
 

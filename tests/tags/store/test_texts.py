@@ -17,7 +17,8 @@ from tags.models import Attribute
 from tags.query import text_keys
 from tags.query.circuit import Circuit
 from tags.query.names import name_key
-from tags.query.program import TextSource, TextTest
+from tags.query.program import TextSource
+from tags.query.tree import TextTest
 from tags.segments import audiences
 from tags.store import chunk_lists, texts
 from tags.store.catalogue import parse

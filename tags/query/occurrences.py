@@ -1,0 +1,196 @@
+"""Occurrences of one chunk's users as columns, and filters on them. Import it late: for pyarrow."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import and_, or_, xor
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tags.bitmaps import rows
+from tags.bitmaps.bits import Integers
+from tags.bitmaps.rows import AT, TIMED, USER, Flags
+from tags.query import occurrence_sources as sources
+from tags.query import text_keys
+from tags.query.occurrence_sources import Filter, Moments, Selection
+from tags.query.tree import Joiner, TextTest
+
+DAY = "day"
+_KINDS = {USER: np.int32, AT: np.int64, TIMED: np.bool_}
+_JOINS = {Joiner.AND: and_, Joiner.OR: or_, Joiner.XOR: xor}
+_BYTES_AN_OBJECT = 48
+
+
+class Column(NamedTuple):
+    """A number is in billionths, and a Python integer where 64 bits would not hold them all."""
+
+    values: NDArray  # Of a text, its place in `keys`. They are 0 where there is none.
+    filled: Flags | None = None  # None if all are.
+    keys: pa.Array | None = None  # Of the texts. One may come several times.
+
+    @classmethod
+    def of(cls, stored: pa.Array) -> "Column":
+        filled = stored.is_valid().to_numpy(zero_copy_only=False) if stored.null_count else None
+        if pa.types.is_decimal(stored.type):
+            return cls(_billionths(stored, filled), filled)
+        if pa.types.is_string(stored.type) or pa.types.is_dictionary(stored.type):
+            coded = stored.dictionary_encode()
+            return cls(
+                np.array(coded.indices.fill_null(0)), filled, text_keys.keys(coded.dictionary)
+            )
+        return cls(np.array(stored))
+
+    @property
+    def nbytes(self) -> int:
+        objects = _BYTES_AN_OBJECT * len(self.values) if self.values.dtype == object else 0
+        return 500 + objects + sum(each.nbytes for each in self if each is not None)
+
+    @property
+    def flags(self) -> Flags:
+        return np.ones(len(self.values), np.bool_) if self.filled is None else self.filled
+
+    def take(self, which: NDArray | slice) -> "Column":
+        filled = None if self.filled is None else self.filled[which]
+        return Column(self.values[which], filled, self.keys)
+
+
+def _billionths(decimals: pa.Array, filled: Flags | None) -> NDArray:
+    words = np.frombuffer(decimals.buffers()[1], np.int64)[2 * decimals.offset :]
+    low, high = words[: 2 * len(decimals)].reshape(-1, 2).T * (1 if filled is None else filled)
+    if np.array_equal(high, low >> 63):
+        return low.copy()
+    return (high.astype(object) << 64) + low.astype(np.uint64).astype(object)
+
+
+class Piece(NamedTuple):
+    """Of one day, in order of user and time. It lacks the properties that none of them has."""
+
+    day: int
+    columns: Mapping[str, Column]
+
+    @property
+    def users(self) -> NDArray:
+        return self.columns[USER].values
+
+    def of_user(self, offset: int) -> "Piece":
+        run = slice(*self.users.searchsorted(np.array([offset, offset + 1], np.int32)))
+        return Piece(self.day, {name: each.take(run) for name, each in self.columns.items()})
+
+
+class Occurrences:
+    """Those of some pieces, or just the ones `kept`. A column is put together when it is used."""
+
+    def __init__(self, pieces: Sequence[Piece], kept: Integers | None = None) -> None:
+        self._pieces, self._kept, self._columns = pieces, kept, dict[str, Column]()
+
+    def __len__(self) -> int:
+        return len(self[USER])
+
+    def __getitem__(self, name: str) -> NDArray:
+        return self._column(name).values
+
+    def property(self, key: str) -> Column:
+        return self._column(rows.column_of(key))
+
+    def where(self, flags: Flags) -> "Occurrences":
+        kept = np.flatnonzero(flags) if self._kept is None else self._kept[flags]
+        return Occurrences(self._pieces, kept)
+
+    def _column(self, name: str) -> Column:
+        if name not in self._columns:
+            whole = _joined(self._pieces, name)
+            self._columns[name] = whole if self._kept is None else whole.take(self._kept)
+        return self._columns[name]
+
+
+def _joined(pieces: Sequence[Piece], name: str) -> Column:
+    if name == DAY:
+        days = np.array([piece.day for piece in pieces], np.int32)
+        return Column(days.repeat([len(piece.users) for piece in pieces]))
+    parts = [piece.columns.get(name) or _lacking(len(piece.users)) for piece in pieces]
+    values: list[NDArray] = [np.empty(0, _KINDS.get(name, np.int32))]
+    keys, size = [], 0
+    for part in parts:
+        values.append(part.values if part.keys is None else part.values + size)
+        if part.keys is not None:
+            keys.append(part.keys)
+            size += len(part.keys)
+    whole = all(part.filled is None for part in parts)
+    filled = None if whole else np.concatenate([part.flags for part in parts])
+    return Column(np.concatenate(values), filled, pa.concat_arrays(keys) if size else None)
+
+
+def _lacking(count: int) -> Column:
+    return Column(np.zeros(count, np.int32), np.zeros(count, np.bool_))
+
+
+def columns_for(selection: Selection, more: Iterable[str] = ()) -> list[str]:
+    """What the pieces must have for `selected`, and these besides."""
+    properties = map(rows.column_of, _properties(selection.filter))
+    return list({USER, *more, *properties, *([AT] if selection.moments else [])})
+
+
+def _properties(passing: Filter | None) -> Iterator[str]:
+    match passing:
+        case sources.Not(inner):
+            yield from _properties(inner)
+        case sources.Joined(_, filters):
+            yield from (key for each in filters for key in _properties(each))
+        case None:
+            pass
+        case _:
+            yield passing.property
+
+
+def selected(selection: Selection, pieces: Sequence[Piece], now: int) -> Occurrences:
+    """`pieces` are those of its days."""
+    found = Occurrences(pieces)
+    if selection.moments:
+        found = found.where(inside(selection.moments, found[AT], now))
+    return found.where(_passing(selection.filter, found)) if selection.filter else found
+
+
+def inside(moments: Moments, at: Integers, now: int) -> Flags:
+    first = None if moments.after is None else now - moments.after + 1
+    return between(at, first, None if moments.until is None else now - moments.until)
+
+
+def between(numbers: NDArray, low: Any, high: Any) -> Flags:
+    """The ends are included, and None is no end."""
+    flags = np.ones(len(numbers), np.bool_) if low is None else numbers >= low
+    return flags if high is None else flags & (numbers <= high)
+
+
+def _passing(passing: Filter, found: Occurrences) -> Flags:
+    match passing:
+        case sources.Not(inner):
+            return ~_passing(inner, found)
+        case sources.Joined(joiner, filters):
+            start = np.full(len(found), joiner is Joiner.AND)
+            return reduce(_JOINS[joiner], (_passing(each, found) for each in filters), start)
+    column = found.property(passing.property)
+    match passing:
+        case sources.NumberBetween(_, low, high):
+            flags = between(column.values, low, high)
+        case sources.NumberAmong(_, numbers):
+            flags = _among(column.values, numbers)
+        case sources.TextPasses(_, test, keys) if column.keys is not None:
+            flags = _passing_keys(column.keys, test, keys).take(column.values)
+        case _:
+            return column.flags
+    return flags if column.filled is None else flags & column.filled
+
+
+def _among(values: NDArray, numbers: Sequence[int]) -> Flags:
+    if values.dtype == object:
+        return np.fromiter(map(set(numbers).__contains__, values), np.bool_, len(values))
+    return np.isin(values, np.array([n for n in numbers if -(2**63) <= n < 2**63], np.int64))
+
+
+def _passing_keys(keys: pa.Array, test: TextTest, wanted: Sequence[str]) -> Flags:
+    if test is TextTest.IS:
+        return pc.is_in(keys, pa.array(wanted, pa.string())).to_numpy(zero_copy_only=False)
+    return text_keys.passing(pa.chunked_array([keys]), test, *wanted)

@@ -1,0 +1,62 @@
+"""The texts that an event's occurrences have in a property. Import it late: it loads pyarrow."""
+
+from collections.abc import Collection, Iterator
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from core.database import reading
+from tags.bitmaps import periods, rows
+from tags.query import text_keys
+from tags.query.program import Source
+from tags.query.tree import TextTest
+from tags.store import blobs, chunks, tail
+
+Sought = tuple[TextTest, str]  # A test, and the key that it looks for.
+
+
+def missing(event: int, key: str, sought: Collection[Sought]) -> set[Sought]:
+    """Those that no stored text passes. It reads no further than it must."""
+    left = set(sought)
+    with reading():
+        for texts in _batches(event, key):
+            keys = text_keys.keys(texts)
+            whole = pa.array([each for test, each in left if test is TextTest.IS], pa.string())
+            found = whole.filter(pc.is_in(whole, keys)).to_pylist()
+            left -= {(TextTest.IS, each) for each in found}
+            parts, keys = (
+                [each for each in left if each[0] is not TextTest.IS],
+                pa.chunked_array([keys]),
+            )
+            left -= {each for each in parts if text_keys.passing(keys, *each).any()}
+            if not left:
+                break
+    return left
+
+
+def latest(event: int, key: str, most: int) -> dict[str, str]:
+    """Up to so many different ones, from the latest days, by their keys."""
+    found: dict[str, str] = {}
+    with reading():
+        for texts in _batches(event, key):
+            for each, text in zip(
+                text_keys.keys(texts).to_pylist(), texts.to_pylist(), strict=True
+            ):
+                found.setdefault(each, text)
+                if len(found) == most:
+                    return found
+    return found
+
+
+def _batches(event: int, key: str) -> Iterator[pa.Array]:
+    """The different texts of each tail, and then of each block, from the latest day back."""
+    for source, head in tail.heads([event]).items():
+        sent = {each.properties.get(key) for each in tail.read(source, head.digest)}
+        if texts := sorted(text for text in sent if isinstance(text, str)):
+            yield pa.array(texts, pa.string())
+    column = rows.column_of(key)
+    for day in reversed(periods.days_in(periods.ROWS, chunks.parts_of(event))):
+        for ref in chunks.refs_of([Source(event, periods.ROWS + day)]).values():
+            [block] = blobs.load([ref])
+            if isinstance(block, rows.RowBlock) and column in block.columns():
+                yield block.read([column])[column].combine_chunks().dictionary

@@ -1,0 +1,152 @@
+"""Works out what a write makes of one block of rows, and what an undo does.
+
+A write puts each of its rows in place of the stored one with the same identity, or takes that away.
+Its record is those rows, and the ones that they replaced. So blocks that are imported again cost
+nothing to record: they have the digest of what is stored.
+"""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from tags.bitmaps import rows
+from tags.bitmaps.bits import NONE, Bits
+from tags.bitmaps.rows import ABSENT, AT, COPY, USER, Flags, RowBlock, Table
+
+
+class Origin(Enum):
+    """It decides what rows without a key mean."""
+
+    LOG = auto()  # So many equal ones must be stored, from wherever they came.
+    API = auto()  # Each is new.
+    UNDO = auto()  # Their copy numbers are as they were stored.
+
+
+class RowCounts(NamedTuple):
+    added: int = 0
+    removed: int = 0
+    corrected: int = 0  # They took the place of a row that said something else.
+    resembling: int = 0  # Those of the added with the user and time of a row that the write lacks.
+
+    def plus(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(*map(sum, zip(self, other, strict=True)))
+
+
+class Merged(NamedTuple):
+    after: Bits | None  # None if nothing changes.
+    written: Bits
+    before: Bits
+    counts: RowCounts
+
+
+def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
+    assert isinstance(new, RowBlock)
+    if origin is Origin.LOG and stored == new:
+        return Merged(None, new, new, RowCounts())
+    if origin is Origin.LOG and not stored and ABSENT not in new.columns():
+        return Merged(new, new, NONE, RowCounts(added=new.count))
+    every = rows.table_of(stored)
+    concerned = new.holds(rows.numbers(every, USER))
+    old, written = every.filter(concerned), new.values()
+    if origin is Origin.API:
+        written = _after_those_sent(old, written)
+    elif origin is Origin.LOG:
+        written = _beside_equals(old, written)
+    both, cut = rows.joined([old, written]), len(old)
+    identity, content = rows.identities(both), rows.contents(both)
+    put = ~rows.filled(written, ABSENT)
+    replaced, known = (
+        np.isin(identity[:cut], identity[cut:]),
+        np.isin(identity[cut:], identity[:cut]),
+    )
+    pairs = identity * len(both) + content
+    corrected = put & known & ~np.isin(pairs[cut:], pairs[:cut])
+    moments = rows.labels(both, [USER, AT])
+    lacking = ~replaced & ~np.isin(content[:cut], content[cut:])
+    resembling = put & ~known & np.isin(moments[cut:], moments[:cut][lacking])
+    counts = RowCounts(*(int(f.sum()) for f in (put & ~known, ~put & known, corrected, resembling)))
+    after = None
+    if any(counts):
+        concerned[concerned] = replaced
+        joining = rows.without_column(written.filter(put), ABSENT)
+        after = RowBlock.of_rows(rows.joined([every.filter(~concerned), joining]))
+    return Merged(after, RowBlock.of_rows(written), RowBlock.of_rows(old.filter(replaced)), counts)
+
+
+def _after_those_sent(old: Table, new: Table) -> Table:
+    """Numbers each row without a key on from its equals that the API has sent."""
+    content = rows.contents(rows.joined([old, new]))
+    lowest = np.zeros(len(content), np.int32)
+    np.minimum.at(lowest, content[: len(old)], rows.numbers(old, COPY))
+    copies = rows.numbers(new, COPY)
+    return rows.with_column(new, COPY, (lowest[content[len(old) :]] - copies) * (copies != 0))
+
+
+def _beside_equals(old: Table, new: Table) -> Table:
+    """A log's row may be stored already in another form: sent, or with or without a key."""
+    both, cut = rows.joined([old, new]), len(old)
+    copies, has_key, put = rows.numbers(both, COPY), rows.keyed(both), ~rows.filled(both, ABSENT)
+    if (copies > 0).all() or has_key.all():
+        return new
+    content, identity = rows.contents(both), rows.identities(both)
+    is_old = np.arange(len(both)) < cut
+    staying = is_old & ~np.isin(identity, identity[cut:])
+
+    def equals(among: Flags) -> np.ndarray:
+        return np.bincount(content[among], minlength=len(both))[content]
+
+    asked = ~is_old & put & ~has_key
+    needless = asked & (copies > equals(asked) - equals(staying & (copies <= 0)))
+    # A row that now comes with a key takes the place of its equal without one, the last first.
+    spare = np.flatnonzero(staying & ~has_key)
+    spare = spare[np.argsort(-np.abs(copies[spare]), kind="stable")]
+    fresh = ~is_old & put & has_key & ~np.isin(identity, identity[:cut])
+    adopted = spare[rows.ordinals(content[spare]) <= equals(fresh)[spare]]
+    return rows.joined([new.filter(~needless[cut:]), as_absent(old.take(adopted))])
+
+
+def as_absent(table: Table) -> Table:
+    return rows.with_column(table, ABSENT, np.ones(len(table), np.bool_))
+
+
+class Record(NamedTuple):
+    """Of one change, in one block."""
+
+    written: Bits
+    before: Bits
+
+
+def reverse(undone: Record, later: Sequence[Record]) -> tuple[Bits, dict[int, Bits]]:
+    """What to write so that it is as if never made, and by their index, later ones' new `before`.
+
+    Where a later change wrote the same row, it is that change's undo which restores ours.
+    """
+    left, before = rows.table_of(undone.written), rows.table_of(undone.before)
+    handed = {}
+    for index, record in enumerate(later):
+        if not len(left):
+            break
+        if not (overwritten := _among(left, rows.table_of(record.written))).any():
+            continue
+        taken, theirs = left.filter(overwritten), rows.table_of(record.before)
+        ours = _among(before, taken)
+        kept = [theirs.filter(~_among(theirs, taken)), before.filter(ours)]
+        handed[index] = RowBlock.of_rows(rows.joined(kept))
+        left, before = left.filter(~overwritten), before.filter(~ours)
+    gone = as_absent(left.filter(~_among(left, before)))
+    return RowBlock.of_rows(rows.joined([before, gone])), handed
+
+
+def _among(some: Table, others: Table) -> Flags:
+    if not (len(some) and len(others)):
+        return np.zeros(len(some), np.bool_)
+    identity = rows.identities(rows.joined([some, others]))
+    return np.isin(identity[: len(some)], identity[len(some) :])
+
+
+def present(block: Bits) -> Bits:
+    """The users of a write's rows that are not `absent`."""
+    table = block.read([ABSENT]) if isinstance(block, RowBlock) else rows.table_of(block)
+    return Bits.of(rows.numbers(table, USER)[~rows.filled(table, ABSENT)])
