@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from accounts.roles import Actor
-from dashboard.demo import contacts
+from dashboard.demo import contacts, shop
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, SPAN, WORD, Bits, Integers
 from tags.bitmaps.planes import Numbers
@@ -27,7 +27,6 @@ Octets = NDArray[np.uint8]
 DAYS = 180  # Days are numbered from 0 here, and the last is today.
 _RHYTHM = (-0.15, -0.25, -0.2, -0.1, 0.15, 0.5, 0.4)  # Added log odds, from Monday on.
 _CAMPAIGNS = {52: 0.9, 118: 1.3, 161: 0.6}  # On these days sign-ups jump, then fade.
-_PRICES = np.array([199, 499, 999, 1999, 4999])
 # Only the first chunks and the last are drawn. Those between repeat them and share their bytes,
 # so that any number of users takes about the same memory and disk.
 DRAWN_CHUNKS = 3
@@ -51,6 +50,7 @@ TAGS = {
 EVENTS = {
     "login": "Opened the app",
     "checkin": "Collected the daily reward",
+    "cart": "Put something in the cart",
     "purchase": "Paid for something",
 }
 SEGMENTS = {
@@ -117,7 +117,7 @@ class Past(NamedTuple):
 
 
 def simulate_days(draft: Draft, crowd: Crowd, today: date) -> Past:
-    """Draft the crowd's logins, check-ins and purchases."""
+    """Draft the crowd's logins, check-ins, carts and purchases."""
     keen, size, opened = crowd.keenness, len(crowd.positions), today.toordinal() - DAYS + 1
     weekdays = (opened + np.arange(DAYS) - 1) % 7
     joined = _sign_ups(crowd, weekdays)
@@ -126,23 +126,25 @@ def simulate_days(draft: Draft, crowd: Crowd, today: date) -> Past:
     visits = [_odds(-0.7 + 0.9 * keen + lift) for lift in _RHYTHM]
     starts, keeps = _odds(-1.2 + 0.6 * keen + 0.3 * crowd.youth), _odds(0.2 + 1.3 * keen)
     buys = _odds(-3 + 0.9 * crowd.wealth) * crowd.some(-0.3 + 0.5 * keen + crowd.wealth)
+    browses = _odds(-4.3 + 0.4 * crowd.wealth + 0.3 * crowd.youth)
 
-    last_seen, purchases = np.zeros((2, size), np.uint8)
-    checkin = np.zeros(size, np.bool_)
+    last_seen, checkin = np.zeros(size, np.uint8), np.zeros(size, np.bool_)
+    buying, browsing = [], []
     for day, weekday in enumerate(weekdays.tolist()):
         here, habit = (joined <= day) & (gone > day), crowd.dice()
         kept = here & checkin & (habit < keeps)  # A streak is itself a reason to come back.
         login = kept | (joined == day) | (here & (crowd.dice() < visits[weekday]))
         checkin = kept | (login & ~checkin & (habit < starts))
-        purchase = login & (crowd.dice() < buys)
+        mood = crowd.dice()
+        buying.append(np.flatnonzero(login & (mood < buys)))
+        browsing.append(np.flatnonzero(login & (~mood < browses)))
         np.maximum(last_seen, login.view(np.uint8) * np.uint8(day), out=last_seen)
-        purchases += purchase
-        for name, flags in {"login": login, "checkin": checkin, "purchase": purchase}.items():
+        for name, flags in {"login": login, "checkin": checkin}.items():
             draft.happened(name, opened + day, crowd.where(flags))
 
-    usual = np.clip(1.2 + 0.8 * crowd.wealth, 0, len(_PRICES) - 1).astype(np.int64)
-    first_price = crowd.random.choice(_PRICES[:3], size)
-    cents = np.where(purchases, first_price + (purchases.astype(np.int64) - 1) * _PRICES[usual], 0)
+    cents = shop.Shop(crowd.positions, crowd.wealth, crowd.youth, crowd.random).add_to(
+        draft, shop.Visits.daily(buying, opened), shop.Visits.daily(browsing, opened)
+    )
     return Past(joined, last_seen, cents)
 
 
@@ -178,7 +180,7 @@ def draft_of(users: int, today: date, progress: Callable[[float], None]) -> Draf
         progress(done / len(drawn))
     # The first chunk lacks user 0, so it is no model for others.
     _repeat(draft, {n: 1 + n % (DRAWN_CHUNKS - 1) for n in range(DRAWN_CHUNKS, last)})
-    IntegerIds.assigning(draft.began, keep_erased=False).relocate(draft)
+    shop.relocate(draft, IntegerIds.assigning(draft.began, keep_erased=False))
     return draft
 
 
@@ -231,10 +233,15 @@ def _draft_tags_and_choices(draft: Draft, crowd: Crowd, past: Past) -> None:
 
 
 def _draft_numbers(draft: Draft, crowd: Crowd, past: Past, today: date) -> None:
-    ages = np.minimum(16 + 14 * np.exp(-0.6 * crowd.youth), 85)
+    ages = np.minimum(16 + 14 * np.exp(-0.6 * crowd.youth), 85).astype(np.int64)
+    months = np.datetime64(today, "M") - 12 * np.arange(ages.max() + 2)
+    latest = months.astype("M8[D]").astype(np.int64) + today.day - 1  # To be born, for each age.
+    births = crowd.random.integers(latest[ages + 1], latest[ages]) + 1
+    aged = crowd.some(1.8)
     signups = past.joined.astype(np.int64) + (today.toordinal() - DAYS + 1 - EPOCH)
     for name, holds, known, integers, decimals in [
-        ("age", "number", crowd.some(1.8), ages, 0),
+        ("age", "number", aged, ages, 0),
+        ("birthday", "date", aged & crowd.some(0.5), births, 0),
         ("spend", "number", past.cents > 0, past.cents, 2),
         ("signup", "date", np.ones(len(signups), np.bool_), signups, 0),
     ]:

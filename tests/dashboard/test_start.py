@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 
 from core.filters import share
-from dashboard.demo import install, population
+from dashboard.demo import install, population, shop
+from tags import changes
+from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
-from tags.models import Attribute, Installation, Segment
+from tags.bitmaps.periods import ROWS
+from tags.imports.integer_ids import IntegerIds
+from tags.models import Attribute, IdRange, Installation, Segment
+from tags.store.drafts import Draft
 from tags.users import records
-from tests.helpers import bitsift, count, run_jobs
+from tests.helpers import ADMIN, bitsift, count, run_jobs, who
 
 
 def test_the_first_sign_in_confirms_the_time_zone(admin, settings):
@@ -54,8 +59,20 @@ def test_demo_events_agree_with_the_tags(store):
         "new XOR signup > today-30",
         "active XOR did(login, last 7 days)",
         "churned XOR NOT did(login, last 30 days)",
+        "vip XOR sum(purchase.amount) >= 150",
+        "spend > 20 XOR sum(purchase.amount) > 20",
+        "did(purchase, today) AND NOT did(purchase, last 25 hours)",
+        "did(cart, yesterday) AND NOT did(login, yesterday)",
+        "birthday IS SET AND (age < 30 AND birthday < today-10959 OR age IS NOT SET)",
     ]:
         assert count(pair) == 0, pair
+    for some in [
+        "times(purchase) = 2 AND days(purchase) = 1",
+        "followed_by(cart, purchase[category = shoes AND channel = live], 1 hour)",
+        "not_followed_by(cart, purchase, 1 day)",
+        "anniversary(birthday, next 7 days)",
+    ]:
+        assert count(some) > 0, some
     assert count("did(login, today-179)") > 0 == count("did(login, today-999..today-180)")
     cohort = "first(login, today-120..today-91) AND did(login, {})"
     assert count(cohort.format("today-90..today-61")) > count(cohort.format("last 30 days")) > 0
@@ -68,6 +85,21 @@ def test_a_large_demo_repeats_whole_chunks(store):
     assert np.array_equal(draft.named.positions(), np.arange(1, users + 1))
     logins = draft.assignment("event", "login").users
     assert logins == draft.named and logins.chunk(4) is logins.chunk(1)
+    orders = draft.assignment("event", "purchase").parts[ROWS + date(2024, 3, 1).toordinal()]
+    assert orders.chunk(4) is orders.chunk(1) and orders.chunk(4).count > 1000
+
+
+def test_demo_orders_follow_users_whose_ids_are_in_the_dictionary(store):
+    draft, day = Draft(), date(2024, 3, 1).toordinal()
+    users, traits = np.array([7, 2**31]), np.zeros(2)
+    draft.name_users(Bitmap.of(users))
+    visits = shop.Visits.daily([np.arange(2)], day)
+    cents = shop.Shop(users, traits, traits, np.random.default_rng(0)).add_to(draft, visits, visits)
+    IdRange.objects.create(number=2**31 // SPAN, direct=False, listed=1)
+    shop.relocate(draft, IntegerIds.assigning(draft.began, keep_erased=False))
+    changes.apply(draft, ADMIN, "demo")
+    assert draft.named.positions()[1] >= 2**32
+    assert who(f"sum(purchase.amount) = {cents[1] / 100} AND times(cart) > 0") == [str(2**31)]
 
 
 def test_demo_days_leave_the_time_zone_open(store):
