@@ -39,7 +39,9 @@ _CARTS_AND_ORDERS = "(FROM carts WHERE {0}) a %s JOIN (FROM orders WHERE {1}) b 
 CONDITIONS = {
     "times": Condition(
         "times(purchase, {}) >= 3",
-        ["SELECT count_if(n >= 3) FROM (SELECT count(*) AS n FROM orders WHERE {0} GROUP BY user_id)"],
+        [
+            "SELECT count_if(n >= 3) FROM (SELECT count(*) AS n FROM orders WHERE {0} GROUP BY user_id)"
+        ],
         days=30,
         lead=4,
     ),
@@ -175,7 +177,9 @@ def compare(api: harness.Client, duck: Any) -> None:
         for number, sql in enumerate(condition.spellings, 1):
             contenders[f"DuckDB, spelling {number}"] = _in_sql(duck, sql, condition.days)
         ours, *theirs = harness.race(contenders, ROUNDS).values()
-        harness.goal(f"{name}, times as fast as DuckDB", min(theirs) / ours, at_least=condition.lead)
+        harness.goal(
+            f"{name}, times as fast as DuckDB", min(theirs) / ours, at_least=condition.lead
+        )
     for name, condition in CONDITIONS.items():
         few, many = harness.race(
             {f"{days} days": _through(api, condition.query, days) for days in (40, 320)},

@@ -36,6 +36,11 @@ class Bits:
             return cls(_roaring(offsets))
         flags = np.zeros(SPAN, np.bool_)
         flags[offsets] = True
+        return cls.where(flags)
+
+    @classmethod
+    def where(cls, flags: NDArray[np.bool_]) -> "Bits":
+        """From a flag for each offset."""
         return cls(np.packbits(flags, bitorder="little").view(WORD))
 
     def fastest(self) -> "Bits":

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tags.bitmaps import rows
-from tags.bitmaps.bits import Integers
+from tags.bitmaps.bits import SPAN, Bits, Integers
 from tags.bitmaps.rows import USER, Flags
 from tags.query.occurrence_sources import Kind, Measure, MeasureSource
 from tags.query.occurrences import DAY, Column, Occurrences, between, columns_for
 
 Number = int | Fraction
-_SORTED_BELOW = 20_000  # Rows. From there, a slot for every offset is quicker.
+_SLOTS_FROM = 10_000  # Rows. From there, a slot for every offset is quicker.
 _LABEL_BITS = 40
 _ROUNDING = 1e-12  # More than a float's error in an average, as a share of it.
 
@@ -55,24 +54,14 @@ class _Groups:
     """Rows by their user."""
 
     def __init__(self, users: NDArray) -> None:
-        if len(users) < _SORTED_BELOW:
-            self.users, self._slots = np.unique(users, return_inverse=True)
-            self._used: Integers | slice = slice(None)
-        else:
-            self._slots = users.astype(np.int64)
-            self.users = self._used = np.flatnonzero(self._counts > 0)
-
-    @cached_property
-    def _counts(self) -> Integers:
-        return np.bincount(self._slots)
-
-    @property
-    def sizes(self) -> Integers:
-        return self._counts[self._used]
+        self._of_rows, ordered = users, np.sort(users)
+        starts = np.ones(len(users) + 1, np.bool_)
+        np.not_equal(ordered[1:], ordered[:-1], out=starts[1:-1])
+        edges = np.flatnonzero(starts)
+        self.users, self.sizes = ordered.take(edges[:-1]).astype(np.int64), np.diff(edges)
 
     def sums(self, values: NDArray) -> NDArray:
-        largest = max(int(values.max(initial=0)), -int(values.min(initial=0)))
-        fits = largest * int(self._counts.max(initial=0)) < 2**63
+        fits = _fits(values, int(self.sizes.max(initial=0)))
         return self._folded(np.add, values.astype(np.int64 if fits else object, copy=False), 0)
 
     def least(self, values: NDArray) -> NDArray:
@@ -82,9 +71,17 @@ class _Groups:
         return self._folded(np.maximum, values, values.min(initial=0))
 
     def _folded(self, operation: np.ufunc, values: NDArray, start: int) -> NDArray:
-        slots = np.full(len(self._counts), start, values.dtype)
-        operation.at(slots, self._slots, values)
-        return slots[self._used]
+        few = len(values) < _SLOTS_FROM
+        slots = np.full(len(self.users) if few else SPAN, start, values.dtype)
+        operation.at(
+            slots, self.users.searchsorted(self._of_rows) if few else self._of_rows, values
+        )
+        return slots if few else slots.take(self.users)
+
+
+def _fits(values: NDArray, times: int) -> bool:
+    """Whether 64 bits hold the sum of any so many of them."""
+    return max(int(values.max(initial=0)), -int(values.min(initial=0))) * times < 2**63
 
 
 def columns_read(measure: Measure) -> list[str]:
@@ -136,6 +133,24 @@ def _pairs(users: NDArray, labels: NDArray) -> Integers:
     return pairs[np.diff(pairs, prepend=-1) != 0]
 
 
+def users_in(source: MeasureSource, found: Occurrences) -> Bits:
+    """`found` are those that its measure selects, in one chunk."""
+    measure, users = source.measure, found[USER]
+    # A range of counts or sums never holds 0, so it need not be known who is measured.
+    if measure.kind is Kind.TIMES and source.high is None and source.low is not None:
+        if (more := int(source.low) - 1) == 0:
+            return Bits.of(users)
+        ordered = np.sort(users)
+        return Bits.of(ordered[more:][ordered[more:] == ordered[:-more]])
+    if measure.kind is Kind.SUM and measure.property and len(users) >= _SLOTS_FROM:
+        values = found.property(measure.property).values
+        if values.dtype == np.int64 and _fits(values, len(values)):
+            np.add.at(slots := np.zeros(SPAN, np.int64), users, values)
+            return Bits.where(between(slots, source.low, source.high))
+    numbers = measured(measure, found)
+    return Bits.of(numbers.users[in_range(source, numbers)])
+
+
 def in_range(source: MeasureSource, found: Measured) -> Flags:
     if found.divisors is None:
         return between(found.numbers, source.low, source.high)
@@ -148,12 +163,14 @@ def in_range(source: MeasureSource, found: Measured) -> Flags:
 
 def highest(chunks: Sequence[Measured], place: int) -> Number:
     """The number that is so far from the top, counting from 1."""
+    if all(each.divisors is None and each.numbers.dtype != object for each in chunks):
+        numbers = np.concatenate([each.numbers for each in chunks])
+        numbers.partition(len(numbers) - place)
+        return int(numbers[-place])
     rough = np.concatenate([each.roughly() for each in chunks])
     rough.partition(len(rough) - place)
     edge = rough[len(rough) - place]
     margin = abs(edge) * _ROUNDING
     place -= int(np.count_nonzero(rough > edge + margin))
     close = [each.take(between(each.roughly(), edge - margin, edge + margin)) for each in chunks]
-    if all(each.divisors is None for each in close):
-        return int(np.sort(np.concatenate([each.numbers for each in close]))[-place])
     return sorted(number for each in close for number in each.exact())[-place]

@@ -1,7 +1,9 @@
 """Occurrences of one chunk's users as columns, and filters on them. Import it late: for pyarrow."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import reduce
+from copy import copy
+from functools import lru_cache, reduce
+from itertools import accumulate
 from operator import and_, or_, xor
 from typing import Any, NamedTuple
 
@@ -22,12 +24,13 @@ DAY = "day"
 _KINDS = {USER: np.int32, AT: np.int64, TIMED: np.bool_}
 _JOINS = {Joiner.AND: and_, Joiner.OR: or_, Joiner.XOR: xor}
 _BYTES_AN_OBJECT = 48
+_FEW_KEYS = 256  # Their places fit a byte.
 
 
 class Column(NamedTuple):
     """A number is in billionths, and a Python integer where 64 bits would not hold them all."""
 
-    values: NDArray  # Of a text, its place in `keys`. They are 0 where there is none.
+    values: NDArray  # Of a text, its place in `keys`, maybe as a byte. A missing number is 0.
     filled: Flags | None = None  # None if all are.
     keys: pa.Array | None = None  # Of the texts. One may come several times.
 
@@ -38,9 +41,12 @@ class Column(NamedTuple):
             return cls(_billionths(stored, filled), filled)
         if pa.types.is_string(stored.type) or pa.types.is_dictionary(stored.type):
             coded = stored.dictionary_encode()
-            return cls(
-                np.array(coded.indices.fill_null(0)), filled, text_keys.keys(coded.dictionary)
-            )
+            places, keys = np.array(coded.indices.fill_null(0)), text_keys.keys(coded.dictionary)
+            if not 0 < len(keys) <= _FEW_KEYS:
+                return cls(places, filled, keys)
+            order = pc.sort_indices(keys).to_numpy()
+            shared = _shared(tuple(keys.take(order).to_pylist()))
+            return cls(order.argsort().astype(np.uint8).take(places), filled, shared)
         return cls(np.array(stored))
 
     @property
@@ -55,6 +61,12 @@ class Column(NamedTuple):
     def take(self, which: NDArray | slice) -> "Column":
         filled = None if self.filled is None else self.filled[which]
         return Column(self.values[which], filled, self.keys)
+
+
+@lru_cache(maxsize=256)
+def _shared(keys: tuple[str, ...]) -> pa.Array:
+    """Most days have the same few values. With one array of those, their columns simply join."""
+    return pa.array(keys, pa.string())
 
 
 def _billionths(decimals: pa.Array, filled: Flags | None) -> NDArray:
@@ -83,8 +95,10 @@ class Piece(NamedTuple):
 class Occurrences:
     """Those of some pieces, or just the ones `kept`. A column is put together when it is used."""
 
-    def __init__(self, pieces: Sequence[Piece], kept: Integers | None = None) -> None:
-        self._pieces, self._kept, self._columns = pieces, kept, dict[str, Column]()
+    def __init__(self, pieces: Sequence[Piece]) -> None:
+        self._pieces, self._whole = pieces, dict[str, Column]()
+        self._kept: Integers | None = None
+        self._columns = self._whole
 
     def __len__(self) -> int:
         return len(self[USER])
@@ -96,13 +110,15 @@ class Occurrences:
         return self._column(rows.column_of(key))
 
     def where(self, flags: Flags) -> "Occurrences":
-        kept = np.flatnonzero(flags) if self._kept is None else self._kept[flags]
-        return Occurrences(self._pieces, kept)
+        fewer, kept = copy(self), np.flatnonzero(flags)
+        fewer._kept, fewer._columns = kept if self._kept is None else self._kept.take(kept), {}
+        return fewer
 
     def _column(self, name: str) -> Column:
-        if name not in self._columns:
-            whole = _joined(self._pieces, name)
-            self._columns[name] = whole if self._kept is None else whole.take(self._kept)
+        if name not in self._whole:
+            self._whole[name] = _joined(self._pieces, name)
+        if name not in self._columns and self._kept is not None:
+            self._columns[name] = self._whole[name].take(self._kept)
         return self._columns[name]
 
 
@@ -111,20 +127,22 @@ def _joined(pieces: Sequence[Piece], name: str) -> Column:
         days = np.array([piece.day for piece in pieces], np.int32)
         return Column(days.repeat([len(piece.users) for piece in pieces]))
     parts = [piece.columns.get(name) or _lacking(len(piece.users)) for piece in pieces]
-    values: list[NDArray] = [np.empty(0, _KINDS.get(name, np.int32))]
-    keys, size = [], 0
-    for part in parts:
-        values.append(part.values if part.keys is None else part.values + size)
-        if part.keys is not None:
-            keys.append(part.keys)
-            size += len(part.keys)
+    values = [part.values for part in parts] or [np.empty(0, _KINDS.get(name, np.int32))]
+    keys = {id(part.keys): part.keys for part in parts if part.keys}
+    joined = np.concatenate(values)
+    if not keys and joined.dtype == np.uint8:  # No piece has it.
+        joined = joined.astype(np.int64)
+    if len(keys) > 1:
+        starts = dict(zip(keys, accumulate(map(len, keys.values()), initial=0), strict=False))
+        shifts = np.array([starts.get(id(part.keys), 0) for part in parts], np.int32)
+        joined = joined + shifts.repeat(list(map(len, values)))
     whole = all(part.filled is None for part in parts)
     filled = None if whole else np.concatenate([part.flags for part in parts])
-    return Column(np.concatenate(values), filled, pa.concat_arrays(keys) if size else None)
+    return Column(joined, filled, pa.concat_arrays(list(keys.values())) if keys else None)
 
 
 def _lacking(count: int) -> Column:
-    return Column(np.zeros(count, np.int32), np.zeros(count, np.bool_))
+    return Column(np.zeros(count, np.uint8), np.zeros(count, np.bool_))
 
 
 def columns_for(selection: Selection, more: Iterable[str] = ()) -> list[str]:
@@ -150,7 +168,13 @@ def selected(selection: Selection, pieces: Sequence[Piece], now: int) -> Occurre
     found = Occurrences(pieces)
     if selection.moments:
         found = found.where(inside(selection.moments, found[AT], now))
-    return found.where(_passing(selection.filter, found)) if selection.filter else found
+    return _narrowed(found, selection.filter) if selection.filter else found
+
+
+def _narrowed(found: Occurrences, passing: Filter) -> Occurrences:
+    if isinstance(passing, sources.Joined) and passing.joiner is Joiner.AND:
+        return reduce(_narrowed, passing.filters, found)
+    return found.where(_passing(passing, found))
 
 
 def inside(moments: Moments, at: Integers, now: int) -> Flags:
@@ -178,7 +202,9 @@ def _passing(passing: Filter, found: Occurrences) -> Flags:
         case sources.NumberAmong(_, numbers):
             flags = _among(column.values, numbers)
         case sources.TextPasses(_, test, keys) if column.keys is not None:
-            flags = _passing_keys(column.keys, test, keys).take(column.values)
+            passed = _passing_keys(column.keys, test, keys)
+            one = np.count_nonzero(passed) == 1
+            flags = column.values == int(passed.argmax()) if one else passed.take(column.values)
         case _:
             return column.flags
     return flags if column.filled is None else flags & column.filled

@@ -29,7 +29,7 @@ from tags.store import blobs, days, tail, text_conditions
 from tags.store.blobs import ChunkList, Ref
 
 if TYPE_CHECKING:
-    from tags.store.occurrence_columns import ChunkReader
+    from tags.store.occurrence_columns import ChunkReader, Stored
 
 _RESULT_BYTES = 128 << 20
 _LAYERS = (periods.BARE, periods.ROWS, periods.TAIL)
@@ -120,7 +120,13 @@ class Deriver:
         from tags.store.occurrence_columns import ChunkReader  # Likewise.
 
         now = periods.milliseconds(self._now)
-        return ChunkReader(self._stored, number, self._zone, now, only)
+        return ChunkReader(self._for_readers, number, self._zone, now, only)
+
+    @cached_property
+    def _for_readers(self) -> "Stored":
+        from tags.store.occurrence_columns import Stored  # Likewise.
+
+        return Stored(self._stored)
 
     @cached_property
     def _zone(self) -> Any:

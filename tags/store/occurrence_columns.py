@@ -3,10 +3,10 @@
 Each method reads the database at once, and returns the rest of its work for any thread to do.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, tzinfo
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,35 @@ from tags.query.program import Source
 from tags.store import blobs, column_cache, tail
 from tags.store.blobs import ChunkList, Ref
 
-Stored = Mapping[Source, ChunkList]
-_ABSENT = Column(np.empty(0))  # Remembered for a property that a block lacks.
 _EPOCH = date(1970, 1, 1).toordinal()
+
+
+class Stored(dict[Source, ChunkList]):
+    """Some sources' chunks at one moment, for the readers of all chunks."""
+
+    def __init__(self, lists: Mapping[Source, ChunkList]) -> None:
+        super().__init__(lists)
+        self._by_day: dict[tuple[Selection, int], dict[int, ChunkList]] = {}
+
+    def by_day(self, selection: Selection, layer: int) -> dict[int, ChunkList]:
+        """Without the empty ones."""
+        if (key := (selection, layer)) not in self._by_day:
+            lists = {day: self[Source(selection.target, layer + day)] for day in selection.days}
+            self._by_day[key] = {
+                day: each for day, each in lists.items() if isinstance(each, tail.Tail) or each.refs
+            }
+        return self._by_day[key]
+
+
+class _Decoded(NamedTuple):
+    """Of a block."""
+
+    piece: Piece
+    names: frozenset[str]  # The columns that were looked for.
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.piece.columns.values())
 
 
 @dataclass
@@ -73,16 +99,13 @@ class ChunkReader:
         return read
 
     def _refs(self, selection: Selection, layer: int) -> dict[int, Ref]:
-        lists = (
-            (day, self.stored[Source(selection.target, layer + day)]) for day in selection.days
-        )
+        lists = self.stored.by_day(selection, layer).items()
         return {day: ref for day, each in lists if (ref := each.refs.get(self.number))}
 
     def _of_tails(self, selection: Selection, names: list[str]) -> list[Piece]:
-        lists = ((d, self.stored[tail.source_of(selection.target, d)]) for d in selection.days)
         return [
             Piece(day, _columns(rows.table_of(each.blocks[self.number]), names))
-            for day, each in lists
+            for day, each in self.stored.by_day(selection, periods.TAIL).items()
             if isinstance(each, tail.Tail) and self.number in each.last_pieces
         ]
 
@@ -107,29 +130,24 @@ class ChunkReader:
 
 
 def _pieces(refs: Mapping[int, Ref], names: Sequence[str]) -> Callable[[], list[Piece]]:
-    held = iter(column_cache.found((ref.digest, name) for ref in refs.values() for name in names))
-    known = {day: {name: next(held) for name in names} for day in refs}
-    unread = [day for day, columns in known.items() if not all(columns.values())]
+    wanted = frozenset(names)
+    known = dict(zip(refs, column_cache.found(ref.digest for ref in refs.values()), strict=True))
+    unread = [day for day, each in known.items() if not (each and wanted <= each.names)]
     blocks = dict(zip(unread, blobs.load([refs[day] for day in unread]), strict=True))
-    return partial(_decoded, refs, known, blocks)
+
+    def decoded() -> list[Piece]:
+        for day, block in blocks.items():
+            assert isinstance(block, RowBlock)
+            piece, had = known[day] or (Piece(day, {}), frozenset())
+            fresh = _columns(block.read(wanted - had), wanted - had)
+            known[day] = _Decoded(Piece(day, {**piece.columns, **fresh}), had | wanted)
+            column_cache.put({refs[day].digest: known[day]})
+        return [each.piece for each in known.values()]
+
+    return decoded
 
 
-def _decoded(
-    refs: Mapping[int, Ref], known: dict[int, dict[str, Column]], blocks: dict[int, Bits]
-) -> list[Piece]:
-    for day, block in blocks.items():
-        assert isinstance(block, RowBlock)
-        names = [name for name, column in known[day].items() if column is None]
-        fresh = dict.fromkeys(names, _ABSENT) | _columns(block.read(names), names)
-        column_cache.put({(refs[day].digest, name): each for name, each in fresh.items()})
-        known[day] |= fresh
-    return [
-        Piece(day, {name: each for name, each in columns.items() if each is not _ABSENT})
-        for day, columns in known.items()
-    ]
-
-
-def _columns(table: rows.Table, names: Sequence[str]) -> dict[str, Column]:
+def _columns(table: rows.Table, names: Iterable[str]) -> dict[str, Column]:
     held = (name for name in names if name in table.column_names)
     filled = (name for name in held if table[name].null_count < len(table))
     return {name: Column.of(table[name].combine_chunks()) for name in filled}

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from tags.bitmaps.bits import Bits
-from tags.bitmaps.rows import USER
 from tags.query import measuring, occurrences, sequencing
-from tags.query.occurrence_sources import Dates, Kind, MeasureSource, Selection, SequenceSource
+from tags.query.occurrence_sources import Dates, MeasureSource, Selection, SequenceSource
 from tags.store.occurrence_columns import ChunkReader
 
 
@@ -13,17 +12,8 @@ def users_in(source: MeasureSource | SequenceSource, reader: ChunkReader) -> Cal
     """It reads the database at once, and returns the rest of the work for any thread to do."""
     if isinstance(source, SequenceSource):
         return _in_sequence(source, reader)
-    measure = source.measure
-    if (measure.kind, source.low, source.high) == (Kind.TIMES, 1, None):
-        read = reader.selected(measure.selection, measuring.columns_read(measure))
-        return lambda: Bits.of(read()[USER])
-    measured = reader.measured(measure)
-
-    def in_range() -> Bits:
-        found = measured()
-        return Bits.of(found.users[measuring.in_range(source, found)])
-
-    return in_range
+    read = reader.selected(source.measure.selection, measuring.columns_read(source.measure))
+    return lambda: measuring.users_in(source, read())
 
 
 def _in_sequence(source: SequenceSource, reader: ChunkReader) -> Callable[[], Bits]:

@@ -6,7 +6,7 @@ from functools import partial
 from core import threads
 from tags.bitmaps import planes
 from tags.bitmaps.bitmap import Bitmap
-from tags.bitmaps.bits import NONE, Bits
+from tags.bitmaps.bits import NONE, SPAN, Bits
 from tags.query import measuring
 from tags.query.measuring import Measured
 from tags.query.occurrence_sources import Measure, Planes
@@ -26,7 +26,8 @@ def highest(source: TopSource, among: Bitmap, readers: Readers) -> Bitmap:
 def _by_measure(source: TopSource, by: Measure, among: Bitmap, readers: Readers) -> Bitmap:
     def ranked(users: Bits, measured: Callable[[], Measured]) -> Measured:
         found = measured()
-        found = found.take(users.holds(found.users))
+        if len(users) < SPAN and not (inside := users.holds(found.users)).all():
+            found = found.take(inside)
         if source.share or len(found.users) <= source.size:
             return found
         return _from(found, measuring.highest([found], int(source.size)))

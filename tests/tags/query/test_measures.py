@@ -151,11 +151,12 @@ def test_on_each_engine(engine, shop):
     shop.agree(40)
 
 
-def test_with_a_slot_for_every_user(shop, monkeypatch):
-    monkeypatch.setattr(measuring, "_SORTED_BELOW", 0)
+@pytest.mark.parametrize("amounts", [SMALL, SMALL + HUGE], ids=["in 64 bits", "beyond"])
+def test_with_a_slot_for_every_user(shop, monkeypatch, amounts):
+    monkeypatch.setattr(measuring, "_SLOTS_FROM", 0)
     shop = shop(*SEASONS[0])
-    shop.trade(SMALL + HUGE)
-    shop.agree(60)
+    shop.trade(amounts)
+    shop.agree(40)
 
 
 def test_the_next_write_and_the_passing_of_time_are_counted(store, monkeypatch):
