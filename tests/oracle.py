@@ -109,6 +109,22 @@ def length_of(duration):
     return timedelta(**{f"{duration.unit}s": duration.count})
 
 
+def completes(chain, steps, deadline):
+    """`chain` has each occurrence so far with its event, and `steps` those to choose from."""
+    if not steps:
+        return True
+    (event, candidates), *rest = steps
+    return any(
+        completes([*chain, (event, b)], rest, deadline)
+        for b in candidates
+        if b.at <= deadline
+        and all(
+            a.at < b.at or (earlier != event and a.day == b.day and not (a.timed and b.timed))
+            for earlier, a in chain
+        )
+    )
+
+
 class Oracle:
     def __init__(self):
         self.users = set()
@@ -268,16 +284,12 @@ class Oracle:
         else:
             dated = [self._occurrence(d) for u, d in self.attributes[name].items() if u == user]
             starts = [each for each in dated if self._in(condition.window, each)]
-        another = not is_event or name != key(condition.then.name)
+        steps = [(key(e.name), self._selected(e, user)) for e in (condition.then, *condition.later)]
         for a in starts:
             deadline = a.at + length_of(within)
             if within.unit == "day" and not a.timed:
                 deadline = self._midnight(a.day + length_of(within))
-            followed = any(
-                a.at < b.at or (another and a.day == b.day and not (a.timed and b.timed))
-                for b in self._selected(condition.then, user)
-                if b.at <= deadline
-            )
+            followed = completes([(is_event and name, a)], steps, deadline)
             if followed if condition.followed else not followed and deadline < self.now:
                 return True
         return False

@@ -173,8 +173,10 @@ def measures(names, windows, filters, number_properties, text_properties, amount
 def sequences(names, windows, filters, date_attributes):
     events = st.builds(tree.Event, names, filter=st.none() | filters)
     starts = events | st.builds(tree.Attribute, date_attributes)
+    later = st.just(()) | st.lists(events, min_size=1, max_size=3).map(tuple)
     return st.one_of(
-        st.builds(kind, starts, events, durations, windows) for kind in (FollowedBy, NotFollowedBy)
+        st.builds(kind, starts, events, durations, windows, later)
+        for kind in (FollowedBy, NotFollowedBy)
     )
 
 

@@ -179,6 +179,9 @@ class SequenceSource:
     A B follows an A if `A < B <= deadline`. It also does if they lie on one day, either has no time
     of day, they are not of the same event, and `B <= deadline`. `then` has every day that can hold
     such a B.
+
+    With `later`, an A is followed only if each of those also has an occurrence, which follows the
+    A, the B and each one before it, by the A's deadline.
     """
 
     first: Selection | Dates
@@ -186,6 +189,11 @@ class SequenceSource:
     within: int
     days: int  # The same length, if it was written in days.
     followed: bool
+    later: tuple[Selection, ...] = ()
+
+    @property
+    def steps(self) -> tuple[Selection, ...]:
+        return (self.then, *self.later)
 
     @property
     def target(self) -> int:

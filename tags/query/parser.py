@@ -3,8 +3,9 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from copy import copy
 from functools import cache, lru_cache
-from itertools import repeat
+from itertools import chain, islice, repeat, tee
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
@@ -133,6 +134,7 @@ class _Marker(PostLex):
         called = closed = None  # The call that the previous token began, or ended.
         before = mark = ""  # The types of the previous token, and of the latest mark.
         filters = 0  # How many are open.
+        [stream] = tee(stream, 1)  # So that a copy of it can look ahead.
         for token in _with_dots(stream):
             kind = token.type
             filters += {"_OPEN_FILTER": 1, "_CLOSE_FILTER": -1}.get(kind, 0)
@@ -148,6 +150,8 @@ class _Marker(PostLex):
                 token.type = "STRAY_SIGN"
             if kind in ("_OPEN", "_COMMA") and calls and (call := calls[-1]):
                 token.type = next(call[1], "STRAY")
+                if token.type == "_DURATION" and call[0].fields("step") and _is_step(copy(stream)):
+                    token.type, calls[-1] = "_EVENT", (call[0], chain(["_DURATION"], call[1]))
                 mark = mark if filters else token.type
             elif closed and token.type in ("COMPARISON", "_BETWEEN"):
                 compared = closed[0].not_compared or closed[0].fields("test")
@@ -175,9 +179,17 @@ def _with_dots(stream: Iterator[Token]) -> Iterator[Token]:
         name_ends = token.end_pos if token.type in ("WORD", "QUOTED", "_CLOSE_FILTER") else None
 
 
+def _is_step(ahead: Iterator[Token]) -> bool:
+    """Whether one more event comes before the time limit. `24h` is a time limit, badly written."""
+    match list(islice(ahead, 2)):
+        case [Token("WORD" | "QUOTED", name), Token("_COMMA" | "_OPEN_FILTER")]:
+            return not name[0].isdigit()
+    return False
+
+
 def _marks(function: type[Spec]) -> Iterator[str]:
     for argument in function.arguments:
-        if argument.syntax != "test":
+        if argument.syntax not in ("test", "step"):
             mark = "_COMMA" if argument.syntax == "query" else f"_{argument.syntax.upper()}"
             yield from repeat(mark) if argument.many else (mark,)
 

@@ -44,7 +44,7 @@ class Word(NamedTuple):
 
 
 # Those of the first kind name something, and follow renames.
-Naming = Literal["name", "event", "property", "start", "measure"]
+Naming = Literal["name", "event", "property", "start", "step", "measure"]
 Syntax = Naming | Literal["value", "window", "duration", "size", "query", "test"]
 
 

@@ -76,8 +76,8 @@ def _parts(of: Any) -> list[Source]:
             return [Source(target, part) for part in parts]
         case MeasureSource(inner) | Measure(_, inner) | Dates(inner):
             return _parts(inner)
-        case SequenceSource(first, then):
-            return _parts(first) + _parts(then)
+        case SequenceSource(first):
+            return [part for step in (first, *of.steps) for part in _parts(step)]
         case TopSource(by, _, _, among):
             return _parts(by) + stored_sources(among.sources)
     raise TypeError(of)

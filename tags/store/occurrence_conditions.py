@@ -17,8 +17,15 @@ def users_in(source: MeasureSource | SequenceSource, reader: ChunkReader) -> Cal
 
 
 def _in_sequence(source: SequenceSource, reader: ChunkReader) -> Callable[[], Bits]:
-    starts, then = _starts(source.first, reader), _timed(source.then, reader)
-    return lambda: Bits.of(sequencing.passing(source, starts(), then(), reader.zone, reader.now))
+    read = sequence_of(source, reader)
+    return lambda: Bits.of(sequencing.passing(source, *read(), reader.zone, reader.now))
+
+
+def sequence_of(
+    source: SequenceSource, reader: ChunkReader
+) -> Callable[[], tuple[sequencing.Starts, list[occurrences.Occurrences]]]:
+    starts, steps = _starts(source.first, reader), [_timed(each, reader) for each in source.steps]
+    return lambda: (starts(), [read() for read in steps])
 
 
 def _starts(first: Selection | Dates, reader: ChunkReader) -> Callable[[], sequencing.Starts]:

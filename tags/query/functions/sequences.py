@@ -1,8 +1,8 @@
-"""`followed_by` and `not_followed_by`: one event soon after another, or after a date."""
+"""`followed_by` and `not_followed_by`: events soon after another, or after a date."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from tags.query import occurrence_sources as sources
 from tags.query import printer, ranges, tree, values
@@ -12,9 +12,10 @@ from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
 from tags.query.functions import selections
 from tags.query.sentences import Sentence
-from tags.query.spec import WINDOW, Argument, Explanation, Function
+from tags.query.spec import WINDOW, Argument, Explanation, Function, Word
 from tags.query.tree import Attribute, Condition, Event, Polarity, Query
 
+MOST_STEPS = 5
 _USAGE = _("Give two events and a time limit, as in %(word)s(cart, purchase, 24 hours).")
 
 
@@ -24,22 +25,45 @@ def _start_text(start: Event | Attribute) -> str:
     return f"date({printer.spelled(start.name)})"
 
 
+def _step_text(step: Event) -> str:
+    """A bare name that begins with a digit would be read as the time limit."""
+    text = printer.event_text(step)
+    return printer.in_quotes(step.name) + text[len(step.name) :] if text[0].isdigit() else text
+
+
 @dataclass(frozen=True)
 class InSequence(Function):
     first: Event | Attribute
     then: Event
     within: tree.Duration
     window: tree.Window = None
+    later: tuple[Event, ...] = ()  # The third step and on, which are written after `then`.
 
     arguments = (
         Argument("start", _start_text),
         Argument("event", printer.event_text, missing=_USAGE),
         Argument("duration", printer.duration_text, missing=_USAGE),
         WINDOW,
+        Argument("step", _step_text, many=True, missing=""),
     )
     polarity, menu = Polarity.SAME, None
     not_compared = _("%(word)s(…) is yes or no, so it takes no comparison.")
     followed: ClassVar[bool]
+
+    @classmethod
+    def read(cls, word: Word, given: Sequence[Any], test: tree.Test | None) -> Query:
+        later = tuple(each for each in given[2:] if isinstance(each, Event))
+        if too_many := later[MOST_STEPS - 2 :]:
+            message = _("%(word)s(…) takes up to %(limit)s steps. Leave some out.")
+            raise QueryError(message, too_many[0].position, word=word.text, limit=MOST_STEPS)
+        pair: Any = super().read(word, [*given[:2], *given[2 + len(later) :]], test)
+        return replace(pair, later=later)
+
+    def call_text(self) -> str:
+        inside = [_start_text(self.first), printer.event_text(self.then)]
+        inside += [*map(_step_text, self.later), printer.duration_text(self.within)]
+        inside += [printer.window_text(self.window)] if self.window else []
+        return f"{self.word}({', '.join(inside)})"
 
     @property
     def may_start_at_date(self) -> bool:
@@ -54,10 +78,16 @@ class InSequence(Function):
 
     def signed_events(self) -> Sequence[tuple[Event, bool]]:
         first = [(self.first, False)] if isinstance(self.first, Event) else []
-        return [*first, (self.then, not self.followed)]
+        return [*first, *((step, not self.followed) for step in (self.then, *self.later))]
 
     def compile(self, compiler: Compiler) -> Wire:
-        catalogue = compiler.catalogue
+        source = self.source(compiler.catalogue)
+        needed = source.steps if self.followed else ()
+        if isinstance(source.first, sources.Selection):
+            needed += (source.first,)
+        return compiler.circuit.load(source) if all(each.days for each in needed) else NOBODY
+
+    def source(self, catalogue: Catalogue) -> sources.SequenceSource:
         span = values.window_span(self.window, catalogue.today(), self.position)
         first: sources.Selection | sources.Dates
         if isinstance(start := self.start(catalogue), Event):
@@ -70,12 +100,10 @@ class InSequence(Function):
             message = _("%(word)s(…) starts at an event or a date, and “%(name)s” is neither.")
             raise QueryError(message, start.position, word=self.word, name=start.name)
         reach = span[0], span[1] + values.days_reached(self.within)
-        then = selections.on_days(catalogue, self.then, reach)
-        if span[0] > span[1] or (self.followed and not then.days):
-            return NOBODY
+        then, *later = (selections.on_days(catalogue, e, reach) for e in (self.then, *self.later))
         days = self.within.count if self.within.unit is tree.Unit.DAY else 0
-        source = sources.SequenceSource(first, then, self.within.milliseconds, days, self.followed)
-        return compiler.circuit.load(source)
+        within = self.within.milliseconds
+        return sources.SequenceSource(first, then, within, days, self.followed, tuple(later))
 
     def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
         sentence.chip(self.text())

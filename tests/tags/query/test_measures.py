@@ -3,6 +3,7 @@
 import random
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import product
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -143,6 +144,27 @@ def test_through_a_change_of_the_clocks(shop, zone, start):
     for amounts in (SMALL, SMALL + HUGE):
         shop.trade(amounts)
         shop.agree(150)
+
+
+@pytest.mark.parametrize(("zone", "start"), SEASONS[::2])
+def test_every_order_of_steps(shop, zone, start):
+    shop = shop(zone, start)
+    shop.trade(SMALL)
+    for size, within in [(2, "12 hours"), (2, "1 day"), (3, "2 days")]:
+        for first, *steps in product(["date(signup)", *EVENTS], *[EVENTS] * size):
+            for word in ("followed_by", "not_followed_by"):
+                text = f"{word}({first}, {', '.join(steps)}, {within}, {start}..today-3)"
+                assert set(who(text)) == shop.oracle.who(parse(text)), text
+
+
+def test_a_day_without_a_time_takes_no_chain_back_in_time(store):
+    day = date(2024, 3, 1)
+    writes.send("view", *(Occurrence(user, datetime.combine(day, time(15))) for user in "12"))
+    writes.send("login", Occurrence("1", day), Occurrence("2", day))
+    hours = {"1": time(10), "2": time(16)}
+    writes.send("buy", *(Occurrence(user, datetime.combine(day, at)) for user, at in hours.items()))
+    assert who("followed_by(view, login, buy, 1 day)") == ["2"]
+    assert who("followed_by(login, view, login, 1 day)") == []
 
 
 def test_on_each_engine(engine, shop):

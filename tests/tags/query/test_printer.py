@@ -30,6 +30,7 @@ def test_so_do_conditions_on_occurrences(query):
         ("max(buy.items.0.price) < 1", 'max(buy."items.0.price") < 1'),
         ('did(buy["a.b" = 1 and a.in.0 is set])', 'did(buy[a.b = 1 AND "a.in.0" IS SET])'),
         ("top(2.5 ％, days(a, next 1 days), b or c)", "top(2.5%, days(a, next 1 day), b OR c)"),
+        ('followed_by(a,b,"2fa"[x=1],c,1 days)', 'followed_by(a, b, "2fa"[x = 1], c, 1 day)'),
         ("followed_by(DATE(a), date, 1 days)", "followed_by(date(a), date, 1 day)"),
         ("city in (Paris)", "city = Paris"),
         ("not（segment(x) and city is not set）", 'NOT (segment("x") AND city IS NOT SET)'),
