@@ -40,7 +40,8 @@ CONDITIONS = {
     "times": Condition(
         "times(purchase, {}) >= 3",
         [
-            "SELECT count_if(n >= 3) FROM (SELECT count(*) AS n FROM orders WHERE {0} GROUP BY user_id)"
+            "SELECT count_if(n >= 3) FROM "
+            "(SELECT count(*) AS n FROM orders WHERE {0} GROUP BY user_id)"
         ],
         days=30,
         lead=4,
