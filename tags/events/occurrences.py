@@ -54,7 +54,7 @@ def attendance(event: Target, user_id: str) -> list[date]:
         likely = (day for day in refs if periods.is_day(day) and periods.month_of(day) in months)
         found = set(filter(has, likely))
         for source, head in tail.heads([event.pk]).items():
-            if tail.read(source, head.digest).among({position}):
+            if position in tail.read(source, head.digest).positions:
                 found.add(periods.day_of(source.part))
         return sorted(map(date.fromordinal, found))
 

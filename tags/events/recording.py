@@ -146,10 +146,11 @@ class _Write:
             if occurrence_keys.written_before(space, list(keyed)):
                 return True
             for source, head in tail.heads([event]).items():
-                for earlier in tail.read(source, head.digest).having(keyed.keys()).values():
-                    if earlier != keyed[earlier.key or ""].sent:
+                earlier = tail.index(source, head).by_key
+                for repeated in filter(earlier.__contains__, keyed):
+                    if earlier[repeated] != keyed[repeated].sent:
                         return True
-                    repeats.append((keyed, earlier.key or ""))
+                    repeats.append((keyed, repeated))
         for keyed, repeated in repeats:
             del keyed[repeated]
         return False
@@ -228,7 +229,7 @@ class _Write:
                 stored = chunks.holding(Source(events[key], day), positions)
                 self._had[key, day] = set(positions[stored].tolist())
                 if head := heads.get(source := tail.source_of(events[key], day)):
-                    self._had[key, day] |= tail.read(source, head.digest).among(users)
+                    self._had[key, day] |= tail.index(source, head).users & users
 
     def _spans(self) -> list[slice]:
         ends = accumulate(len(batch.occurrences) for batch in self._batches)

@@ -43,10 +43,14 @@ class Sent(NamedTuple):
 class Piece:
     def __init__(self, digest: bytes, sent: Sequence[Sent]) -> None:
         self.digest, self.sent = digest, sent
-        self.users = {each.position for each in sent}
-        self.by_key = {each.key: each for each in sent if each.key is not None}
-        self.positions = np.fromiter(self.users, np.int64)
-        self.numbers = {position >> SHIFT for position in self.users}
+
+    @cached_property
+    def positions(self) -> Integers:
+        return positions_of(self.sent)
+
+    @cached_property
+    def numbers(self) -> set[int]:
+        return set((self.positions >> SHIFT).tolist())
 
 
 class Tail(ChunkList):
@@ -84,11 +88,19 @@ class Tail(ChunkList):
         offsets = self.positions[self.positions >> SHIFT == number] & (SPAN - 1)
         return blobs.Passing.ref(Bits.of(offsets)).digest if len(offsets) else None
 
-    def among(self, positions: set[int]) -> set[int]:
-        return set().union(*(piece.users & positions for piece in self.pieces))
 
-    def having(self, keys: Collection[str]) -> dict[str, Sent]:
-        return {key: each.by_key[key] for each in self.pieces for key in each.by_key.keys() & keys}
+class Index:
+    """A tail's users and keys, for writers. It grows with the tail, so no write reads it all."""
+
+    def __init__(self) -> None:
+        self.users: set[int] = set()
+        self.by_key: dict[str, Sent] = {}
+        self.pieces, self.last = 0, _FIRST
+
+    def add(self, piece: Piece) -> None:
+        self.users.update(each.position for each in piece.sent)
+        self.by_key.update((each.key, each) for each in piece.sent if each.key is not None)
+        self.pieces, self.last = self.pieces + 1, piece.digest
 
 
 def _weight(tail: Tail) -> int:
@@ -97,6 +109,7 @@ def _weight(tail: Tail) -> int:
 
 _latest: LRUCache[Source, Tail] = LRUCache(_CACHED_ROWS, _weight)
 _lock = threading.Lock()
+_indexes: LRUCache[Source, Index] = LRUCache(64)
 
 
 def read(source: Source, last: bytes) -> Tail:
@@ -112,6 +125,18 @@ def read(source: Source, last: bytes) -> Tail:
         newer.append(Piece(digest, [Sent(*each) for each in json.loads(data[len(_FIRST) :])]))
         digest = data[: len(_FIRST)]
     return _remember(source, Tail((*known.pieces[: lengths.get(digest, 0)], *reversed(newer))))
+
+
+def index(source: Source, head: Ref) -> Index:
+    assert_writing()
+    pieces, found = read(source, head.digest).pieces, _indexes.pop(source, None)
+    # A piece's digest tells all those before it. They differ after a fold or a rollback.
+    if not found or found.pieces > len(pieces) or pieces[found.pieces - 1].digest != found.last:
+        found = Index()
+    for piece in pieces[found.pieces :]:
+        found.add(piece)
+    _indexes[source] = found
+    return found
 
 
 def _remember(source: Source, tail: Tail) -> Tail:
