@@ -85,6 +85,14 @@ def positions_of(number: int, bits: Bits) -> Integers:
     return bits.offsets() + (number << SHIFT)
 
 
+def stable_order(keys: Integers) -> Integers:
+    """A stable `argsort`, by a plain sort, which is several times as quick. None is negative."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + bits > 63:
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & (1 << bits) - 1
+
+
 def runs(ordered: Integers) -> Iterator[tuple[int, slice]]:
     """Each distinct value of a sorted array, with the slice that it fills."""
     if len(ordered):

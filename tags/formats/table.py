@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -67,6 +68,15 @@ class Cells:
     @cached_property
     def values(self) -> list[str]:
         return [value.strip() for value in self.distinct.to_pylist()]
+
+    def of_rows(self, rows: Integers | slice) -> tuple["Cells", Integers | slice]:
+        """The cells of some rows, and which of the distinct values those are."""
+        if isinstance(rows, slice):
+            return self, rows
+        some = copy(self)
+        used, some.codes = np.unique(self.codes[rows], return_inverse=True)
+        some.distinct, some.readings = self.distinct.take(used), {}
+        return some, used
 
 
 def tidied(cells: pa.Array, *, guarded: bool, unwrap: bool) -> pa.Array:
@@ -188,6 +198,13 @@ class Batch:
 
     def without(self, rows: list[int]) -> "Batch":
         return self.only(np.isin(np.arange(len(self)), rows, invert=True))
+
+    def blanked(self, column: int, rows: Mask) -> "Batch":
+        """With nothing in these rows of one column."""
+        columns = [*self.columns]
+        columns[column] = pc.if_else(rows, "", columns[column])
+        fractions = {at: flags & ~rows for at, flags in self.fractions.items() if at == column}
+        return replace(self, columns=columns, fractions=self.fractions | fractions)
 
     def only(self, rows: Mask) -> "Batch":
         numbers = np.cumsum(rows) - 1

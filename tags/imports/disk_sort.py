@@ -10,12 +10,15 @@ import pyarrow as pa
 
 from core import threads
 from core.scratch import Spill
+from tags.bitmaps.bitmap import stable_order
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
 
 RANGE_ROWS = 1 << 20  # About how many rows come back at a time.
 RANGE_BYTES = 1 << 23  # And how many bytes of texts with their rows.
 STRIDE = 1024
+TABLE_BYTES = 1 << 25  # And how many bytes of a table.
+_PAGE_BYTES = 1 << 17
 _LENGTH_BITS = 12  # Enough for the longest text, in bytes.
 
 
@@ -23,14 +26,6 @@ class _Run(NamedTuple):
     offset: int
     rows: int
     marks: Integers  # The position in every STRIDE-th row.
-
-
-def _stable_order(positions: Integers) -> Integers:
-    """A stable `argsort`, by a plain sort, which is several times as quick on many runs."""
-    bits = len(positions).bit_length()
-    if int(positions.max()).bit_length() + bits > 63:
-        return np.argsort(positions, kind="stable")
-    return np.sort(positions << bits | np.arange(len(positions))) & (1 << bits) - 1
 
 
 class Ledger:
@@ -53,7 +48,7 @@ class Ledger:
         """The fields, for one range of users after another. A user's rows keep their order."""
         for pieces in self._pieces():
             rows = np.concatenate(pieces)
-            yield rows.take(_stable_order(rows[:, 0]), axis=0).T
+            yield rows.take(stable_order(rows[:, 0]), axis=0).T
 
     def _pieces(self) -> Iterator[list[Integers]]:
         """For each range, its rows from each run that has some."""
@@ -103,7 +98,7 @@ class TextLedger(Ledger):
         edges = np.append(0, np.cumsum(rows[:, -1] & (1 << _LENGTH_BITS) - 1))
         texts = pa.LargeStringArray.from_buffers(len(rows), *map(pa.py_buffer, (edges, data)))
         if (np.diff(rows[:, 0]) < 0).any():
-            order = _stable_order(rows[:, 0])
+            order = stable_order(rows[:, 0])
             rows, texts = rows.take(order, axis=0), texts.take(order)
         return rows.T, texts.cast(pa.string())
 
@@ -117,3 +112,53 @@ class TextLedger(Ledger):
         order = np.argsort(marks)
         ranges = np.cumsum(np.concatenate(self._sizes)[order]) // RANGE_BYTES
         return np.unique(marks[order][1:][np.diff(ranges) > 0]).tolist()
+
+
+class _Page(NamedTuple):
+    offset: int
+    size: int
+    schema: pa.Schema
+    first: int  # Of its groups.
+    last: int
+
+
+class TableLedger:
+    """Rows of Arrow tables, each in a numbered group. They come back whole groups at a time."""
+
+    GROUP = "group"  # The column that holds those numbers, none of which is negative.
+
+    def __init__(self, spill: Spill) -> None:
+        self._spill = spill
+        self._pages: list[_Page] = []
+
+    def add(self, table: pa.Table) -> None:
+        if not len(table):
+            return
+        if (np.diff(groups := table[self.GROUP].to_numpy()) < 0).any():
+            order = stable_order(groups)
+            table, groups = table.take(order), groups[order]
+        [batch], schema = table.combine_chunks().to_batches(), table.schema
+        step = len(table) * _PAGE_BYTES // table.nbytes + 1
+        for start in range(0, len(table), step):
+            data = batch.slice(start, step).serialize()
+            ends = groups[start : start + step][[0, -1]].tolist()
+            self._pages.append(_Page(self._spill.put(data), data.size, schema, *ends))
+
+    def ranges(self) -> Iterator[pa.Table]:
+        """Each has the rows of a range of groups. The rows of one group keep their order."""
+        firsts, lasts, sizes = (
+            np.array([getattr(page, name) for page in self._pages], np.int64)
+            for name in ("first", "last", "size")
+        )
+        order = np.argsort(firsts)
+        passed = np.diff(np.cumsum(sizes[order]) // TABLE_BYTES, prepend=0) > 0
+        for low, high in pairwise([0, *np.unique(firsts[order][passed]).tolist(), 2**62]):
+            pages = (self._pages[at] for at in np.flatnonzero((firsts < high) & (lasts >= low)))
+            if pieces := list(filter(len, (self._between(page, low, high) for page in pages))):
+                yield pa.concat_tables(pieces, promote_options="default")
+
+    def _between(self, page: _Page, low: int, high: int) -> pa.Table:
+        batch = pa.ipc.read_record_batch(self._spill.get(page.offset, page.size), page.schema)
+        if page.first < low or page.last >= high:
+            batch = batch[slice(*batch[self.GROUP].to_numpy().searchsorted([low, high]))]
+        return pa.Table.from_batches([batch])

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -19,14 +19,16 @@ from core.scratch import Spill
 from jobs.running import Progress
 from tags.attribute_types import CHOICE, NUMBER, TEXT, TYPES
 from tags.catalogue.targets import tags_and_attributes
-from tags.formats import headers
+from tags.formats import headers, typed_cells
 from tags.formats.source import NO_TAG, TAG, Header, Problem, Remedy
 from tags.formats.table import Batch, Table, filled_cells, unwrapped
 from tags.imports import log_signs, match_signs, rejects, remedies, saved_options
-from tags.imports.columns import guessing
+from tags.imports.columns import guessing, properties
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
 from tags.imports.columns.cells import without_nulls
-from tags.imports.columns.dates import Log, is_date_name, mostly_dates
+from tags.imports.columns.event_names import EventNames
+from tags.imports.columns.logs import Log
+from tags.imports.columns.moments import is_date_name, mostly_dates
 from tags.imports.options import Mode, Options
 from tags.imports.reports import ColumnReport, Layout, Report, refusals_carry
 from tags.imports.scanning import LOCATED, Rows
@@ -89,26 +91,37 @@ def plan(
         if options.is_list:
             _leave_out_others(layout)
             return Plan(layout, Rows(table, ids, progress), [], spill)
-        log = [_log(table, layout, context)] if options.is_log else []
+        log = _log(table, layout, context) if options.is_log else None
+        of_log: list[Column] = [log, *log.properties] if log else []
         rows = Rows(table, ids, progress, layout.index_of(ColumnReport.WHEN))
         candidates, known = _candidates(table, layout, context)
         idle = all(each.kind in (ColumnReport.ID, SkippedColumn.kind) for each in layout.columns)
         if options.match_attribute and idle and not options.retire_absent:
             raise Problem(_("The file only says who its users are, so nothing would change."), TAG)
-        filled = _survey(rows.survey(options), log, candidates)
+        filled = _survey(rows.survey(options), of_log, candidates)
         columns, notes = _choose(candidates, filled, layout)
-        marks = sorted({each.settled["decimal"] for each in columns if "decimal" in each.settled})
+        others = [*of_log[1:], *columns]
+        marks = sorted({each.settled["decimal"] for each in others if "decimal" in each.settled})
         layout = replace(layout, decimal_marks=marks, notes=[*layout.notes, *notes])
         _refuse_twins([column.into for column in columns if column.target])
         log_signs.ask_if_events(layout, [column.name for column in columns if column.guessed])
         log_signs.ask_if_orders(table, layout)
         _compare_with_existing(columns, known, layout)
-        for column in [*log, *columns]:
-            if column.target and column not in log:
-                names.clean_name(column.into)
-            layout.columns[column.index].way = column.settle(marks)
+        _settle([*of_log, *columns], marks, layout)
         _refuse_merged_sums(table, columns)
-    return Plan(layout, rows, [*log, *columns], spill)
+    return Plan(layout, rows, [*of_log, *columns], spill)
+
+
+def _settle(columns: Iterable[Column], marks: Sequence[str], layout: Layout) -> None:
+    for column in columns:
+        shown = layout.columns[column.index]
+        if column.target:
+            names.clean_name(column.into)
+        if isinstance(column, properties.PropertyColumn):
+            shown.holds = column.kind
+            if not shown.kind:
+                shown.kind, shown.why = column.kind, column.why
+        shown.way = column.settle(marks) or shown.way
 
 
 def _key_column(table: Table, layout: Layout) -> int:
@@ -191,7 +204,7 @@ def _leave_out_others(layout: Layout) -> None:
             column.kind, column.why = SkippedColumn.kind, _("a list needs only the IDs")
 
 
-def _log(table: Table, layout: Layout, context: ImportContext) -> Column:
+def _log(table: Table, layout: Layout, context: ImportContext) -> Log:
     options, events = layout.options, None
     if options.event_column:
         events = _free_column(options.event_column, layout, remedies.EVENT_COLUMN)
@@ -201,7 +214,51 @@ def _log(table: Table, layout: Layout, context: ImportContext) -> Column:
     else:
         dates = _date_column(table, layout, context.zone)
     layout.columns[dates].kind = ColumnReport.WHEN
-    return Log(_heading(table, layout, dates), events, context)
+    log = Log(_heading(table, layout, dates), context, EventNames(options, events))
+    log.properties = list(_properties(table, layout, context, log.events))
+    _refuse_twins([column.into for column in log.properties])
+    return log
+
+
+def _properties(
+    table: Table, layout: Layout, context: ImportContext, events: EventNames
+) -> Iterator[properties.PropertyColumn]:
+    """A log's other columns. Those that cannot be properties are marked as left out."""
+    chosen, into = _choices(layout)
+    spelled = Counter(map(name_key, layout.names))
+    for index in [at for at, column in enumerate(layout.columns) if not column.kind]:
+        heading, shown = _heading(table, layout, index), layout.columns[index]
+        kind = guessing.chosen_kind(chosen[index], layout.options) if index in chosen else ""
+        name = into.get(index, heading.name)
+        if kind == SkippedColumn.kind:
+            continue
+        if kind in properties.LABELS or index in into:
+            names.clean_name(name)
+        elif why := _unfit_as_property(table.names[index], heading, spelled):
+            shown.why = why
+            continue
+        yield guessing.as_property(heading, context, events, into=name, kind=kind)
+
+
+def _unfit_as_property(name: str, heading: Heading, spelled: Counter[str]) -> str:
+    if not name_key(name):
+        return _("it has no name")
+    if spelled[name_key(name)] > 1:
+        return _("another column has the same name")
+    if typed_cells.is_opaque(heading.type):
+        return _("it holds lists or bytes")
+    try:
+        names.clean_name(name)
+    except Refusal:
+        return _("its name is too long, or holds a control character")
+    return ""
+
+
+def _choices(layout: Layout) -> tuple[dict[int, str], dict[int, str]]:
+    """By column: the kinds that were chosen, and the other names."""
+    options = layout.options
+    chosen = {_free_column(name, layout): kind for name, kind in options.columns.items()}
+    return chosen, {_free_column(name, layout): other for name, other in options.into.items()}
 
 
 def _date_column(table: Table, layout: Layout, zone: ZoneInfo) -> int:
@@ -224,9 +281,7 @@ def _candidates(
     table: Table, layout: Layout, context: ImportContext
 ) -> tuple[list[list[Column]], Known]:
     """The ways to read each column that has no part yet, and what exists under their names."""
-    options = layout.options
-    chosen = {_free_column(name, layout): kind for name, kind in options.columns.items()}
-    into = {_free_column(name, layout): other for name, other in options.into.items()}
+    options, (chosen, into) = layout.options, _choices(layout)
     free = {at: into.get(at, c.name) for at, c in enumerate(layout.columns) if not c.kind}
     if not options.is_log:
         _refuse_twins(layout.names)
@@ -235,8 +290,9 @@ def _candidates(
         column, heading = layout.columns[index], _heading(table, layout, index)
         ways: list[Column] = [SkippedColumn(heading, context)]
         existing = known.get(name_key(name), {})
-        if index not in chosen and options.is_log:
-            column.why = _("a log needs only who and when")
+        if options.is_log and name_key(chosen.get(index, "")) in ("", *properties.LABELS):
+            if not column.why:  # It is only a property.
+                continue
         elif options.match_attribute and index not in chosen | into and _is_bare_id(name, existing):
             column.why = _("users are found by %s instead") % quoted(options.match_attribute)
         elif not (index in chosen or table.names[index] or index in into):

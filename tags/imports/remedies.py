@@ -1,8 +1,17 @@
 """How to settle each of the importer's refusals: the option, as a flag and as a page's control."""
 
+import shlex
+
 from django.utils.translation import gettext_lazy as _
 
 from tags.formats.source import Remedy
+
+
+def for_column(remedy: Remedy, name: str, **kinds: str) -> Remedy:
+    """With what follows --column, for this column and each of these kinds, filled in."""
+    pairs = {key: shlex.quote(f"{name}={kind}") for key, kind in kinds.items()}
+    return remedy._replace(at_shell=str(remedy.at_shell) % pairs)
+
 
 LOOKALIKES = Remedy(
     "lookalikes",
@@ -134,4 +143,35 @@ KIND = Remedy(
     "columns",
     _("Correct the file, or read the column another way with --column NAME=KIND."),
     _("Correct the file, or choose another way to read this column."),
+)
+BAD_PROPERTY = Remedy(
+    "columns",
+    _("Correct the file, use --skip-bad-rows, or leave the column out with --column %(skip)s."),
+    _("Correct the file, tick “Leave out bad rows”, or choose “Left out” for this column."),
+)
+NEW_PROPERTY = Remedy(
+    "columns",
+    _(
+        "Correct the file, use --skip-bad-rows, keep the column as text with --column %(text)s, or"
+        " leave it out with --column %(skip)s."
+    ),
+    _("Correct the file, tick “Leave out bad rows”, or read this column another way."),
+)
+OTHER_PROPERTY = Remedy(
+    "columns",
+    _("Give the column another name with --into COLUMN=NAME, or use --column %(skip)s."),
+    _("Rename the column in the file, or read it another way."),
+)
+PROPERTY_CURRENCIES = Remedy(
+    "columns",
+    _(
+        "Convert them to one, take the amounts as they are with --column %(number)s, or leave"
+        " them out with --column %(skip)s."
+    ),
+    _("Convert them to one, or choose “Number property” to take the amounts as they are."),
+)
+MANY_PROPERTIES = Remedy(
+    "columns",
+    _("To leave out the last ones, add: %s"),
+    _("Choose “Left out” for some of them."),
 )

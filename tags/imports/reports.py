@@ -26,6 +26,7 @@ _EFFECTS_STORED, _EFFECTS_PRINTED = 200, 40
 class ColumnReport:
     name: str
     kind: str = ""  # A kind's name, or one of the parts below. Empty until it is known.
+    holds: str = ""  # In a log: the kind of its property, whatever else it writes.
     why: str = ""
     way: str = ""  # How its numbers or dates are spelled, where that had to be settled.
     offer: str = ""  # An existing tag or attribute of nearly its name.

@@ -362,8 +362,10 @@ def _refuse_any(batch: Batch, checks: Checks, layout: Layout) -> None:
     firsts = [fault for check in checks if (fault := next(iter(check), None))]
     if not firsts:
         return
-    row, reason, name = min(firsts, key=lambda fault: fault.row)
+    row, reason, name, remedy = min(firsts, key=lambda fault: fault.row)
     cause = _placed(batch, row, reason)
+    if remedy:
+        raise Problem(cause, remedy, name)
     if not name:
         raise Problem(cause, remedies.BAD_ROW)
     if advice := next(column.advice for column in layout.columns if column.name == name):

@@ -18,6 +18,7 @@ from jobs.running import Progress
 from tags.attribute_types import vocabulary
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Integers
+from tags.formats.source import Remedy
 from tags.formats.table import Batch, Cells, Mask, place
 from tags.imports import remedies
 from tags.imports.columns.cells import BLANK, Tally
@@ -69,6 +70,7 @@ class Fault(NamedTuple):
     row: int
     reason: str
     column: str = ""  # Set where reading this column another way would also do.
+    remedy: Remedy | None = None  # If the usual advice for a column does not apply.
 
 
 def rows_holding(codes: np.ndarray, reasons: Reasons, column: str = "") -> Iterable[Fault]:

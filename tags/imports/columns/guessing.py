@@ -15,13 +15,17 @@ from tags.attribute_types import TYPES
 from tags.attribute_types.vocabulary import is_code_name
 from tags.formats import typed_cells
 from tags.formats.table import Batch
+from tags.imports.columns import properties
 from tags.imports.columns.attributes import ChoiceColumn, PlainColumn, VotingColumn
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
 from tags.imports.columns.cells import without_nulls
 from tags.imports.columns.dates import DateColumn
+from tags.imports.columns.event_names import EventNames
 from tags.imports.columns.numbers import MaxColumn, MinColumn, NumberColumn, SumColumn
+from tags.imports.columns.properties import PropertyColumn
 from tags.imports.columns.tags import MaskColumn, TagColumn, TagsColumn
 from tags.imports.columns.texts import TextColumn
+from tags.imports.options import Options
 from tags.models import Kind
 from tags.query.names import name_key
 
@@ -32,6 +36,12 @@ if TYPE_CHECKING:
 _GUESSED = (TagColumn, DateColumn, NumberColumn, ChoiceColumn, TextColumn)
 _OTHERS = (SumColumn, MinColumn, MaxColumn, MaskColumn, SkippedColumn)
 _COLUMNS: dict[str, Any] = {column.kind: column for column in (*_GUESSED, TagsColumn, *_OTHERS)}
+_PROPERTY_TYPES = {  # What a kind of column says about its cells.
+    **{kind: holds for holds, kind in properties.KINDS.items()},
+    **{each.kind: each.holds for each in (NumberColumn, SumColumn, MinColumn, MaxColumn)},
+    **{each.kind: each.holds for each in (DateColumn, TextColumn)},
+    ChoiceColumn.kind: TextColumn.holds,
+}
 _AMOUNT = re.compile(r"-?(0|[1-9][0-9]{0,8})(\.[0-9]+)?")
 _TYPED = {
     TagColumn.kind: [pa.types.is_boolean],
@@ -40,9 +50,10 @@ _TYPED = {
 }
 
 
-def kinds() -> dict[str, "StrOrPromise"]:
+def kinds(*, of_log: bool = True) -> dict[str, "StrOrPromise"]:
     """What `--column NAME=KIND` takes, with labels. Every attribute type is among them."""
     return {
+        **(properties.LABELS if of_log else {}),
         **{column.kind: column.label for column in (TagColumn, TagsColumn)},
         **{name: capfirst(each.label) for name, each in reversed(TYPES.items())},
         **{column.kind: column.label for column in _OTHERS},
@@ -57,7 +68,7 @@ def candidates(
     `existing` has what each kind of target named `into` holds.
     """
     if chosen:
-        found, why = [_chosen_kind(chosen)], _("as you chose")
+        found, why = [chosen_kind(chosen, context.options)], _("as you chose")
     elif typed_cells.is_opaque(heading.type) and not _lists_tags(heading, into):
         found, why = [SkippedColumn.kind], _("it holds lists or bytes")
     elif existing:
@@ -78,16 +89,32 @@ def candidates(
     return columns, why
 
 
+def as_property(
+    heading: Heading, context: ImportContext, events: EventNames, *, into: str, kind: str
+) -> PropertyColumn:
+    """`kind` is the one chosen for the column, if any, which may be an attribute's."""
+    given = _PROPERTY_TYPES.get(kind, "")
+    if not given:
+        [likeliest, *others] = _possible_kinds(heading, heading.name)
+        coded = any(map(is_code_name, (heading.name, into)))
+        settled = heading.type is not None and (heading.is_text or not others)
+        given = _PROPERTY_TYPES.get(likeliest, TextColumn.kind) if settled else ""
+        given = TextColumn.kind if coded and given != DateColumn.kind else given
+    column = PropertyColumn(heading, context, events, into, given)
+    column.chosen, column.guessed = kind in properties.LABELS, kind not in _PROPERTY_TYPES
+    return column
+
+
 def _lists_tags(heading: Heading, into: str) -> bool:
     return heading.type == typed_cells.NAMES and name_key(into) in TagsColumn.usual_names
 
 
-def _chosen_kind(written: str) -> str:
+def chosen_kind(written: str, options: Options) -> str:
     name, colon, _argument = written.partition(":")
-    kind = name_key(name)
-    if kind not in kinds() or (colon and kind != MaskColumn.kind):
+    kind, known = name_key(name), kinds(of_log=options.is_log)
+    if kind not in known or (colon and kind != MaskColumn.kind):
         cause = _("There is no kind of column %(kind)s. The kinds are: %(kinds)s.")
-        raise Refusal(cause % {"kind": quoted(written), "kinds": listing(kinds())})
+        raise Refusal(cause % {"kind": quoted(written), "kinds": listing(known)})
     return kind
 
 

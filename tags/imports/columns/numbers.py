@@ -22,13 +22,14 @@ from tags.bitmaps.bitmap import positions_of
 from tags.bitmaps.bits import NONE, Bits, Integers
 from tags.bitmaps.planes import DECIMALS, UNIT, Numbers
 from tags.catalogue import totals
-from tags.formats.source import Problem
+from tags.formats.source import Problem, Remedy
 from tags.formats.table import Batch, Mask, mask
 from tags.imports import remedies
 from tags.imports.columns.attributes import VotingColumn
 from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, Written
 from tags.imports.columns.cells import UNFIT, Vote, absent, matching, plain
-from tags.imports.columns.dates import SERIAL, is_date_name
+from tags.imports.columns.dates import SERIAL
+from tags.imports.columns.moments import is_date_name
 from tags.imports.options import DecimalMark, Totals
 from tags.models import Attribute, Change
 from tags.query.names import name_key
@@ -138,34 +139,39 @@ class NumberColumn(VotingColumn):
 
     def take(self, owners: Owners) -> None:
         super().take(owners)
+        self.note_oddities(owners.batch)
+
+    def note_oddities(self, batch: Batch) -> None:
+        """The currencies and the rounded numbers of the batch just checked."""
         self._currencies |= self._signs
         if not self._rounded and self._rounding.any():
-            self._first_rounded = owners.batch.text(self.index, int(np.argmax(self._rounding)))
+            self._first_rounded = batch.text(self.index, int(np.argmax(self._rounding)))
         self._rounded += int(self._rounding.sum())
 
     def write(self, draft: Draft) -> Written:
-        name = quoted(self.name)
-        mixed = len(self._currencies) > 1 and not any(map(self._currencies.issubset, _ONE_CURRENCY))
-        if mixed and not (self.chosen and self.kind == NUMBER.name):
+        if not (self.chosen and self.kind == NUMBER.name):
+            self.refuse_currencies(remedies.CURRENCIES)
+        return super().write(draft)._replace(notes=self.notes)
+
+    def refuse_currencies(self, remedy: Remedy) -> None:
+        if len(self._currencies) > 1 and not any(map(self._currencies.issubset, _ONE_CURRENCY)):
             cause = _("The column %(name)s mixes currencies (%(signs)s).")
             signs = ", ".join(sorted(self._currencies)).upper()
-            raise Problem(cause % {"name": name, "signs": signs}, remedies.CURRENCIES, self.name)
-        written = super().write(draft)
+            raise Problem(cause % {"name": quoted(self.name), "signs": signs}, remedy, self.name)
+
+    @property
+    def notes(self) -> list[str]:
         if not self._rounded:
-            return written
+            return []
         note = _(
             "Numbers in the column %(name)s that are rounded to %(decimals)s decimals:"
             " %(count)s, such as %(value)s."
         )
         details = {"count": f"{self._rounded:,}", "value": quoted(self._first_rounded)}
-        return written._replace(notes=[note % {"name": name, "decimals": DECIMALS, **details}])
+        return [note % {"name": quoted(self.name), "decimals": DECIMALS, **details}]
 
     def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
-        whole, fraction = fields
-        negative = whole < 0
-        borrow, fraction = np.divmod(np.where(negative, -fraction, fraction), UNIT)
-        numbers = Numbers(negative, np.abs(whole) + borrow, fraction)
-        draft.measure(self.into, self.holds, positions, numbers)
+        draft.measure(self.into, self.holds, positions, signed(*fields))
 
     def shown(self, *fields: int) -> str:
         return NUMBER.show(fields[0] * UNIT + fields[1])
@@ -177,6 +183,13 @@ class Amounts(NamedTuple):
     whole: Integers
     fraction: Integers
     rounded: Mask
+
+
+def signed(whole: Integers, fraction: Integers) -> Numbers:
+    """From the form of `Amounts`."""
+    negative = whole < 0
+    borrow, fraction = np.divmod(np.where(negative, -fraction, fraction), UNIT)
+    return Numbers(negative, np.abs(whole) + borrow, fraction)
 
 
 class Numerals:

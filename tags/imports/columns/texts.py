@@ -61,16 +61,19 @@ class TextColumn(SingleValued):
         return many if self.grown else _("%s, and viewers cannot see it") % many
 
     def check(self, batch: Batch) -> Iterable[Fault]:
-        texts = batch.texts(self.index)
+        self._texts, self.filled, reasons = self.read(batch.texts(self.index))
+        return [Fault(row, reasons[row], self.name) for row in sorted(reasons)]
+
+    def read(self, texts: pa.Array) -> tuple[pa.Array, Mask, dict[int, str]]:
+        """The cells as they would be kept, which of them are filled, and what is wrong with any."""
         lengths = pc.binary_length(texts).to_numpy()
-        self.filled, reasons = lengths > 0, dict[int, str]()
+        filled, reasons = lengths > 0, dict[int, str]()
         if self.heading.type is None:
-            self.filled &= ~among(texts, may_be_blank(texts), self._says_nothing)
+            filled &= ~among(texts, may_be_blank(texts), self._says_nothing)
             if self.holds_codes:
                 texts = undressed(texts)
         if self.holds_codes and not self.heading.is_text:
             reasons = rounded(texts)
-        self._texts = texts
         doubtful = (lengths > MAX_LENGTH) | _may_have_controls(texts)
         for row in np.flatnonzero(among(texts, doubtful, _unfit)).tolist():
             try:
@@ -78,7 +81,7 @@ class TextColumn(SingleValued):
             except Refusal as refusal:
                 details = {"name": quoted(self.name), "reason": refusal}
                 reasons[row] = _("In the column %(name)s: %(reason)s") % details
-        return [Fault(row, reasons[row], self.name) for row in sorted(reasons)]
+        return texts, filled, reasons
 
     def _says_nothing(self, texts: pa.Array) -> Mask:
         """`N/A` is nobody's phone number, but `Null` and `None` are surnames."""

@@ -83,7 +83,7 @@ def test_a_mixed_log_with_amounts(load, blocks):
         "x,buy,2024-03-02 10:00,0.2,c\nx,buy,2024-03-02 11:00,,c\n"
     )
     report = load(content, "--event-column", "what", "--column", "paid=sum")
-    assert list(report["columns"].values()) == ["id", "event", "when", "sum", "skip"]
+    assert list(report["columns"].values()) == ["id", "event", "when", "sum", "text-property"]
     assert (report["rows"], report["users"], report["repeats"]) == (4, 2, 2)
     assert (who("streak(buy) = 2 AND paid = 0.3"), who("did(login)")) == (["x"], ["2"])
 

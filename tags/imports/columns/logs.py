@@ -1,0 +1,135 @@
+"""A log: each row is an occurrence, with its user, its event, its time and its properties."""
+
+from collections.abc import Iterable, Iterator
+from heapq import merge
+
+import numpy as np
+import pyarrow as pa
+from django.utils.translation import gettext as _
+
+from core.errors import quoted
+from tags.bitmaps import periods, rows
+from tags.bitmaps.bitmap import Bitmap, runs, stable_order
+from tags.bitmaps.bits import SHIFT, SPAN, Integers
+from tags.events.occurrences import last_day
+from tags.formats.table import Batch, Mask
+from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, Written
+from tags.imports.columns.cells import UNFIT, grouped, pairs
+from tags.imports.columns.dates import DateColumn
+from tags.imports.columns.event_names import EventNames
+from tags.imports.columns.moments import Moments
+from tags.imports.columns.properties import PropertyColumn, refuse_too_many
+from tags.imports.disk_sort import TableLedger
+from tags.models import Kind
+from tags.store.drafts import Draft
+
+# A group is one block of rows. Its number is its event's label, its chunk's number and its day.
+_GROUP, _OFFSET = TableLedger.GROUP, "offset"
+_DAY_BITS = _CHUNK_BITS = 20
+_EVENT_SHIFT = _DAY_BITS + _CHUNK_BITS
+
+
+class Log(DateColumn):
+    """Reads the date column, and gathers from the others what they have read of each row."""
+
+    guessed, target = False, ""
+
+    def __init__(self, heading: Heading, context: ImportContext, events: EventNames) -> None:
+        super().__init__(heading, context)
+        self.events = events
+        self.properties: list[PropertyColumn] = []
+        self._rows = TableLedger(context.spill)
+        self._last_day = last_day()
+
+    def see(self, batch: Batch) -> None:
+        """Standard times say nothing about the order of day and month."""
+        if not Moments.if_standard(batch.columns[self.index], self.context.zone):
+            super().see(batch)
+
+    def check(self, batch: Batch) -> Iterable[Fault]:
+        zone, way = self.context.zone, self.vote.leaders[0]
+        codes: np.ndarray | slice = slice(None)
+        if not (moments := Moments.if_standard(batch.columns[self.index], zone)):
+            cells = batch.cells(self.index)
+            moments, codes = Moments(cells.distinct, zone), cells.codes
+        self._moments, self._codes = moments, codes
+        self._days = days = moments.days[way][codes]
+        outside = (days != UNFIT) & ((days < periods.FIRST_DAY) | (days > periods.LAST_DAY))
+        far = _("The day %s is not between 1900 and 2199. Check its year.")
+        ahead = _("The day %s is more than two days in the future. Check the clock or the year.")
+        faults = merge(
+            self.misfits(batch, days == UNFIT),
+            self._wrong_days(batch, outside, far),
+            self._wrong_days(batch, days > self._last_day, ahead),
+            self.events.faults(batch),
+            key=lambda fault: fault.row,
+        )
+        return (fault._replace(column="") for fault in faults)
+
+    def _wrong_days(self, batch: Batch, wrong: Mask, reason: str) -> Iterator[Fault]:
+        for row in np.flatnonzero(wrong).tolist():
+            yield Fault(row, reason % quoted(batch.text(self.index, row)))
+
+    def take(self, owners: Owners) -> None:
+        labels, positions = self.events.labels(owners.batch), owners.positions
+        at = self._moments.instants(self.vote.leaders[0])[self._codes]
+        columns = {
+            _GROUP: labels << _EVENT_SHIFT | positions >> SHIFT << _DAY_BITS | self._days,
+            _OFFSET: (positions & (SPAN - 1)).astype(np.int32),
+            rows.AT: at,
+            rows.TIMED: self._moments.timed[self._codes],
+        }
+        for each in self.properties:
+            columns |= each.taken(owners.batch)
+        self._rows.add(pa.table(columns))
+
+    def write(self, draft: Draft) -> Written:
+        ends: list[int] = []
+        for table in self._rows.ranges():
+            for label, own in _by_event(table):
+                groups = rows.numbers(own, _GROUP) & (1 << _EVENT_SHIFT) - 1
+                positions = groups >> _DAY_BITS << SHIFT | rows.numbers(own, _OFFSET)
+                days = groups & (1 << _DAY_BITS) - 1
+                self._give(draft, label, positions, days, own)
+                ends += int(days.min()), int(days.max())
+            self.context.progress(1)
+        for label, name in enumerate(self.events.names):
+            refuse_too_many(draft, name, self.events.properties(label), self.properties)
+        if not ends:
+            return Written()
+        span = {"first": self.shown(min(ends)), "last": self.shown(max(ends))}
+        span["zone"] = self.context.zone.key
+        return Written(days=_("%(first)s to %(last)s, in %(zone)s") % span)
+
+    def _give(
+        self, draft: Draft, label: int, positions: Integers, days: Integers, table: pa.Table
+    ) -> None:
+        name = self.events.names[label]
+        if (expired := days < self.events.first_detailed_day(label)).any():
+            for day, users in grouped(pairs(days[expired], positions[expired])).items():
+                draft.happened(name, day, _smallest(users))
+            positions, days, table = positions[~expired], days[~expired], table.filter(~expired)
+        if not len(table):
+            return
+        columns = {rows.AT: table[rows.AT], rows.TIMED: table[rows.TIMED]}
+        declared = draft.assignment(Kind.EVENT, name).properties
+        for each in self.properties:
+            if (values := each.values(label, table)) is not None:
+                columns[rows.column_of(each.key)] = values
+                declared[each.key] = each.declared(label, values, declared.get(each.key))
+        draft.occurred(name, positions, days, pa.table(columns))
+
+
+def _by_event(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+    labels = rows.numbers(table, _GROUP) >> _EVENT_SHIFT
+    if labels.min() == labels.max():
+        yield int(labels[0]), table
+        return
+    order, table = stable_order(labels), table.combine_chunks()
+    for label, run in runs(labels[order]):
+        yield label, table.take(order[run])
+
+
+def _smallest(users: Bitmap) -> Bitmap:
+    """A log has many days, and few users on each."""
+    return Bitmap((number, bits.smallest()) for number, bits in users.chunks.items())

@@ -1,0 +1,139 @@
+"""A property's cells as values. They are read as an attribute's would be."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tags.attribute_types.number import MAX_DIGITS
+from tags.bitmaps import rows
+from tags.bitmaps.bits import Integers
+from tags.bitmaps.valued import buffers
+from tags.formats.table import Batch, Cells, Mask, mask
+from tags.imports.columns.base import Fault, Heading, ImportContext, rows_holding
+from tags.imports.columns.cells import UNFIT, Tally, absent, among, matching, may_be_blank, plain
+from tags.imports.columns.clocks import DAY
+from tags.imports.columns.dates import DateColumn
+from tags.imports.columns.moments import Moments
+from tags.imports.columns.numbers import NumberColumn, Numerals, signed
+from tags.imports.columns.texts import TextColumn
+from tags.imports.options import DecimalMark
+
+Values = tuple[pa.Array, Iterable[Fault]]  # Null for the rows that have none, or are not wanted.
+# Adds some of a batch's rows to a tally. False if they cannot be numbers, however many fit.
+Count = Callable[[Tally, Integers | slice], bool]
+_BOOLEANS = pa.array(["true", "false"])
+
+
+class NumberValues(NumberColumn):
+    """Amounts like 12.50 are nearly all different, so Arrow reads those directly."""
+
+    _simple = False  # The batch just checked has only such.
+
+    def weighed(self, batch: Batch) -> Count:
+        """Count the batch towards the decimal mark."""
+        if self.vote.leaders == [DecimalMark.POINT] and _are_simple(batch.columns[self.index]):
+            return partial(_count_simple, pc.binary_length(batch.columns[self.index]).to_numpy())
+        cells = batch.number_cells(self.index)
+        numerals = Numerals(cells.distinct)
+        readings = {mark: numerals.read(mark).whole for mark in DecimalMark.values}
+        self.vote.count(batch, cells.codes, readings)
+        fits = np.logical_or.reduce([reading != UNFIT for reading in readings.values()])
+        return partial(_count, cells, fits, numerals.blank, numerals.like_codes())
+
+    def values(self, batch: Batch, wanted: Mask | None) -> Values:
+        if wanted is not None:
+            batch = batch.blanked(self.index, ~wanted)
+        cells, point = batch.columns[self.index], self.vote.leaders[0] == DecimalMark.POINT
+        self._simple = point and _are_simple(cells)
+        if self._simple:
+            try:
+                blank = mask(pc.equal(cells, ""))
+                filled = pc.if_else(blank, None, cells) if blank.any() else cells
+                return filled.cast(rows.number_type()), ()
+            except pa.ArrowInvalid:  # It has too many decimals.
+                self._simple = False
+        faults = self.check(batch)
+        missing = ~self.filled | (self.fields[0] == UNFIT)
+        whole, fraction = (np.where(missing, 0, field) for field in self.fields)
+        return rows.decimals(signed(whole, fraction), missing), faults
+
+    def note_oddities(self, batch: Batch) -> None:
+        if not self._simple:
+            super().note_oddities(batch)
+
+
+def _are_simple(cells: pa.Array) -> bool:
+    """Whether each is empty, or like 12, -12.50 or 0.5."""
+    edges, data = buffers(cells)
+    if data.translate(None, b"0123456789.-") or np.diff(edges).max(initial=0) > MAX_DIGITS:
+        return False
+    return matching(cells, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all()
+
+
+def _count_simple(lengths: Integers, tally: Tally, own: Integers | slice) -> bool:
+    tally.fitting += np.count_nonzero(lengths[own])
+    return True
+
+
+def _count(
+    cells: Cells, fits: Mask, blank: Mask, coded: Mask, tally: Tally, own: Integers | slice
+) -> bool:
+    some, used = cells.of_rows(own)
+    tally.count(some, fits[used], blank[used])
+    return not coded[used].any()
+
+
+class TextValues(TextColumn):
+    """Dates, and true and false, get one spelling, so that a row is the same in any format."""
+
+    def __init__(self, heading: Heading, context: ImportContext, *, dated: bool) -> None:
+        super().__init__(heading, context)
+        self._dates = DateColumn(heading, context)
+        self._dates.guessed = not dated
+        self._dates.possible = dated or (heading.type is None and not self.holds_codes)
+
+    @property
+    def needs_more_rows(self) -> bool:
+        dates = self._dates
+        return dates.possible and (dates.guessed or dates.needs_more_rows)
+
+    @property
+    def are_dates(self) -> bool:
+        return self._dates.suits or not self._dates.guessed
+
+    def filled_rows(self, batch: Batch) -> Mask:
+        cells = batch.cells(self.index)
+        return self.read(cells.distinct)[1][cells.codes]
+
+    def see(self, batch: Batch) -> None:
+        self._dates.see(batch)
+        tally = self._dates.tally
+        self._dates.possible &= not self._dates.guessed or tally.misfits <= max(tally.fitting, 1000)
+
+    def settle(self, decimal_marks: Sequence[str]) -> str:
+        return self._dates.settle(decimal_marks) if self.are_dates else ""
+
+    def values(self, batch: Batch, wanted: Mask | None) -> Values:
+        if wanted is not None:
+            batch = batch.blanked(self.index, ~wanted)
+        cells = batch.cells(self.index)
+        texts, filled, reasons = self.read(cells.distinct)
+        if self.are_dates:
+            filled &= ~among(texts, may_be_blank(texts), lambda some: absent(plain(some)))
+            texts = self._in_iso(texts)
+        elif (booleans := mask(pc.is_in(lower := pc.ascii_lower(texts), _BOOLEANS))).any():
+            texts = pc.if_else(booleans, lower, texts)
+        values = pc.if_else(filled, texts, None).take(cells.codes)
+        return values, rows_holding(cells.codes, reasons, self.name)
+
+    def _in_iso(self, texts: pa.Array) -> pa.Array:
+        """In local time, and with no more of it than they have. What is no date stays as it is."""
+        moments, way = Moments(texts, self.context.zone), self._dates.vote.leaders[0]
+        times = moments.local_times(way)
+        full = pa.array(times, pa.timestamp("ms")).cast(pa.string())
+        for unit, length in ((1000, 19), (DAY, 10)):
+            full = pc.if_else(times % unit == 0, pc.utf8_slice_codeunits(full, 0, length), full)
+        return pc.if_else(moments.days[way] != UNFIT, full, texts)
