@@ -392,7 +392,7 @@ def _column_controls(column: dict[str, Any], options: Options) -> dict[str, Any]
     name = column["name"]
     kind, _colon, bits = options.columns.get(name, "").partition(":")
     chosen, found = (each and f"{name}={each}" for each in (kind, column["kind"]))
-    labels = {f"{name}={kind}": label for kind, label in kinds().items()}
+    labels = {f"{name}={kind}": label for kind, label in kinds(of_log=options.is_log).items()}
     return {
         "chosen": chosen,
         "choices": _automatic(chosen, labels, found),

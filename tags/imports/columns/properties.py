@@ -23,6 +23,7 @@ from tags.imports import remedies
 from tags.imports.columns.base import Column, Fault, Heading, ImportContext, SkippedColumn, Written
 from tags.imports.columns.cells import BLANK, MAX_TRACKED, Tally
 from tags.imports.columns.event_names import EventNames
+from tags.imports.columns.moments import is_date_name
 from tags.imports.columns.property_values import NumberValues, TextValues
 from tags.models import Kind
 from tags.query.names import name_key
@@ -103,9 +104,8 @@ class PropertyColumn(Column):
 
     def _guess(self, label: int) -> str:
         """Digits such as 20240301 are dates before they are numbers, as in a table."""
-        return (
-            NUMBER.name if self._tallies[label].suits and not self._texts.are_dates else TEXT.name
-        )
+        dated = self._texts.are_dates and is_date_name(self.name)
+        return NUMBER.name if self._tallies[label].suits and not dated else TEXT.name
 
     def _may_hold(self, label: int, holds: str) -> bool:
         return not self._is_certain(label) or self._certain(label) == holds
@@ -154,7 +154,7 @@ class PropertyColumn(Column):
         return np.flatnonzero(np.bincount(labels - BLANK)[1:]).tolist()
 
     def settle(self, decimal_marks: Sequence[str]) -> str:
-        self._held |= {label: self.holds_for(label) for label in self._filled}
+        self._held = {label: self.holds_for(label) for label in self._filled}
         self._numbers.guessed = not (self._given or any(map(self._is_stored, self._filled)))
         readers = (self._reader(holds) for holds in KINDS if self._holds_some(holds))
         return ", ".join(filter(None, (reader.settle(decimal_marks) for reader in readers)))
@@ -163,9 +163,7 @@ class PropertyColumn(Column):
         labels, faults = self._events.labels(batch), []
         present, self._read = self._present(labels), {}
         for holds in KINDS:
-            if not (
-                own := [at for at in present if at in self._filled and self._held[at] == holds]
-            ):
+            if not (own := [at for at in present if self._held.get(at) == holds]):
                 continue
             wanted = None if len(own) == len(present) else np.isin(labels, own)
             self._read[holds], found = self._reader(holds).values(batch, wanted)

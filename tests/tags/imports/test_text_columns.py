@@ -148,10 +148,10 @@ def test_a_shuffled_file_comes_back_a_range_at_a_time(load, monkeypatch, tmp_pat
     assert dict(csv.reader(exported)) == expected
 
 
-def test_a_log_takes_only_the_text_that_is_named(load):
+def test_a_log_makes_attributes_only_of_the_columns_that_are_named(load):
     content = "user_id,date,email,name\n1,2024-03-01,a@example.com,Ann\n"
     columns = load(content, "--event", "paid", "--column", "email=text")["columns"]
-    assert (columns["name"], held([1])) == ("skip", ["a@example.com"])
+    assert (columns["name"], held([1])) == ("text-property", ["a@example.com"])
 
 
 def test_only_a_chosen_skip_is_remembered(load):
