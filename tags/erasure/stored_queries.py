@@ -10,6 +10,7 @@ from django.db.models import F, QuerySet
 from core.database import in_pages
 from core.errors import Refusal
 from tags.bitmaps.bitmap import Bitmap
+from tags.erasure import stored_columns
 from tags.erasure.stored_filters import Comparing, Filters, asking, values_of, with_values
 from tags.history.entries import UNNAMED
 from tags.imports.stored_data import SHORT_NUMBER
@@ -36,6 +37,7 @@ def forget(positions: Mapping[str, int]) -> None:
     _rewrite(Export.objects.all(), queries.named_in, queries.mend_record)
     asked = Change.objects.filter(details__has_any_keys=["query", "segments"])
     _rewrite(asked, queries.named_in_details, queries.mend_change, "details")
+    stored_columns.forget(queries.filters)
 
 
 def segments_changed(positions: Mapping[str, int], texts: OwnTexts) -> list[Segment]:
@@ -63,11 +65,11 @@ class _Queries:
 
     def __init__(self, positions: Mapping[str, int], texts: OwnTexts) -> None:
         self._positions = {name_key(text): at for text, at in positions.items()}
-        self._texts, self._filters = texts, Filters(self._positions, texts)
+        self._texts, self.filters = texts, Filters(self._positions, texts)
         self._named, self._finds_others = cache(self._find_named), cache(self._has_others)
 
     def named_in(self, text: str) -> bool:
-        return bool(self._named(text)) or self._filters.unnamed(text) != text
+        return bool(self._named(text)) or self.filters.unnamed(text) != text
 
     def named_in_details(self, details: dict[str, Any]) -> bool:
         return self._mended(details) != details
@@ -103,7 +105,7 @@ class _Queries:
         return mended
 
     def equivalent(self, text: str) -> str:
-        text = self._filters.equivalent(text)
+        text = self.filters.equivalent(text)
         if not (named := self._named(text)):
             return text
 
@@ -119,7 +121,7 @@ class _Queries:
         return to_text(tree.replaced(_parse(text), without_unused))
 
     def _unnamed(self, text: str) -> str:
-        text = self._filters.unnamed(text)
+        text = self.filters.unnamed(text)
         if not (named := self._named(text)):
             return text
 

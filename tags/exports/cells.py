@@ -13,9 +13,10 @@ from tags.attribute_types.base import Cells
 from tags.bitmaps.bitmap import runs
 from tags.bitmaps.bits import NONE, SPAN, Bits, Integers
 from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, TextBlock
+from tags.exports import measure_cells
 from tags.exports.columns import MASK, Column
 from tags.formats.table import Arrays
-from tags.query.program import Source
+from tags.query.program import ALL_USERS, Source
 from tags.store import blobs, chunks
 from tags.store.blobs import Ref
 
@@ -34,7 +35,7 @@ def in_batches(
     Without the `hold` that pins the columns, call it while `reading`.
     """
     offsets, size = users.offsets(), max(CELLS_PER_BATCH // (1 + len(columns)), 1)
-    whole = [None if c.is_text else _from_bitmaps(c, number, users, hold) for c in columns]
+    whole = list(_of_whole_chunk(columns, number, users, offsets, hold))
     targets = {column.target for column in columns if column.is_text}
 
     def make(run: slice, blocks: Blocks) -> Arrays:
@@ -53,9 +54,22 @@ def in_batches(
             yield (run := slice(start, start + size)), partial(make, run, {})
 
 
+def _of_whole_chunk(
+    columns: Sequence[Column], number: int, users: Bits, offsets: Integers, hold: int | None
+) -> Iterator[Cells | None]:
+    """None for a column of text, which is read block by block."""
+    if measures := [source for column in columns if column.measure for source in column.sources]:
+        reader = chunks.deriver([ALL_USERS, *measures], [number], hold).reader(number)
+    for column in columns:
+        if measure := column.measure:
+            yield measure_cells.of(measure.kind, reader.measured(measure)(), users, offsets)
+        else:
+            yield None if column.is_text else _from_bitmaps(column, number, users, hold)
+
+
 def _from_bitmaps(column: Column, number: int, users: Bits, hold: int | None) -> Cells:
-    refs = _refs(column.sources, number, hold)
-    stored = [(at, refs[source]) for at, source in enumerate(column.sources) if source in refs]
+    refs = _refs(column.stored, number, hold)
+    stored = [(at, refs[source]) for at, source in enumerate(column.stored) if source in refs]
     held = (
         (at, bits)
         for some in batches(stored, blobs.CHUNKS_PER_LOAD)

@@ -1,12 +1,12 @@
 """What goes beside the ID in an export, a page of the API or an audience's table.
 
-It is a tag, an attribute or its hash, or a group as a mask. `named` reads one as people write it,
-`field_of` and `from_field` store it, and `Column` says what `cells` must read for it.
+It is a tag, an attribute or its hash, a group as a mask, or a measure. `named` reads one as people
+write it, `field_of` and `from_field` store it, and `Column` says what `cells` must read for it.
 """
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import Count
 from django.utils.translation import gettext as _
@@ -15,15 +15,19 @@ from core.errors import NotFound, Refusal, quoted
 from tags.attribute_types import NUMBER, TYPES
 from tags.bitmaps import valued
 from tags.catalogue import targets
+from tags.exports import measure_columns
+from tags.exports.measure_columns import MeasureColumn
 from tags.models import Attribute, Export, Kind, Tag, Target
 from tags.query import tree
 from tags.query.names import name_key
-from tags.query.program import Source
+from tags.query.occurrence_sources import Measure, MeasureSource
+from tags.query.program import AnySource, Source, from_plain, to_plain
 from tags.query.tree import Query
 from tags.store import chunks
 from tags.store.names import clean_name, unknown
 
 MASK, SHA256 = "mask", "sha256"
+COUNT, AMOUNT = "count", "amount"  # What a measure gives: whole numbers, or decimals.
 MOST_BITS = 63
 _GROUP, _BITS, _HASH = "mask:", "bits:", Export.HASHED
 
@@ -41,20 +45,25 @@ class Hashed(NamedTuple):
         return f"{SHA256}({self.attribute.name})"
 
 
-Wanted = Target | Mask | Hashed
+Wanted = Target | Mask | Hashed | MeasureColumn
 
 
 class Column(NamedTuple):
     """Plain data, which a job can store."""
 
     name: str
-    kind: str  # Tag, mask, sha256 or the name of an attribute's type.
+    kind: str  # Tag, mask, sha256, count, amount or the name of an attribute's type.
     places: list[tuple[int, int]]  # The target and part of each bitmap that it reads.
     labels: list[str | None]  # Of a tag or listed values: for a user in none, then in each.
     hashes: str = ""  # For sha256, the name of the attribute's type.
+    measure: Measure | None = None
 
     @classmethod
     def of(cls, wanted: Wanted) -> "Column":
+        """`wanted` must be `current`."""
+        if isinstance(wanted, MeasureColumn):
+            kind = COUNT if wanted.source.kind.counts else AMOUNT
+            return cls(wanted.name, kind, [], [], measure=wanted.source)
         if isinstance(wanted, Mask):
             return cls(wanted.name, MASK, [(tag.pk, 0) for tag in wanted.tags], [])
         if isinstance(wanted, Hashed):
@@ -69,9 +78,21 @@ class Column(NamedTuple):
         parts = sorted(chunks.parts_of(wanted.pk).difference(valued.BUCKETS) | {0})
         return cls(wanted.name, wanted.holds, [(wanted.pk, part) for part in parts], [])
 
+    def to_json(self) -> list[Any]:
+        return [*self[:-1], to_plain(self.measure)]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Column":
+        column = cls(*stored)
+        return column._replace(measure=from_plain(column.measure))
+
     @property
-    def sources(self) -> list[Source]:
+    def stored(self) -> list[Source]:
         return [Source(*place) for place in self.places]
+
+    @property
+    def sources(self) -> Sequence[AnySource]:
+        return [MeasureSource(self.measure, None, None)] if self.measure else self.stored
 
     @property
     def holds(self) -> str:
@@ -89,7 +110,11 @@ class Column(NamedTuple):
 
 
 def current(wanted: Wanted) -> Wanted:
-    """As it is now: a write may have turned a choice into text since it was chosen."""
+    """As it is now: a write may have turned a choice into text, or given an event a new day."""
+    if isinstance(wanted, MeasureColumn):
+        if found := measure_columns.from_field(wanted.field):
+            return found
+        raise NotFound(_("%s has been deleted.") % quoted(wanted.name))
     if isinstance(wanted, Hashed):
         return Hashed(targets.current(wanted.attribute))
     return wanted if isinstance(wanted, Mask) else targets.current(wanted)
@@ -104,8 +129,17 @@ def contact_field(wanted: Wanted) -> Target | None:
     return None
 
 
+def contact_name(wanted: Wanted) -> str:
+    """What the audit log calls such a column, or else nothing. It has no filter's values."""
+    if isinstance(wanted, MeasureColumn):
+        return wanted.contact
+    return wanted.name if contact_field(wanted) else ""
+
+
 def is_number(wanted: Wanted) -> bool:
-    return isinstance(wanted, Mask) or (isinstance(wanted, Target) and wanted.holds == NUMBER.name)
+    if isinstance(wanted, Target):
+        return wanted.holds == NUMBER.name
+    return isinstance(wanted, Mask | MeasureColumn)
 
 
 def without_value(query: Query, wanted: Sequence[Wanted]) -> dict[str, Query]:
@@ -146,6 +180,8 @@ def masks(term: str, most: int) -> list[Mask]:
 
 def field_of(wanted: Wanted) -> str:
     """As forms, URLs, segments and exports keep it: by keys, which outlast renames. No spaces."""
+    if isinstance(wanted, MeasureColumn):
+        return wanted.field
     if isinstance(wanted, Mask):
         return _BITS + ",".join(str(tag.pk) for tag in wanted.tags)
     return f"{_HASH}{wanted.attribute.pk}" if isinstance(wanted, Hashed) else str(wanted.pk)
@@ -153,6 +189,8 @@ def field_of(wanted: Wanted) -> str:
 
 def from_field(field: str) -> Wanted | None:
     """None if it is gone. `mask:GROUP` is that group as it is now."""
+    if field.startswith(measure_columns.PREFIX):
+        return measure_columns.from_field(field)
     if field.startswith(_GROUP):
         return mask(field.removeprefix(_GROUP))
     if re.fullmatch(f"{_HASH}[0-9]{{1,18}}", field):
@@ -183,11 +221,17 @@ def of_export(export: Export) -> tuple[list[Wanted], list[str]]:
 
 
 def named(spec: str) -> Wanted:
-    """A tag's or attribute's name, `sha256(ATTRIBUTE)`, `GROUP=mask` or `GROUP=mask:a,b,c`."""
+    """A tag, an attribute, a measure, `sha256(ATTRIBUTE)`, `GROUP=mask` or `GROUP=mask:a,b,c`."""
+    # An attribute that an imported export made must not stand in for today's measures or hashes.
+    if measure_columns.is_call(spec):
+        try:
+            return measure_columns.named(spec)
+        except Refusal:
+            if not targets.tags_and_attributes().filter(key=name_key(spec)).exists():
+                raise
     group, found, rest = spec.partition(f"={MASK}")
     masked = found and rest[:1] in ("", ":")
     hashed = re.fullmatch(rf"{SHA256} *\((.+)\)", spec.strip(), re.IGNORECASE)
-    # An attribute that an imported export made must not stand in for today's hashes.
     if hashed and (attribute := _hashable(hashed[1])):
         return Hashed(attribute)
     if not (masked or hashed) or Target.objects.filter(key=name_key(spec)).exists():

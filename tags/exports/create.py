@@ -21,7 +21,7 @@ from jobs import running
 from jobs.running import Attempt, Progress
 from tags import formats
 from tags.exports import files, incremental, outcomes
-from tags.exports.columns import Wanted, contact_field, current, field_of
+from tags.exports.columns import Wanted, contact_name, current, field_of
 from tags.exports.incremental import ExportOptions
 from tags.exports.pinned_audience import PinnedAudience
 from tags.formats import Format
@@ -142,7 +142,7 @@ def _form(columns: Sequence[Wanted]) -> dict[str, list[str]]:
 
 def _names(columns: Sequence[Wanted]) -> tuple[list[str], list[str]]:
     """Of them all, and of those with text or a hash."""
-    return [c.name for c in columns], [c.name for c in columns if contact_field(c)]
+    return [c.name for c in columns], [*filter(None, map(contact_name, columns))]
 
 
 def _store(export: Export, audience: PinnedAudience, progress: Progress) -> None:

@@ -52,14 +52,14 @@ class PinnedAudience:
         pins.release(self.hold)
 
     def to_json(self) -> list[Any]:
-        return [self.hold, self.program.to_json(), self.columns]
+        return [self.hold, self.program.to_json(), [*map(Column.to_json, self.columns)]]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> Self:
         hold, program, columns = stored
         if not Hold.objects.filter(pk=hold).exists():
             raise Refusal(_("This export waited too long. Take it again."))
-        return cls(hold, Program.from_json(program), [Column(*column) for column in columns])
+        return cls(hold, Program.from_json(program), [*map(Column.from_json, columns)])
 
     @cached_property
     def count(self) -> int:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from tags.attribute_types.date import DATE
 from tags.attribute_types.number import MAX_DIGITS, NUMBER
 from tags.bitmaps.planes import DECIMALS
-from tags.exports.columns import MASK, Column
+from tags.exports.columns import AMOUNT, COUNT, MASK, Column
 from tags.formats.table import Arrays
 from tags.models import Kind
 
@@ -16,6 +16,8 @@ from tags.models import Kind
 _TYPES = {
     Kind.TAG: pa.bool_(),
     MASK: pa.int64(),
+    COUNT: pa.int64(),
+    AMOUNT: pa.decimal128(38, DECIMALS),  # A sum has more digits than any of its numbers.
     NUMBER.name: pa.decimal128(MAX_DIGITS + DECIMALS, DECIMALS),
     DATE.name: pa.date32(),
 }

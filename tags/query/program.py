@@ -158,32 +158,32 @@ _TYPES: dict[str, Any] = {each.__name__: each for each in (*STORED, TopSource, F
 
 
 def _source_to_json(source: AnySource) -> Any:
-    return source if isinstance(source, tuple) else _to_json(source)
+    return source if isinstance(source, tuple) else to_plain(source)
 
 
-def _to_json(value: Any) -> Any:
+def to_plain(value: Any) -> Any:
     """What JSON lacks becomes `{its type: what makes it}`."""
     if isinstance(value, Program):
         return {"Program": value.to_json()}
     if isinstance(value, StrEnum | Fraction):
         return {type(value).__name__: [str(value)]}
     if is_dataclass(value):
-        return {type(value).__name__: [_to_json(getattr(value, f.name)) for f in fields(value)]}
-    return list(map(_to_json, value)) if isinstance(value, tuple) else value
+        return {type(value).__name__: [to_plain(getattr(value, f.name)) for f in fields(value)]}
+    return list(map(to_plain, value)) if isinstance(value, tuple) else value
 
 
-def _from_json(stored: Any) -> Any:
+def from_plain(stored: Any) -> Any:
     if isinstance(stored, dict):
         [(kind, made_of)] = stored.items()
         if kind == "Program":
             return Program.from_json(made_of)
-        return _TYPES[kind](*map(_from_json, made_of))
-    return tuple(map(_from_json, stored)) if isinstance(stored, list) else stored
+        return _TYPES[kind](*map(from_plain, made_of))
+    return tuple(map(from_plain, stored)) if isinstance(stored, list) else stored
 
 
 def _source_from_json(stored: Any) -> AnySource:
     if isinstance(stored, dict):
-        return _from_json(stored)
+        return from_plain(stored)
     if len(stored) == len(Source._fields):
         return Source(*stored)
     target, test, keys = stored

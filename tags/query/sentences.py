@@ -288,7 +288,7 @@ def length_state(field: str, days: int) -> dict[str, str]:
 
 def _window_state(window: tree.Window) -> dict[str, str]:
     if not isinstance(window, tree.DayRange):
-        return length_state("window", window.days) if window else {}
+        return length_state("window", window.days) if isinstance(window, tree.LastDays) else {}
     state = day_state("start", window.start) | day_state("end", window.end)
     single = window.start == window.end and state["start"] in _WINDOWS
     return state | {"window": state["start"] if single else "range"}

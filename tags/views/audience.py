@@ -91,7 +91,8 @@ def subject_of(request: HttpRequest, pk: int | None) -> Subject:
         segment = get_object_or_404(Segment, pk=pk)
         return Subject(functions.InSegment(segment.name), saved=segment)
     editing = segment_being_edited(request.GET)
-    return Subject(asked_query(request), None, editing, TableColumns.asked(request.GET, editing))
+    columns = TableColumns.asked(request.GET, editing).seen_by(request)
+    return Subject(asked_query(request), None, editing, columns)
 
 
 def asked_query(request: HttpRequest) -> Query:

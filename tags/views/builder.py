@@ -46,7 +46,7 @@ def builder(request: HttpRequest) -> HttpResponse:
     form = request.POST if request.method == "POST" else request.GET
     text, segment = form.get("q", ""), segment_being_edited(form)
     edits = request.POST.getlist("edit")
-    shown, lines, columns = Builder(), None, TableColumns.asked(form, segment)
+    shown, lines, columns = Builder(), None, TableColumns.asked(form, segment).seen_by(request)
     context: dict[str, Any] = {"segment": segment, "unread": True, "broken": True}
     try:
         if edits:

@@ -23,6 +23,7 @@ from tags.models import Export, Tag, random_key
 from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.segments import audiences
+from tags.store.catalogue import parse
 from tags.views.audience import asked_query, segment_being_edited
 from tags.views.columns import ColumnsForm, TableColumns, offers
 from tags.views.links import export_url
@@ -80,7 +81,8 @@ def new_export(request: HttpRequest) -> HttpResponse:
     context |= {"text": text, "gone": gone, "last": incremental.last_of(options.segment)}
     context |= {"sizes": incremental.sizes(query, replace(options, mark_sent=False))}
     context |= {"suppressing": Tag.objects.filter(suppress=True).exists()}
-    context |= offers(fields["column"]) | _blanks(query, options, fields)
+    conditions = parse(options.segment.query) if options.segment else query
+    context |= offers(fields["column"], query=conditions) | _blanks(query, options, fields)
 
     def act() -> str:
         columns = fields["column"] if format.has_columns else []

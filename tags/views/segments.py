@@ -51,7 +51,7 @@ def pin(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Right.COUNT)
 def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     segment = get_object_or_404(Segment, pk=pk)
-    columns = TableColumns.of(segment)
+    columns = TableColumns.of(segment).seen_by(request)
     context = audience_panel(request, parse(segment.query), columns=columns.wanted)
     context |= {"columns": columns, "columns_url": reverse("segment-columns", args=[pk])}
     context |= {"segment": segment, "edit_url": builder_url(segment.query, segment)}

@@ -40,8 +40,8 @@ class Command(BitsiftCommand):
             action="append",
             default=[],
             metavar="NAME",
-            help="a tag, an attribute, sha256(ATTRIBUTE), GROUP=mask or GROUP=mask:a,b,c;"
-            " may be repeated",
+            help="a tag, an attribute, a measure such as 'sum(purchase.amount, last 90 days)',"
+            " sha256(ATTRIBUTE), GROUP=mask or GROUP=mask:a,b,c; may be repeated",
         )
         parser.add_argument(
             "--only",
