@@ -126,7 +126,7 @@ def _all_in(window: tree.Window) -> Iterator[Measure]:
 
 
 def _fitting(measures: Iterable[Measure]) -> list[MeasureColumn]:
-    columns = {}
+    columns: dict[str, MeasureColumn] = {}
     for measure in measures:
         with suppress(Refusal):
             column = MeasureColumn.of(measure)

@@ -176,7 +176,7 @@ class Spec(tree.Call):
         """Without the comparison that follows it."""
         inside: list[str] = []
         for field, argument in self.fields():
-            value = self if argument.own else getattr(self, field)
+            value: Any = self if argument.own else getattr(self, field)
             if value is not None and argument.syntax != "test":
                 inside += map(argument.text, value if argument.many else (value,))
         return f"{self.word}({', '.join(inside)})"

@@ -157,7 +157,7 @@ def test_the_api_and_who_may_use_it(api, api_as):
 def test_the_dialog_offers_the_querys_measures_and_finds_others(admin):
     def offered(**asked):
         page = admin.get("/exports/columns/", asked).text
-        return [*map(html.unescape, re.findall('">(.*) <span', page))]
+        return [*map(html.unescape, re.findall('">([^<]*) <span', page))]
 
     dialog = Dialog(admin, "q=top(1, avg(buy[category = shoes].amount, 2024-03))")
     first = dialog.page.context["offered"][0]
