@@ -15,7 +15,7 @@ from django.utils.http import MAX_URL_LENGTH
 from accounts.models import Account
 from accounts.roles import Actor, Right
 from core.errors import Refusal
-from core.web import go_to, is_api, is_htmx
+from core.web import go_to, is_api, is_htmx, is_tracking
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 
@@ -64,6 +64,9 @@ def requires(right: Right, *, to_post: Right | None = None) -> Callable[[View], 
 
 def problem(request: HttpRequest, message: str, status: int) -> HttpResponse:
     """As JSON for the API, as text for htmx to show in a toast, or else as a page."""
+    if is_tracking(request):  # Its clients read `code` and `message`.
+        said = {"success": False, "code": status, "message": message, "error": message}
+        return JsonResponse(said, status=status)
     if is_api(request):
         return JsonResponse({"error": message}, status=status)
     if is_htmx(request):

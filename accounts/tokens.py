@@ -1,16 +1,19 @@
 """Issuing and revoking API tokens, and recognising them in requests."""
 
+import base64
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import timedelta
 
 from django.db import connection, transaction
-from django.http import HttpRequest, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from ninja.security import HttpBearer
 
 from accounts import audit
+from accounts.access import problem
 from accounts.models import Token
 from accounts.roles import Actor, Right, Role, Via
 from core.database import execute, write_unless_busy
@@ -50,11 +53,18 @@ def revoke(token: Token, *, by: Actor) -> None:
 
 
 def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
 def holder(secret: str, *, stamp: bool = True) -> Actor | None:
     """Who a valid token stands for. With `stamp`, it counts as used."""
+    return found[1] if (found := known(secret, stamp=stamp)) else None
+
+
+def known(secret: str, *, stamp: bool = True) -> tuple[int, Actor] | None:
+    """As `holder`, with the token's primary key."""
+    if not secret:
+        return None
     now = timezone.now()
     # Plain SQL: building this query in the ORM costs as much as a small count.
     rows = execute(
@@ -68,7 +78,23 @@ def holder(secret: str, *, stamp: bool = True) -> Actor | None:
     if stamp and not used_lately:
         stored = connection.ops.adapt_datetimefield_value(now)
         write_unless_busy("UPDATE accounts_token SET last_used_at = %s WHERE id = %s", [stored, pk])
-    return Actor(name, role, Via.API, bool(may_export))
+    return pk, Actor(name, role, Via.API, bool(may_export))
+
+
+def write_key(authorization: str) -> str:
+    """The token in that header, as the name of Basic authentication or as a bearer's."""
+    scheme, _space, given = authorization.partition(" ")
+    with suppress(ValueError):
+        if scheme.lower() == "basic":
+            return base64.b64decode(given).decode().partition(":")[0]
+    return given if scheme.lower() == "bearer" else ""
+
+
+def write_key_challenge(request: HttpRequest) -> HttpResponse:
+    message = _("Send a valid token as the write key. `bitsift token NAME --role app` makes one.")
+    response = problem(request, message, 401)
+    response["WWW-Authenticate"] = 'Basic realm="Bitsift"'
+    return response
 
 
 def challenge() -> JsonResponse:

@@ -26,7 +26,7 @@ from accounts.access import problem, to_sign_in
 from accounts.models import Account
 from accounts.roles import Actor, Right
 from core.errors import upload_too_large
-from core.web import API_ROOT, Handler, is_api
+from core.web import API_ROOT, KEYLESS_TRACKING_BYTES, TRACKING_ROOT, Handler, is_api, is_tracking
 
 REFUSED = "refused"  # A header that the parser adds. Those of a client arrive in upper case.
 _UPLOAD = "multipart/form-data"
@@ -74,6 +74,8 @@ def refuse_unadmitted(get_response: Handler) -> Handler:
 
 
 def _answer(request: HttpRequest, refused: str) -> HttpResponse:
+    if refused == Refused.UNKNOWN_SENDER and is_tracking(request):
+        return tokens.write_key_challenge(request)
     if refused == Refused.UNKNOWN_SENDER:
         return tokens.challenge() if is_api(request) else to_sign_in(request)
     if refused == Refused.BUSY:
@@ -147,7 +149,8 @@ class _Parser(HTTPRequestParser):
         """A chunked body declares no length, so it is judged as it grows."""
         if self.body_rcv is None:
             return None
-        if max(self.content_length, self.body_bytes_received) <= ANONYMOUS_BYTES:
+        free = KEYLESS_TRACKING_BYTES if self.path.startswith(TRACKING_ROOT) else ANONYMOUS_BYTES
+        if max(self.content_length, self.body_bytes_received) <= free:
             return None
         self._sender = self._sender or self._identify()
         if not self._sender:
@@ -162,6 +165,9 @@ class _Parser(HTTPRequestParser):
 
     def _identify(self) -> Actor | None:
         close_old_connections()
+        if self.path.startswith(TRACKING_ROOT):
+            key = tokens.write_key(self.headers.get("AUTHORIZATION", ""))
+            return tokens.holder(key, stamp=False)
         if self.path.startswith(API_ROOT):
             scheme, _, token = self.headers.get("AUTHORIZATION", "").partition(" ")
             return tokens.holder(token, stamp=False) if scheme.lower() == "bearer" else None

@@ -8,7 +8,7 @@ from django.urls import resolve
 from django.utils.translation import gettext as _
 
 from config.admission import refuse_unadmitted
-from core.web import API_ROOT, Handler, is_api
+from core.web import API_ROOT, Handler, is_api, is_tracking
 
 _PAGES = (f"{API_ROOT}docs", f"{API_ROOT}openapi.json")  # For staff who are signed in.
 _REMEMBERED_LENGTH = 500
@@ -32,7 +32,7 @@ def _call_route(request: HttpRequest) -> HttpResponse:
     match = _remembered(path) if len(path) <= _REMEMBERED_LENGTH else resolve(path)
     request.resolver_match = match
     response = match.func(request, *match.args, **match.kwargs)
-    if response.status_code != 405:
+    if response.status_code != 405 or is_tracking(request):
         return response
     # django-ninja says this in plain text, where programs expect the API's one error shape.
     error = {"error": _("This route takes %s.") % response["Allow"]}

@@ -151,6 +151,7 @@ STORED_DATA = [
     "tags.erasure.finish.Erasures",
     "tags.exports.stored_data.Exports",
     "tags.imports.stored_data.Imports",
+    "tags.tracking.stored_data.Messages",
     "tags.history.entries.History",
     "tags.segments.saved.Segments",
     "tags.catalogue.targets.Catalogue",

@@ -36,6 +36,7 @@ urlpatterns = [
     path("admin/password_change/", change_password),
     path("admin/", admin.site.urls),
     path("api/v1/", api.urls),
+    path("v1/", include("tags.api.tracking")),
     path("", include("tags.views.urls")),
     path("", include("leaderboard.urls")),
 ]

@@ -21,6 +21,8 @@ from core.errors import Refusal
 Handler = Callable[[HttpRequest], HttpResponse]
 
 API_ROOT = "/api/v1/"
+TRACKING_ROOT = "/v1/"  # Of Segment's protocol.
+KEYLESS_TRACKING_BYTES = 1 << 20  # Some of its clients name their token only in the body.
 ARRIVED = "bitsift.arrived"  # In `request.META`: when it began to wait for a thread.
 POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none';"
@@ -30,7 +32,11 @@ _LANGUAGES = {"en": re.compile(r"en(-.*)?"), "zh-hans": re.compile(r"zh(-cn|-han
 
 
 def is_api(request: HttpRequest) -> bool:
-    return request.path_info.startswith(API_ROOT)
+    return request.path_info.startswith((API_ROOT, TRACKING_ROOT))
+
+
+def is_tracking(request: HttpRequest) -> bool:
+    return request.path_info.startswith(TRACKING_ROOT)
 
 
 def is_htmx(request: HttpRequest) -> bool:

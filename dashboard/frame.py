@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.functional import SimpleLazyObject
@@ -60,7 +60,7 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
     if is_api(request):
         message = _("There is no such route. They are listed at %sdocs.") % API_ROOT
-        return JsonResponse({"error": message}, status=404)
+        return problem(request, message, 404)
     return problem(request, _("There is nothing here. It may have been deleted."), 404)
 
 

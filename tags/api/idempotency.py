@@ -84,6 +84,19 @@ def merged(
     return partial(_in_groups, answer_each=answer_each, merges=True)
 
 
+def merged_once(
+    answer_each: Callable[[list[Item]], Sequence[BaseModel]],
+) -> Callable[[Any, Item], Any]:
+    """As `merged`, for clients that send no key. What was asked takes its place, unless None."""
+    make = partial(_together, answer_each)
+
+    def commit(asked: Any, item: Item) -> Any:
+        ticket = None if asked is None else _Ticket(*[_digest(asked)] * 2)
+        return group_commit.commit(make, (ticket, item), merges=True)
+
+    return commit
+
+
 def _in_groups(
     route: Callable[..., Item],
     answer_each: Callable[[list[Item]], Sequence[BaseModel]],

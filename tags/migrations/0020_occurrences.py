@@ -14,7 +14,7 @@ TRIGGERS = {
         "altered": stamps.altering("key", "holds", "personal", "public", "deleted"),
         "removed": ("DELETE", "TRUE"),
     }.items()
-}
+} | {"event_expired": ("target", *stamps.altering("expired_day"), stamps.NAMES)}
 WEEK, BARE = 10_000_000, 40_000_000  # As in `tags.bitmaps.periods`.
 OF_EVENTS = "target IN (SELECT id FROM tags_target WHERE kind = 'event')"
 
@@ -42,21 +42,59 @@ def added(name: str, kind: str, field: models.Field) -> migrations.RunSQL:
     )
 
 
+def serial() -> models.Field:
+    return models.BigAutoField(
+        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+    )
+
+
 class Migration(migrations.Migration):
-    dependencies = [("tags", "0019_column_fields")]
+    dependencies = [("tags", "0019_column_fields"), ("accounts", "0002_audit_log")]
 
     operations = [
         added("key_space", "bigint", models.BigIntegerField(null=True)),
         added("detail_days", "integer", models.IntegerField(null=True)),
+        added("expired_day", "integer", models.IntegerField(null=True)),
+        migrations.CreateModel(
+            "Identified",
+            [
+                ("position", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("times", models.BinaryField()),
+                ("messages", models.BinaryField()),
+            ],
+        ),
+        migrations.CreateModel(
+            "MessageCount",
+            [
+                ("id", serial()),
+                ("day", models.DateField()),
+                ("fate", models.CharField(max_length=30)),
+                ("subject", models.TextField()),
+                ("skipped", models.BooleanField()),
+                ("count", models.BigIntegerField()),
+                ("last_at", models.DateTimeField()),
+                (
+                    "token",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="message_counts",
+                        to="accounts.token",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("token", "day", "fate", "subject"), name="message_count_once"
+                    )
+                ]
+            },
+        ),
         migrations.CreateModel(
             "Property",
             [
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
+                ("id", serial()),
                 ("name", models.CharField(max_length=255)),
                 ("key", models.TextField()),
                 ("holds", models.CharField(max_length=10)),

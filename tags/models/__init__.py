@@ -7,6 +7,7 @@ from tags.models.imports import ColumnTag, Recipe, Upload
 from tags.models.installation import FIRST_DICTIONARY_POSITION, Installation, random_key
 from tags.models.segments import Definition, Segment, SegmentColumn, SegmentSize
 from tags.models.storage import Blob, Change, Chunk, Hold, Pin, Receipt, Trace
+from tags.models.tracking import Identified, MessageCount
 from tags.models.users import (
     BEING_ERASED,
     Erasure,

@@ -42,6 +42,7 @@ class Target(models.Model):
     arrived_at = models.DateTimeField(null=True)  # When an event was last written.
     key_space = models.BigIntegerField(null=True)  # Of an event. See `tags.store.occurrence_keys`.
     detail_days = models.IntegerField(null=True)  # For how long it keeps occurrences, if not ever.
+    expired_day = models.IntegerField(null=True)  # The last day whose occurrences have expired.
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key"], name="target_name")]

@@ -1,6 +1,7 @@
 """An event's properties: what each holds, and the limits on them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -30,6 +31,17 @@ class Known(NamedTuple):
     deleted: bool
 
 
+class Misfit(Refusal):
+    """A value that its property cannot hold."""
+
+    holds: str
+    exists: bool  # The property does, or is being made by the same write.
+
+
+class TooMany(Refusal):
+    pass
+
+
 def known(event: int | None) -> dict[str, Known]:
     """By key."""
     sql = "SELECT key, holds, personal, deleted FROM tags_property WHERE event_id = %s"
@@ -48,26 +60,36 @@ class Reader:
         """As `tail.Sent` has them. A refusal leaves it as it was."""
         found: dict[str, str | int] = {}
         declared: dict[str, Declared] = {}
-        for name, value in _flat(given):
+        for name, value in flat(given):
             key = self._keys.get(name) or self._keys.setdefault(name, name_key(clean_name(name)))
             if (stored := self._known.get(key)) and stored.deleted:
                 continue
             if key in found:
                 raise Refusal(_("The property %s is given twice. Leave one out.") % quoted(name))
             declared[key] = self.declared.get(key) or _declared(name, value, stored)
-            found[key] = self._value(name, declared[key].holds, value)
+            found[key] = self._value(name, key, declared[key].holds, value)
+            if not declared[key].personal and _is_handle(value):
+                declared[key] = declared[key]._replace(personal=True)
         if declared.keys() - self.declared.keys():
             refuse_too_many(self._name, self._known, {*self.declared, *declared})
-            self.declared |= declared
+        self.declared |= declared
         return found
 
-    def _value(self, name: str, holds: str, value: Any) -> str | int:
+    def _value(self, name: str, key: str, holds: str, value: Any) -> str | int:
         try:
             return TYPES[holds].read(str(value))
         except Refusal as refusal:
             said = _("The property %(name)s of %(event)s holds a %(kind)s. %(why)s")
             about = {"name": quoted(name), "event": quoted(self._name), "kind": TYPES[holds].label}
-            raise Refusal(said % (about | {"why": refusal})) from None
+            misfit = Misfit(said % (about | {"why": refusal}))
+            misfit.holds, misfit.exists = holds, key in self._known or key in self.declared
+            raise misfit from None
+
+
+def _is_handle(value: Any) -> bool:
+    """One address or phone number makes a property private, whatever it held before."""
+    likely = isinstance(value, str) and ("@" in value or value.startswith("+"))
+    return likely and contacts.kind_of("", [value]) is not None
 
 
 def _declared(name: str, value: Any, stored: Known | None) -> Declared:
@@ -77,15 +99,46 @@ def _declared(name: str, value: Any, stored: Known | None) -> Declared:
     return Declared(clean_name(name), holds, contacts.is_contact_field(name, [str(value)]))
 
 
-def _flat(given: Mapping[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
-    """Texts and numbers. Nested ones are named `a.b`, and null or a blank is no value."""
-    for name, value in given.items():
-        if isinstance(value, Mapping) and depth < MOST_NESTED:
-            yield from _flat(value, f"{prefix}{name}.", depth + 1)
-        elif isinstance(value, bool | list | Mapping):
-            yield prefix + name, json.dumps(value, ensure_ascii=False, default=_number_in_json)
+def flat(given: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Texts and numbers. Null or a blank is no value."""
+    for name, value in leaves(given):
+        if isinstance(value, bool):
+            yield name, json.dumps(value)
         elif value is not None and (not isinstance(value, str) or name_key(value)):
-            yield prefix + name, value
+            yield name, value
+
+
+def leaves(given: Mapping[str, Any], prefix: str = "", depth: int = 1) -> Iterator[tuple[str, Any]]:
+    """Nested ones are named `a.b`, and a list is its JSON.
+
+    A list of objects gives a list for each field, so that a large order's `products` still fit.
+    """
+    for name, value in given.items():
+        if isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+            value = _by_field(value) if depth < MOST_NESTED else value
+        if isinstance(value, dict) and depth < MOST_NESTED:
+            yield from leaves(value, f"{prefix}{name}.", depth + 1)
+        else:
+            yield prefix + name, _as_json(value) if isinstance(value, list | dict) else value
+
+
+def _by_field(items: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    """Each field's different values."""
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, value in (pair for item in items for pair in item.items() if pair[1] is not None):
+        found[name].setdefault(_as_json(value), value)
+    return {name: list(values.values()) for name, values in found.items()}
+
+
+def _as_json(value: Any) -> str:
+    try:
+        return json.dumps(value, ensure_ascii=False, default=_number_in_json)
+    except RecursionError:
+        raise Refusal(too_deep()) from None
+
+
+def too_deep() -> str:
+    return _("The body has too many objects or lists within one another. Flatten it.")
 
 
 def _number_in_json(value: Decimal) -> float:
@@ -97,7 +150,7 @@ def refuse_too_many(event: str, stored: Mapping[str, Known], keys: set[str]) -> 
         said = _(
             "The event %(name)s may have %(limit)s properties. Leave some out, or delete some."
         )
-        raise Refusal(said % {"name": quoted(event), "limit": MOST})
+        raise TooMany(said % {"name": quoted(event), "limit": MOST})
 
 
 def check(name: str, stored: Mapping[str, Known], declared: Mapping[str, Declared]) -> None:

@@ -36,7 +36,7 @@ def give(
     filled = {user: value for user, value in given.items() if value is not None}
     if not holds and not filled:
         return  # Clearing does not create an attribute: nothing would say what kind it is.
-    new = TYPES[holds] if holds else _guess(name, filled.values())
+    new = TYPES[holds] if holds else guess(name, filled.values())
     if new.keeps_text:  # Many programs send an empty string for a missing phone number.
         filled = {user: value for user, value in filled.items() if name_key(str(value))}
         if not holds and not filled:
@@ -62,10 +62,10 @@ def likely_type(name: str, text: str) -> str:
     """What a user's page suggests for a new attribute with this value."""
     suited = next(each for each in reversed(TYPES.values()) if each.suits(text))
     guessed = suited is CHOICE or vocabulary.is_code_name(name)
-    return (_guess(name, [text]) if guessed else suited).name
+    return (guess(name, [text]) if guessed else suited).name
 
 
-def _guess(name: str, values: Collection[Value]) -> AttributeType[Any]:
+def guess(name: str, values: Collection[Value]) -> AttributeType[Any]:
     """As for a file's column, except that a string is never a number or a date."""
     if not any(isinstance(value, str) for value in values) and not vocabulary.is_code_name(name):
         return NUMBER
@@ -74,6 +74,14 @@ def _guess(name: str, values: Collection[Value]) -> AttributeType[Any]:
         return TEXT
     too_much = (len(text) > names.MAX_LENGTH or "\n" in text for text in texts)
     return TEXT if any(too_much) else CHOICE
+
+
+def fits(attribute_type: AttributeType[Any], value: Value) -> bool:
+    try:
+        _read(attribute_type, value)
+    except Refusal:
+        return False
+    return True
 
 
 def _more_than(limit: int, values: Collection[Value]) -> bool:

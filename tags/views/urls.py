@@ -13,6 +13,7 @@ from tags.views import (
     segments,
     tagging,
     targets,
+    tracking,
     users,
 )
 
@@ -66,5 +67,6 @@ urlpatterns = [
     path("segments/snapshots/", campaigns.snapshot_list, name="snapshots"),
     path("segments/snapshots/<int:pk>/", campaigns.snapshot_page, name="snapshot"),
     path("segments/snapshots/<int:pk>/columns/", columns.choose, name="snapshot-columns"),
+    path("manage/tokens/<int:pk>/", tracking.token_page, name="token"),
     *imports.urlpatterns,
 ]

@@ -121,6 +121,7 @@ PAGES = {
     "manage/accounts/<int:pk>/deactivate/": ADMINS,
     "manage/accounts/<int:pk>/password/": ADMINS,
     "manage/tokens/": ADMINS,
+    "manage/tokens/<int:pk>/": ADMINS,
     "manage/tokens/new/": ADMINS,
     "manage/tokens/<int:pk>/revoke/": ADMINS,
     "manage/audit/": ADMINS,
@@ -184,6 +185,7 @@ ROUTES = {
     "GET /rooms/{room}/users/{id}": ANY_ROLE,
     "PATCH /rooms/{room}/users/{id}": OPERATORS,
 }
+TRACKING = ["batch", "import", "import/", "track", "identify", "page", "screen", "group", "alias"]
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 VISITORS = ["nobody", "viewer"]
 VISITORS += [pytest.param(who, marks=pytest.mark.slow) for who in sorted(FEEDERS)]
@@ -223,7 +225,7 @@ def let_in(response):
 
 def test_every_url_has_a_rule():
     urls = {url.replace("escaped:", "") for url in served(get_resolver().url_patterns)}
-    assert urls == {*PAGES, *map(as_django_has_it, ROUTES)}
+    assert urls == {*PAGES, *map(as_django_has_it, ROUTES), *(f"v1/{r}" for r in TRACKING)}
 
 
 def test_every_method_of_the_api_has_a_rule():
@@ -287,6 +289,17 @@ def test_routes(store, who):
 def test_routes_take_a_known_token_and_nothing_else(admin):
     for client in (Client(), Client(headers={"Authorization": "Bearer bs_unknown"}), admin):
         assert set(call_every_route(client).values()) == {401}
+
+
+@pytest.mark.parametrize("who", sorted(PUBLIC))
+def test_tracking_routes(admin, who):
+    """A session counts for nothing there."""
+    headers = {} if who == "nobody" else bearer(who)
+    status = 200 if who in FEEDERS else 403 if headers else 401
+    for route in TRACKING:
+        for method in METHODS:
+            answer = admin.generic(method, f"/v1/{route}", "{}", headers=headers)
+            assert answer.status_code == (status if method == "POST" else 405)
 
 
 def test_only_an_operator_can_be_allowed_to_export(signed_in):

@@ -1,0 +1,1 @@
+"""Segment's tracking protocol: `track` and `identify`, as its clients send them."""
