@@ -20,7 +20,17 @@ from accounts import tokens
 from config.admission import request_too_large
 from core.errors import Refusal
 from leaderboard import api as rooms
-from tags.api import audiences, campaigns, catalogue, changes, events, imports, lookup, users
+from tags.api import (
+    audiences,
+    campaigns,
+    catalogue,
+    changes,
+    events,
+    imports,
+    lookup,
+    reports,
+    users,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +54,18 @@ api = NinjaAPI(
     docs=Swagger(settings={"validatorUrl": None}),
     docs_decorator=login_required,
 )
-for module in (audiences, users, lookup, imports, catalogue, events, campaigns, changes, rooms):
+for module in (
+    audiences,
+    users,
+    lookup,
+    imports,
+    catalogue,
+    events,
+    reports,
+    campaigns,
+    changes,
+    rooms,
+):
     api.add_router("", module.router)
 
 

@@ -44,7 +44,7 @@ THREADS = {
     Kind.LONG_WRITE: 4,
 }
 
-_LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+|events/.+/users/.+)")
+_LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+(?<!/occurrences)|events/.+/users/.+)")
 _ROOMS = (f"{API_ROOT}rooms/", "/rooms/", "/screen/")
 _POSTED_READS = re.compile(rf"{API_ROOT}(check|count|explain|lookup|profile)|/builder/|/language/")
 # Short to ask for, and yet they may take long.

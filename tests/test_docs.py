@@ -57,6 +57,7 @@ NOT_COUNTED = {
     'email != "ann@example.com"': "the same",
 }
 LIKE_A_QUERY = re.compile(r"\b(AND|OR|XOR|NOT|IN|IS|BETWEEN) |\b[a-z]+\(|^\w+ ([<>!]?=|[<>]) ")
+LONE_MEASURE = re.compile(r"(sum|times)\([^()]*\)")  # As an outcome or a column.
 FILES = {
     "roles.csv": "user_id,roles\n1,5\n2,1\n3,2\n",
     "winners.txt": "1\n2\n3\n",
@@ -140,6 +141,7 @@ def queries(page):
     found |= {span for span in first_column(page, "Query") if not re.fullmatch(r"\W+|IN", span)}
     found |= {content.strip() for language, content in blocks(page) if language == "query"}
     found = {query for query in found if "…" not in query}  # Those name a form, not an example.
+    found = {f"{query} > 0" if LONE_MEASURE.fullmatch(query) else query for query in found}
     windows = first_column(DOCS / "reference/queries.md", "`W`")
     return {query.replace(", W)", f", {window})") for query in found for window in windows}
 

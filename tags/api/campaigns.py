@@ -9,8 +9,12 @@ from core.database import reading
 from tags.api.catalogue import Deleted
 from tags.api.idempotency import once
 from tags.api.shapes import Body, Id, Name
+from tags.attribute_types.number import NUMBER
+from tags.bitmaps.planes import UNIT
 from tags.campaigns import profiles, snapshots
+from tags.campaigns.means import Sample
 from tags.campaigns.profiles import Slice
+from tags.campaigns.rates import Rate
 from tags.catalogue import targets
 from tags.models import Kind
 from tags.query import tree
@@ -138,6 +142,38 @@ def take_snapshot(request: ApiRequest, body: SnapshotRequest) -> SnapshotTaken:
     query, holdout = parse_checked(request.auth, body.query), body.holdout or 0
     draw = snapshots.take(request.auth, body.name, query, body.size, holdout, body.seed)
     return SnapshotTaken(count=draw.count, holdout=draw.holdout, seed=draw.seed)
+
+
+class Group(BaseModel):
+    users: int
+    total: str = Field(description="The sum of the measure, or how many users match the query.")
+    mean: float = Field(description="That for each user. Of a query, their share.")
+
+
+class Result(BaseModel):
+    audience: Group
+    holdout: Group
+    difference: float = Field(description="The audience's mean less the holdout's.")
+    interval: tuple[float, float] = Field(description="Of the difference, at 95%.")
+
+
+@router.get("/snapshots/{escaped:name}/result", auth=Bearer(Right.COUNT), response=Result)
+def snapshot_result(request: ApiRequest, name: str, outcome: str) -> Result:
+    """Compare a snapshot with its holdout, by a query or by a measure such as `sum(buy.amount)`."""
+    found = snapshots.result(request.auth, targets.named(Kind.SNAPSHOT, name).name, outcome)
+    return Result(
+        audience=_group(found.audience),
+        holdout=_group(found.holdout),
+        difference=found.difference,
+        interval=found.interval,
+    )
+
+
+def _group(group: Rate | Sample) -> Group:
+    if isinstance(group, Rate):
+        return Group(users=group.users, total=str(group.hits), mean=group.share)
+    total = NUMBER.show(int(group.total * UNIT))
+    return Group(users=group.users, total=total, mean=float(group.mean))
 
 
 @router.delete("/snapshots/{escaped:name}", auth=Bearer(Right.EDIT), response=Deleted)

@@ -16,6 +16,7 @@ from tags.catalogue import targets
 from tags.events import activity, occurrences, recording
 from tags.events.timeline import Unit
 from tags.models import Kind
+from tags.query import tree
 from tags.segments.asked import parse_checked
 from tags.store import days
 from tags.store.ids import clean_id
@@ -83,15 +84,21 @@ def user_days(
     )
 
 
-class Periods(BaseModel):
+class Range(BaseModel):
     start: Day = Field(alias="from")
     to: Day
-    by: Unit = Unit.DAY
     query: str | None = Field(None, description="Count only the users who match this now.")
 
+    def audience_of(self, actor: Actor) -> tree.Query | None:
+        return None if self.query is None else parse_checked(actor, self.query)
+
     def activity_of(self, actor: Actor, event: str) -> activity.Activity:
-        audience = None if self.query is None else parse_checked(actor, self.query)
+        audience = self.audience_of(actor)
         return activity.Activity(targets.named(Kind.EVENT, event), audience)
+
+
+class Periods(Range):
+    by: Unit = Unit.DAY
 
 
 class PeriodUsers(BaseModel):

@@ -9,17 +9,22 @@ from accounts.roles import Actor
 from core.database import reading
 from core.errors import Conflict, Refusal, quoted
 from tags import changes
+from tags.attribute_types.number import NUMBER
 from tags.bitmaps import sampling
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import Integers
+from tags.campaigns import means
 from tags.campaigns.rates import Comparison, Rate
 from tags.models import Draw, Event, Installation, Kind, Snapshot, Target
 from tags.query import functions, tree
+from tags.query.functions.measures import Sum
 from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.tree import Query
 from tags.segments import audiences, past_queries
+from tags.segments.asked import parse_checked
 from tags.store import id_planes, names
+from tags.store.catalogue import BadQuery, SqlCatalogue, parse_measure
 from tags.store.drafts import Draft
 from tags.store.id_planes import IdPlanes
 
@@ -97,6 +102,29 @@ def outcomes_since(snapshot: Target) -> list[functions.Did]:
     day = timezone.localdate(snapshot.created_at, Installation.get().zone)
     events = Event.objects.order_by("-size", "key")[:_MOST_OUTCOMES]
     return [functions.Did(event.name, tree.DayRange(str(day), "today")) for event in events]
+
+
+def sums_since(snapshot: Target, *, sees_private: bool) -> list[Sum]:
+    """Of each number property of those events."""
+    catalogue = SqlCatalogue()
+    sums = [
+        Sum(did.name, did.window, of=tree.Property(each.name))
+        for did in outcomes_since(snapshot)
+        for _key, each in sorted(catalogue.properties(did).items())
+        if each.holds == NUMBER.name and (sees_private or not each.is_private)
+    ]
+    return sums[:_MOST_OUTCOMES]
+
+
+def result(actor: Actor, name: str, outcome: str) -> Comparison | means.Means:
+    """The outcome is a query, or a measure alone, such as `sum(purchase.amount, 2024-05)`."""
+    try:
+        measure = parse_measure(outcome)
+    except BadQuery:
+        return compare(name, parse_checked(actor, outcome))
+    parse_checked(actor, to_text(measure))  # For what it refuses.
+    with reading():
+        return means.compare(measure, *map(audiences.members, groups(name)))
 
 
 def compare(name: str, outcome: Query) -> Comparison:

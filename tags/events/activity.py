@@ -10,15 +10,22 @@ from datetime import date
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
+from accounts.roles import Actor
 from core.database import reading
+from core.errors import Refusal, quoted
 from tags.bitmaps import periods
 from tags.events import timeline
 from tags.events.timeline import DAY, Period, Unit
-from tags.models import Target
+from tags.models import Property, Target
 from tags.query import functions, tree
+from tags.query.names import name_key
 from tags.query.tree import Comparison, Query, Test
 from tags.segments import audiences
+from tags.segments.asked import require_readable
 from tags.store import chunks, days
+from tags.store.catalogue import SqlCatalogue
 
 WEEK_DAYS, MONTH_DAYS = 7, 30
 MAX_COHORTS, MAX_LATER = 100, 60
@@ -30,6 +37,14 @@ _STREAK_STEPS = (1, 2, 3, 4, 7, 14, 30, 60)
 class Figure:
     query: Query
     users: int = 0
+
+
+@dataclass
+class Total(Figure):
+    """With what its users did."""
+
+    occurrences: int = 0
+    sum: int = 0  # Of a property, in billionths.
 
 
 Pair = tuple[Figure, Figure]
@@ -134,13 +149,7 @@ class Activity:
         steps = [step for step in _STREAK_STEPS if step <= (last - first).days + 1]
         window, found = timeline.window(first, last), {}
         for least, above in zip_longest(steps, steps[1:]):
-            if above is None:
-                band, test = f"{least}+", Test(Comparison.AT_LEAST, (str(least),))
-            elif above == least + 1:
-                band, test = str(least), Test(Comparison.EQUAL, (str(least),))
-            else:
-                ends = str(least), str(above - 1)
-                band, test = "–".join(ends), Test(Comparison.BETWEEN, ends)
+            band, test = band_text(least, above), counting(least, above)
             found[band] = self._figure(functions.Streak(self.event.name, window, test))
         _count(found.values())
         return found
@@ -156,8 +165,33 @@ class Activity:
         return self._figure(functions.Did(self.event.name, window))
 
     def _figure(self, *conditions: Query) -> Figure:
-        audience = [] if self.audience is None else [self.audience]
-        return Figure(tree.joined(tree.Joiner.AND, [*audience, *conditions]))
+        return Figure(narrowed(self.audience, *conditions))
+
+
+def narrowed(audience: Query | None, *conditions: Query) -> Query:
+    return tree.joined(tree.Joiner.AND, [*([] if audience is None else [audience]), *conditions])
+
+
+def counting(least: int, below: int | None) -> Test:
+    if below is None or below == least + 1:
+        return Test(Comparison.EQUAL if below else Comparison.AT_LEAST, (str(least),))
+    return Test(Comparison.BETWEEN, (str(least), str(below - 1)))
+
+
+def band_text(least: int, below: int | None) -> str:
+    """Such as 3, 4–6 or 60+."""
+    return "–".join(counting(least, below).values) + ("" if below else "+")
+
+
+def property_of(actor: Actor, event: Target, name: str, *, summed: bool = False) -> Property | None:
+    """One that a report is to show. None for no name."""
+    if not name.strip():
+        return None
+    catalogue, named = SqlCatalogue(), tree.Event(event.name, filter=tree.IsSet(name))
+    require_readable(actor, named)
+    if not catalogue.is_number(named, tree.Property(name)) and summed:
+        raise Refusal(_("%s holds text, which has no sum. Choose a number.") % quoted(name))
+    return catalogue.properties(named)[name_key(name)]
 
 
 def _count(*groups: Iterable[Figure]) -> None:

@@ -1,7 +1,8 @@
 """The days on which something may have happened, and those of one user."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date
+from functools import cache, partial
 
 from django.utils.translation import gettext as _
 
@@ -12,6 +13,7 @@ from tags.bitmaps.bits import SPAN
 from tags.models import Target
 from tags.query.values import runs
 from tags.store import blobs, chunks, days, tail
+from tags.store.blobs import Ref
 from tags.users import records
 
 DAYS_AHEAD = 2
@@ -41,22 +43,47 @@ def refuse_future(day: date) -> None:
         raise Refusal(_("That day has not come yet. Choose today or an earlier one."))
 
 
+class Attendance:
+    """One user's days of some events. It reads no more than is asked for. Use while `reading`."""
+
+    def __init__(self, position: int, events: Collection[int]) -> None:
+        self.position, (self._number, self._offset) = position, divmod(position, SPAN)
+        self._refs = chunks.parts_by_chunk(events, [self._number])
+        tails = {at: tail.read(at, head.digest) for at, head in tail.heads(events).items()}
+        self._tails = {at: each for at, each in tails.items() if position in each.positions}
+
+    def parts(self, event: int) -> dict[int, Ref]:
+        """Those in the user's chunk."""
+        return self._refs[event, self._number]
+
+    def sent(self, event: int, day: int) -> list[tail.Sent]:
+        """The user's occurrences that are still in the tail."""
+        every = self._tails.get(tail.source_of(event, day), ())
+        return [each for each in every if each.position == self.position]
+
+    def ever(self, event: int) -> bool:
+        return bool(self._in_tails(event)) or self._has(event, periods.EVER)
+
+    def days_back(self, event: int, last: int = periods.LAST_DAY) -> Iterator[int]:
+        in_tails, has_month = self._in_tails(event), cache(partial(self._has, event))
+        for day in sorted({*filter(periods.is_day, self.parts(event)), *in_tails}, reverse=True):
+            if day <= last and (
+                day in in_tails or (has_month(periods.month_of(day)) and self._has(event, day))
+            ):
+                yield day
+
+    def _in_tails(self, event: int) -> set[int]:
+        return {periods.day_of(part) for target, part in self._tails if target == event}
+
+    def _has(self, event: int, part: int) -> bool:
+        return self._offset in blobs.load([self.parts(event).get(part)])[0]
+
+
 def attendance(event: Target, user_id: str) -> list[date]:
     """The days on which one user did an event, ascending."""
     with reading():
-        number, offset = divmod(position := records.position_of(user_id), SPAN)
-        refs = chunks.parts_by_chunk([event.pk], [number])[event.pk, number]
-
-        def has(part: int) -> bool:
-            return part in refs and offset in blobs.load([refs[part]])[0]
-
-        months = {part for part in refs if periods.MONTH < part < periods.KEPT and has(part)}
-        likely = (day for day in refs if periods.is_day(day) and periods.month_of(day) in months)
-        found = set(filter(has, likely))
-        for source, head in tail.heads([event.pk]).items():
-            if position in tail.read(source, head.digest).positions:
-                found.add(periods.day_of(source.part))
-        return sorted(map(date.fromordinal, found))
+        user = Attendance(records.position_of(user_id), [event.pk])
+        return sorted(map(date.fromordinal, user.days_back(event.pk)))
 
 
 def longest_streak(attended: Sequence[date]) -> int:

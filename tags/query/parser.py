@@ -31,6 +31,7 @@ _UNITS = {f"{unit}{plural}": unit for unit in tree.Unit for plural in ("", "s")}
 _SIGNS = ("_DOT", "PERCENT", "STRAY_SIGN", "_OPEN_FILTER")
 _SYMBOLS = {"≤": "<=", "≥": ">=", "≠": "!="}
 _IS_WHAT = _("IS is followed by SET or NOT SET. To ask for a value, use =.")
+_NO_DURATION = _("Write a time limit like 30 minutes, 24 hours or 7 days.")
 _NO_MEASURE = _("A measure belongs here, such as times(purchase) or sum(purchase.amount).")
 
 
@@ -47,7 +48,21 @@ def parse_measure(text: str) -> Measure:
     return measure
 
 
-def _read(text: str, start: str, any_length: bool = False) -> Query:
+def parse_event(text: str) -> tree.Event:
+    """One that stands alone, such as the step `purchase[category = shoes]` of a funnel."""
+    if not text.strip():
+        raise QueryError(_("Name an event, as in purchase or purchase[amount > 50]."), 1)
+    return _read(text, "event")
+
+
+def parse_duration(text: str) -> tree.Duration:
+    match text.split():
+        case [count, unit] if name_key(unit) in _UNITS:
+            return tree.Duration(Word(count).whole_number(1), _UNITS[name_key(unit)])
+    raise QueryError(_NO_DURATION, 1)
+
+
+def _read(text: str, start: str, any_length: bool = False) -> Any:
     if len(text) > MAX_LENGTH and not any_length:
         raise QueryError(
             _("A query may have %(limit)s characters. Save parts of it as segments."),
@@ -108,7 +123,7 @@ def _parser() -> Any:
     parser = Lark.open(
         "grammar.lark",
         rel_to=__file__,
-        start=["query", "measure"],
+        start=["query", "measure", "event"],
         parser="lalr",
         lexer="basic",
         regex=True,
@@ -291,8 +306,7 @@ class _Nodes(Transformer):
 
     def duration(self, count: Token, *rest: Token) -> tree.Duration:
         if len(rest) != 1 or not (unit := _UNITS.get(name_key(rest[0]))):
-            message = _("Write a time limit like 30 minutes, 24 hours or 7 days.")
-            raise QueryError(message, _place(count))
+            raise QueryError(_NO_DURATION, _place(count))
         return tree.Duration(_word(count).whole_number(1), unit)
 
     def test(self, symbol: Token, value: Token) -> tree.Test:

@@ -41,6 +41,8 @@ def deriver(sources: Sequence[AnySource], state: stamps.State | None = None) -> 
 
 
 def _stored(sources: Sequence[Source], state: stamps.State | None) -> dict[Source, ChunkList]:
+    if not sources:  # Such as those of a window without days.
+        return {}
     with _lock:
         known = {source: _remembered.get(source, _EMPTY) for source in sources}
     asked = [(*source, stamp) for source, (stamp, _chunks) in known.items()]

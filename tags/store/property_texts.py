@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from core.database import reading
 from tags.bitmaps import periods, rows
 from tags.query import text_keys
+from tags.query.names import name_key
 from tags.query.program import Source
 from tags.query.tree import TextTest
 from tags.store import blobs, chunks, tail
@@ -48,14 +49,29 @@ def latest(event: int, key: str, most: int) -> dict[str, str]:
     return found
 
 
-def _batches(event: int, key: str) -> Iterator[pa.Array]:
+def spellings(
+    event: int, key: str, wanted: Collection[str], days: Collection[int]
+) -> dict[str, str]:
+    """By the keys that are `wanted`, how each was last written on these days."""
+    found: dict[str, str] = {}
+    with reading():
+        for texts in _batches(event, key, days) if wanted else ():
+            flags = pc.is_in(text_keys.keys(texts), pa.array(wanted, pa.string()))
+            found = {name_key(text): text for text in texts.filter(flags).to_pylist()} | found
+            if len(found) == len(wanted):
+                break
+    return found
+
+
+def _batches(event: int, key: str, days: Collection[int] | None = None) -> Iterator[pa.Array]:
     """The different texts of each tail, and then of each block, from the latest day back."""
     for source, head in tail.heads([event]).items():
         sent = {each.properties.get(key) for each in tail.read(source, head.digest)}
         if texts := sorted(text for text in sent if isinstance(text, str)):
             yield pa.array(texts, pa.string())
     column = rows.column_of(key)
-    for day in reversed(periods.days_in(periods.ROWS, chunks.parts_of(event))):
+    days = periods.days_in(periods.ROWS, chunks.parts_of(event)) if days is None else days
+    for day in sorted(days, reverse=True):
         for ref in chunks.refs_of([Source(event, periods.ROWS + day)]).values():
             [block] = blobs.load([ref])
             if isinstance(block, rows.RowBlock) and column in block.columns():

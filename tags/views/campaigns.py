@@ -17,8 +17,10 @@ from core.database import reading
 from core.errors import Forbidden, Refusal, quoted
 from core.web import Form, SearchForm, Text, form_page, page, paged, search_term
 from tags.campaigns import budgets, overlaps, profiles, snapshots
+from tags.campaigns.means import Means
 from tags.campaigns.overlaps import Overlap, Region, all_of
 from tags.campaigns.profiles import Slice
+from tags.campaigns.rates import Comparison
 from tags.catalogue import privacy, search, targets
 from tags.models import Segment, Snapshot, Tag
 from tags.query import functions, tree
@@ -28,6 +30,7 @@ from tags.query.values import plain
 from tags.segments import audiences
 from tags.segments.asked import parse_checked
 from tags.store.names import clean_name
+from tags.views import charts
 from tags.views.audience import Subject, asked_query, audience_panel, subject_of
 from tags.views.columns import TableColumns
 from tags.views.links import builder_url
@@ -118,11 +121,12 @@ def snapshot_page(request: HttpRequest, pk: int) -> HttpResponse:
         context |= _listed(request, snapshot, groups[0], outcome)
         context["query"], context["holdout_query"] = map(to_text, groups)
         context["offers"] = [(did.name, to_text(did)) for did in snapshots.outcomes_since(snapshot)]
+        sums = snapshots.sums_since(snapshot, sees_private=sees_private(request))
+        context["sums"] = [(f"{each.name}.{each.of.name}", each.call_text()) for each in sums]
         if outcome:
             try:
-                context |= _against_holdout(
-                    snapshot.name, parse_checked(actor_of(request), outcome)
-                )
+                result = snapshots.result(actor_of(request), snapshot.name, outcome)
+                context |= _sums(result) if isinstance(result, Means) else _rates(result)
             except Forbidden:
                 raise
             except Refusal as refusal:
@@ -139,9 +143,23 @@ def _listed(request: HttpRequest, snapshot: Snapshot, query: Query, outcome: str
     }
 
 
-def _against_holdout(name: str, outcome: Query) -> dict[str, Any]:
+def _sums(found: Means) -> dict[str, Any]:
+    """`extra` is for the whole audience, and has no minus signs either."""
+    low, high = found.interval
+    ends = {"low": low, "middle": found.difference, "high": high}
+    return {
+        "means": found,
+        "samples": [
+            (label, charts.amount(each.mean), charts.amount(each.total), each.users)
+            for label, each in [(_("Audience"), found.audience), (_("Holdout"), found.holdout)]
+        ],
+        "each": {end: "+" * (gap > 0) + charts.amount(gap) for end, gap in ends.items()},
+        "extra": {end: charts.amount(abs(gap) * found.audience.users) for end, gap in ends.items()},
+    }
+
+
+def _rates(found: Comparison) -> dict[str, Any]:
     """`users` has no minus signs, since the page says “more” or “fewer” in words."""
-    found = snapshots.compare(name, outcome)
     low, high = found.interval
     shares = {"low": low, "middle": found.difference, "high": high}
     return {

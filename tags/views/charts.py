@@ -1,10 +1,11 @@
 """Lays out the charts that `templates/charts/` draws. Places are percentages, so they scale."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from itertools import accumulate
+from decimal import Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 from django.contrib.humanize.templatetags.humanize import intcomma
@@ -61,9 +62,19 @@ class Chart:
 
 def short(amount: float) -> str:
     for size, suffix in ((10**9, "B"), (10**6, "M"), (10**3, "k")):
-        if amount >= size:
+        if abs(amount) >= size:
             return f"{amount / size:g}{suffix}"
     return intcomma(round(amount))
+
+
+def amount(number: Fraction | float) -> str:
+    """With two decimals unless it is whole, or as many as show three digits of a small one."""
+    places = (
+        2 if abs(number) >= 1 or not number else min(2 - math.floor(math.log10(abs(number))), 9)
+    )
+    rounded = Decimal(f"{round(Fraction(number) * 10**places)}e-{places}")
+    whole, _point, decimals = f"{rounded:,f}".partition(".")
+    return f"{whole}.{decimals.rstrip('0'):0<2}" if number % 1 else whole
 
 
 def chart(
@@ -72,26 +83,30 @@ def chart(
     series: Sequence[str] = (),
     tick: Callable[[float], str] = short,
 ) -> Chart:
-    """Of one point or more."""
-    ticks = _ticks(max(sum(value.amount for value in point.values) for point in points))
+    """Of one point or more. Amounts below zero are stacked downwards."""
+    amounts = [[value.amount for value in point.values] for point in points]
+    least = min(sum(min(amount, 0) for amount in each) for each in amounts)
+    ticks = _ticks(least, max(sum(max(amount, 0) for amount in each) for each in amounts))
+    scale = 100 / (ticks[-1] - ticks[0])
+    zero = scale * ticks[-1]
     width, every = 100 / len(points), math.ceil(len(points) / _MOST_LABELS)
     bar = min(0.72 * width, 9)
     slots, corners = [], []
     for index, point in enumerate(points):
-        heights = [100 * value.amount / ticks[-1] for value in point.values]
-        tops = [_percent(100 - reached) for reached in accumulate(heights)]
-        marks = list(zip(point.values, tops, map(_percent, heights), strict=True))
+        heights = [scale * value.amount for value in point.values]
+        tops, lengths = map(_percent, _tops(heights, zero)), map(_percent, map(abs, heights))
+        marks = list(zip(point.values, tops, lengths, strict=True))
         middle = (index + 0.5) * width
         left, centre, bar_left = map(_percent, (index * width, middle, middle - bar / 2))
         slots.append(Slot(point, left, centre, bar_left, marks, index % every == every // 2))
-        corners.append(f"{middle:.3f},{100 - sum(heights):.3f}")
+        corners.append(f"{middle:.3f},{zero - sum(heights):.3f}")
     strokes = {False: "", True: ""}
     for at in range(1, len(points)):
         strokes[points[at - 1].partial or points[at].partial] += f"M{corners[at - 1]}L{corners[at]}"
     return Chart(
         title,
         series,
-        [(_percent(100 - 100 * amount / ticks[-1]), tick(amount)) for amount in ticks],
+        [(_percent(zero - scale * amount), tick(amount)) for amount in ticks],
         slots,
         _percent(width),
         _percent(bar),
@@ -99,6 +114,14 @@ def chart(
         dashed=strokes[True],
         area=f"M{width / 2:.3f},100L{'L'.join(corners)}V100Z",
     )
+
+
+def _tops(heights: Sequence[float], zero: float) -> Iterator[float]:
+    above = below = zero
+    for height in heights:
+        above -= max(height, 0)
+        yield below if height < 0 else above
+        below -= min(height, 0)
 
 
 def size_chart(sizes: dict[date, int]) -> Chart | None:
@@ -127,11 +150,13 @@ def shade(part: float, most: float) -> int:
     return min(math.ceil(_SHADES * part / most), _SHADES) if most else 0
 
 
-def _ticks(greatest: float) -> list[int]:
-    """Round whole numbers, from zero to the first that is not below `greatest`."""
-    power = 10 ** max(math.floor(math.log10(max(greatest, 1) / 5)), 0)
-    step = next(power * factor for factor in (1, 2, 5, 10) if 5 * power * factor >= greatest)
-    return [step * index for index in range(max(math.ceil(greatest / step), 1) + 1)]
+def _ticks(least: float, greatest: float) -> list[int]:
+    """Round whole numbers that reach both ends, between which lies zero."""
+    reach = max(greatest - least, 1)
+    power = 10 ** max(math.floor(math.log10(reach / 5)), 0)
+    step = next(power * factor for factor in (1, 2, 5, 10) if 5 * power * factor >= reach)
+    first = math.floor(least / step)
+    return [step * index for index in range(first, max(math.ceil(greatest / step), first + 1) + 1)]
 
 
 def _percent(number: float) -> str:

@@ -1,4 +1,4 @@
-"""One user's page, with their year of each event."""
+"""One user's page, with their timeline and their year of each event."""
 
 import hashlib
 import json
@@ -22,9 +22,10 @@ from core.web import Form, Text, is_htmx, paged
 from tags.attribute_types import TYPES
 from tags.campaigns import why
 from tags.campaigns.why import Standing
-from tags.events import occurrences
+from tags.events import occurrences, user_timeline
 from tags.models import Attribute, Event, Receipt
 from tags.query import tree
+from tags.query.names import name_key
 from tags.store import days
 from tags.store.catalogue import BadQuery
 from tags.store.ids import clean_id
@@ -38,6 +39,8 @@ _MOST_LISTED = 50  # A choice with more values is searched instead.
 class FindForm(Form):
     id = Text()
     year = Text()  # Of the calendars.
+    event = Text()  # Of the timeline, as is the next.
+    before = Text()
 
 
 class EditForm(Form):
@@ -97,7 +100,7 @@ def _shown(request: HttpRequest, user_id: str) -> dict[str, Any]:
         "kinds": json.dumps({key: widget for key, widget in widgets.items() if widget != "text"}),
         "suppressed_by": records.suppressed_by(user_id),
         **_segments(user_id),
-        **({} if is_htmx(request) else calendars(request, user_id)),
+        **({} if is_htmx(request) else calendars(request, user_id) | _timeline(request, user_id)),
     }
 
 
@@ -160,8 +163,18 @@ def _edit(actor: Actor, user_id: str, form: EditForm) -> None:
         raise Conflict(_("The page was out of date, so nothing was changed."))
 
 
-_EVENTS_PER_PAGE = 10
+_EVENTS_PER_PAGE, _OCCURRENCES_PER_PAGE = 10, 20
 _PITCH = 16
+
+
+def _timeline(request: HttpRequest, user_id: str) -> dict[str, Any]:
+    asked = FindForm.read(request.GET)
+    only = Event.objects.filter(key=name_key(asked["event"])).first()
+    try:
+        found = user_timeline.page(user_id, _OCCURRENCES_PER_PAGE, asked["before"], only)
+    except Refusal:  # A faulty value in a URL is no error.
+        found = user_timeline.page(user_id, _OCCURRENCES_PER_PAGE, only=only)
+    return {"timeline": found, "only": only}
 
 
 def calendars(request: HttpRequest, user_id: str) -> dict[str, Any]:

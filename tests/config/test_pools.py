@@ -85,6 +85,7 @@ def test_only_routes_that_write_wait_with_the_writers():
         ("POST", "/api/v1/check", 8 * MB, Kind.READ),
         ("GET", "/api/v1/rooms/stage/users/7", 0, Kind.ROOM),
         ("GET", "/rooms/1/news/", 0, Kind.ROOM),
+        ("GET", "/api/v1/users/1/occurrences", 0, Kind.READ),
         ("POST", "/builder/", 100, Kind.READ),
         ("POST", "/builder/save/", 100, Kind.WRITE),
         ("POST", "/api/v1/events/check", 100, Kind.WRITE),

@@ -72,6 +72,7 @@ PAGE_WALKS = {
     "segments/<int:pk>/overlap/": ["", "with=segment(text)"],
     "segments/snapshots/<int:pk>/": ["", "outcome={q}", "column={columns}"],
     "activity/<int:pk>/": ["", "q={q}", "segment=text&view=retention"],
+    "activity/funnel/": ["step=visit&step=visit&q={q}", "step={name}&step=visit"],
     "rooms/<int:pk>/": ["", "q={q}"],
     "rooms/<int:pk>/news/": ["", "q={q}"],
 }
@@ -95,6 +96,10 @@ ROUTE_WALKS = {
     "GET /events/{event}/users/{id}": [("/events/visit/users/1", None)],
     "GET /events/{event}/active": [(f"/events/visit/active?{DAYS}&query={{q}}", None)],
     "GET /events/{event}/retention": [(f"/events/visit/retention?{DAYS}&query={{q}}", None)],
+    "GET /events/{event}/totals": [(f"/events/visit/totals?{DAYS}&query={{q}}", None)],
+    "GET /events/{event}/rfm": [(f"/events/visit/rfm?{DAYS}&query={{q}}", None)],
+    "GET /funnel": [(f"/funnel?step=visit&step=visit&within=1+day&{DAYS}&query={{q}}", None)],
+    "GET /snapshots/{name}/result": [("/snapshots/text/result?outcome={q}", None)],
     "GET /rooms/{room}": [("/rooms/r", None)],
     "GET /rooms/{room}/board": [("/rooms/r/board", None), ("/rooms/r/board?query={q}", None)],
     "POST /rooms/{room}/events": [("/rooms/r/events", {"events": [enter("2")]})],

@@ -6,7 +6,7 @@ import pytest
 
 from tags.models import Event
 from tags.users import records
-from tags.views import activity
+from tags.views import reports
 from tests.helpers import count, give, tag, who
 
 SEEN = {1: ["2023-12-31", "2024-02-28", "2024-02-29", "2024-03-01"], 2: ["2024-02-28"]}
@@ -44,7 +44,7 @@ def test_an_old_log_opens_on_its_data_and_says_that_it_ends(url, signed_in):
 
 @pytest.mark.parametrize("by", ["day", "week", "month"])
 def test_each_figure_opens_as_many_users_as_it_shows(url, admin, by):
-    for view in activity.VIEWS:
+    for view in reports.VIEWS:
         asked = {"view": view, "by": by, "segment": "Best", "q": "vip OR NOT vip"}
         figures = linked(admin.get(url, asked))
         assert figures and all(count(query) == shown <= 1 for query, shown in figures)
@@ -64,7 +64,7 @@ def test_bad_input_is_explained_and_kept(url, admin):
 
 
 def test_a_range_without_data_shows_zeros(url, admin):
-    for view in activity.VIEWS:
+    for view in reports.VIEWS:
         response = admin.get(url, {"view": view, "from": "2020-01-01", "to": "2020-01-01"})
         assert response.status_code == 200 and 'class="error"' not in response.text
 
