@@ -9,6 +9,7 @@ Its values are an Arrow table, in order of user and time:
     copy    0 with a key. It tells equal rows without one apart: 1, 2 and so on for those of logs,
             and -1, -2 for those of the API.
     absent  only in a write or its record: this row must not be there
+    leans   only in a record: the key of the stored row that stood in for this one
     .NAME   a property, by its key: text, or a decimal with nine places
 
 A column that is null in every row is left out.
@@ -30,6 +31,7 @@ Table = Any  # Of Arrow.
 Flags = NDArray[np.bool_]
 
 USER, AT, TIMED, KEY, COPY, ABSENT = "user", "at", "timed", "key", "copy", "absent"
+LEANS = "leans"
 _PROPERTY = "."
 _COUNT = struct.Struct("<I")
 _DIGITS = 38  # Room for the sum of any number of them.

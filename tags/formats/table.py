@@ -199,12 +199,14 @@ class Batch:
     def without(self, rows: list[int]) -> "Batch":
         return self.only(np.isin(np.arange(len(self)), rows, invert=True))
 
+    def replaced(self, column: int, cells: pa.Array) -> "Batch":
+        return replace(self, columns=[*self.columns[:column], cells, *self.columns[column + 1 :]])
+
     def blanked(self, column: int, rows: Mask) -> "Batch":
         """With nothing in these rows of one column."""
-        columns = [*self.columns]
-        columns[column] = pc.if_else(rows, "", columns[column])
+        batch = self.replaced(column, pc.if_else(rows, "", self.columns[column]))
         fractions = {at: flags & ~rows for at, flags in self.fractions.items() if at == column}
-        return replace(self, columns=columns, fractions=self.fractions | fractions)
+        return replace(batch, fractions=self.fractions | fractions)
 
     def only(self, rows: Mask) -> "Batch":
         numbers = np.cumsum(rows) - 1

@@ -133,8 +133,12 @@ class Reversal:
             row_merging.Record(*blobs.by_digest([each[slot.written], each.get(part)]))
             for each in records.values()
         )
-        block, befores = row_merging.reverse(undone, others)
-        handed = {(later[at], part): self._keep(b) if b else None for at, b in befores.items()}
+        block, rewritten = row_merging.reverse(undone, others)
+        handed = {}
+        for at, (written, before) in rewritten.items():
+            handed[later[at], part] = self._keep(before) if before else None
+            if written is not others[at].written:
+                handed[later[at], slot.written] = self._keep(written)
         packed = block.compact() if isinstance(block, RowBlock) else block
         return Reversed(row_merging.present(block), {part: packed}, handed)
 

@@ -93,7 +93,7 @@ def from_plan(
             if not options.skip_bad_rows:
                 raise Problem(differing.cause, differing.remedy)
             conflicts.append(differing)
-    counts = newcomers.settle(draft, users, counts)
+    counts = newcomers.settle(draft, users, replace(counts, properties=_properties(draft)))
     if options.mode == Mode.REPLACE and counts.rejected and not users:
         raise Refusal(_("Every row is rejected, so the tag would be emptied. Check the file."))
     if options.mode == Mode.REPLACE and counts.unmatched and not users:
@@ -167,6 +167,11 @@ def _finished(draft: Draft, counts: Counts, options: Options) -> tuple[Draft, Co
     draft.keeps_suppression = not (options.lift_suppression or options.mode == Mode.REMOVE)
     draft.keeps_erased = bool(options.match_attribute) or not options.allow_erased
     return draft, counts
+
+
+def _properties(draft: Draft) -> dict[str, dict[str, str]]:
+    written = (each for each in draft.assignments.values() if each.properties)
+    return {event.name: {p.name: p.holds for p in event.properties.values()} for event in written}
 
 
 def _union(sets: Mapping[str, Bitmap]) -> Bitmap:

@@ -5,7 +5,6 @@ A cell that is exactly some user's ID is always that user, or an export would no
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -184,16 +183,14 @@ class IdCells:
         if not len(changed := spaceless.filter(pc.not_equal(cells, spaceless)).unique()):
             return batch
         users = pa.array(exact_users(changed.to_pylist()), pa.string())
-        return self._replaced(batch, pc.if_else(pc.is_in(spaceless, users), spaceless, cells))
+        return batch.replaced(
+            self._column, pc.if_else(pc.is_in(spaceless, users), spaceless, cells)
+        )
 
     def respelled(self, batch: Batch, ids: pa.Array) -> Batch:
         """With these IDs in place of the rows' own."""
         guard = r"'\1" if batch.guarded else r"\1"
-        return self._replaced(batch, pc.replace_substring_regex(ids, r"^('+[=+\-@])", guard))
-
-    def _replaced(self, batch: Batch, cells: pa.Array) -> Batch:
-        columns = [cells if at == self._column else each for at, each in enumerate(batch.columns)]
-        return replace(batch, columns=columns)
+        return batch.replaced(self._column, pc.replace_substring_regex(ids, r"^('+[=+\-@])", guard))
 
     def faults(self, ids: Ids) -> Iterable[Fault]:
         """Cells that are valid as IDs, but are plainly not meant as one."""

@@ -28,7 +28,7 @@ from tags.catalogue import suppression
 from tags.formats import Locate, detection
 from tags.formats.source import Findings, ReadOptions, Source
 from tags.formats.table import Table
-from tags.imports import drafting, planning, saved_options
+from tags.imports import drafting, log_signs, planning, saved_options
 from tags.imports.drafting import SetAside, UserSets
 from tags.imports.id_resolver import Provisional
 from tags.imports.integer_ids import IntegerIds
@@ -154,6 +154,7 @@ def read(source: Source) -> Table | UserSets:
 
 
 def _with_outcome(report: Report, outcome: Outcome) -> Report:
+    log_signs.ask_if_corrections(report.layout, outcome)
     suppressing = suppression.tag_keys()
     unsuppressed = {
         effect.name: effect.removed

@@ -1,4 +1,4 @@
-"""What shows that a file is a log, and that a log's `id` may not be the user's."""
+"""What shows that a file is a log, that its `id` may not be the user's, and that it needs a key."""
 
 import re
 
@@ -13,6 +13,7 @@ from tags.imports import remedies
 from tags.imports.options import Repeats
 from tags.imports.reports import ColumnReport, Layout
 from tags.query.names import name_key
+from tags.store.effects import Outcome
 from tags.users.lookalikes import exact_users
 
 _EVENTS = ("event", "eventname", "eventtype", "事件", "事件名称")
@@ -25,6 +26,7 @@ _WHO = re.compile(
     r"|(user|customer|client|member|player|buyer|payer|visitor|subscriber|account)(id|name)?"
     r"|login|用户名?|会员|客户|买家|账号"
 )
+_MANY = 100  # Rows. So is a tenth of an event's new ones.
 _CONTACT = re.compile(r"@|^\+?[\d ()-]{7,}$")
 
 
@@ -77,6 +79,18 @@ def ask_if_repeating(layout: Layout, rows: int, users: int, conflict: str) -> No
     if rows - users > share * rows and (when := _when(layout)):
         cause = _("This looks like a log: users have several rows, and %s says when.")
         raise Problem(f"{cause % quoted(when)} {conflict}", remedies.LOG)
+
+
+def ask_if_corrections(layout: Layout, outcome: Outcome) -> None:
+    """Without a key, a row that has changed since an earlier log would count a second time."""
+    for event, counts in outcome.occurrences.items() if not layout.options.key_column else ():
+        if counts.resembling >= min(max(counts.added / 10, 2), _MANY):
+            cause = _(
+                "%(count)s rows have the user and the time of a stored occurrence of %(event)s,"
+                " but differ from it otherwise."
+            )
+            details = {"count": f"{counts.resembling:,}", "event": quoted(event)}
+            raise Problem(cause % details, remedies.KEY_COLUMN)
 
 
 def _when(layout: Layout) -> str | None:

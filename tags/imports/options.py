@@ -71,6 +71,7 @@ class TagLists(TextChoices):
 
 ASK = "ask"  # As `Options.tags`: stop if adding and replacing would differ. The page begins so.
 BY_ID = "id"  # As `Options.match`.
+NO_KEY = "none"  # As `Options.key_column`.
 
 
 def _formats() -> Any:
@@ -111,6 +112,12 @@ class Options:
     event: str | None = _option(None, "read the file as a log of this event", _("Event"))
     event_column: str = _option("", "a log's column of event names", _("Event column"), "NAME")
     date_column: str = _option("", "a log's column of dates or times", _("Date column"), "NAME")
+    key_column: str = _option(
+        "",
+        "a log's column of keys, such as order numbers; `none` if it has none",
+        _("Key column"),
+        "NAME",
+    )
     day: str = _option("", "everyone listed did --event on this day", _("One day for all"), "DATE")
     id_column: str = _option("", "the column of user IDs", _("ID column"), "NAME")
     match: str = _option(
@@ -160,7 +167,7 @@ class Options:
     as_before: bool = _option(False, "reuse the choices made for these columns")
     repeats: str = _option(
         Repeats.REFUSE,
-        "what to do when one user's rows differ",
+        "what to do when the rows of one user, or of one key, differ",
         _("If a user's rows differ"),
         Repeats,
     )
@@ -185,6 +192,11 @@ class Options:
         return matched_attribute(self.match)
 
     @property
+    def key_name(self) -> str:
+        """The column of keys, if there is one."""
+        return _unless_word(self.key_column, NO_KEY)
+
+    @property
     def leaves_out_rows(self) -> bool:
         return self.skip_bad_rows or self.known_only or bool(self.match_attribute)
 
@@ -194,12 +206,24 @@ LAYOUT = ("format", "encoding", "sheet", "hidden_rows", "header")  # How to find
 
 
 def matched_attribute(match: str) -> str:
-    """`id` stands for the IDs, so an attribute of that name is written `"id"`."""
-    return {BY_ID: "", f'"{BY_ID}"': BY_ID}.get(name_key(match), match.strip())
+    return _unless_word(match, BY_ID)
 
 
 def match_option(attribute: str) -> str:
-    return f'"{BY_ID}"' if name_key(attribute) == BY_ID else attribute
+    return _unlike_word(attribute, BY_ID)
+
+
+def key_option(column: str) -> str:
+    return _unlike_word(column, NO_KEY)
+
+
+def _unless_word(given: str, word: str) -> str:
+    """A word such as `id` stands for no name, so what is really named so is written `"id"`."""
+    return {word: "", f'"{word}"': word}.get(name_key(given), given.strip())
+
+
+def _unlike_word(name: str, word: str) -> str:
+    return f'"{word}"' if name_key(name) == word else name
 
 
 def from_flags(flags: Mapping[str, Any]) -> Options:
@@ -234,6 +258,10 @@ def check(options: Options) -> None:
         raise Refusal(gettext("Name one event or a column of events, not both."))
     if (options.day and options.event is None) or (options.date_column and not options.is_log):
         raise Problem(gettext("Only an event has days."), remedies.EVENT)
+    if options.key_name and not options.is_log:
+        raise Problem(gettext("Only a log has keys."), remedies.EVENT)
+    if options.key_name and options.day:
+        raise Refusal(gettext("A list for one day has no keys. Give the file a column of dates."))
     if options.day and options.date_column:
         raise Refusal(gettext("Name one day or a column of dates, not both."))
     if options.mode != Mode.ADD and options.is_log:

@@ -23,10 +23,11 @@ from tags.formats import headers, typed_cells
 from tags.formats.source import NO_TAG, TAG, Header, Problem, Remedy
 from tags.formats.table import Batch, Table, filled_cells, unwrapped
 from tags.imports import log_signs, match_signs, rejects, remedies, saved_options
-from tags.imports.columns import guessing, properties
+from tags.imports.columns import guessing, properties, times_of_day
 from tags.imports.columns.base import Column, Heading, ImportContext, SkippedColumn
 from tags.imports.columns.cells import without_nulls
 from tags.imports.columns.event_names import EventNames
+from tags.imports.columns.keys import KeyColumn
 from tags.imports.columns.logs import Log
 from tags.imports.columns.moments import is_date_name, mostly_dates
 from tags.imports.options import Mode, Options
@@ -80,7 +81,7 @@ def plan(
     layout = replace(layout, columns=[replace(column) for column in layout.columns])
     options, separator, zone = layout.options, table.findings.separator, Installation.get().zone
     context = ImportContext(
-        options, spill, lambda at: progress(LOCATED * at), separator, zone, outgrown
+        options, spill, lambda at: progress(LOCATED * at), separator, zone, outgrown, []
     )
     with refusals_carry(lambda: Report(layout, table.findings)):
         ids = _key_column(table, layout)
@@ -92,7 +93,7 @@ def plan(
             _leave_out_others(layout)
             return Plan(layout, Rows(table, ids, progress), [], spill)
         log = _log(table, layout, context) if options.is_log else None
-        of_log: list[Column] = [log, *log.properties] if log else []
+        of_log = log.columns if log else []
         rows = Rows(table, ids, progress, layout.index_of(ColumnReport.WHEN))
         candidates, known = _candidates(table, layout, context)
         idle = all(each.kind in (ColumnReport.ID, SkippedColumn.kind) for each in layout.columns)
@@ -100,16 +101,16 @@ def plan(
             raise Problem(_("The file only says who its users are, so nothing would change."), TAG)
         filled = _survey(rows.survey(options), of_log, candidates)
         columns, notes = _choose(candidates, filled, layout)
-        others = [*of_log[1:], *columns]
-        marks = sorted({each.settled["decimal"] for each in others if "decimal" in each.settled})
+        every = [*of_log, *columns]
+        marks = sorted({each.settled["decimal"] for each in every if "decimal" in each.settled})
         layout = replace(layout, decimal_marks=marks, notes=[*layout.notes, *notes])
         _refuse_twins([column.into for column in columns if column.target])
         log_signs.ask_if_events(layout, [column.name for column in columns if column.guessed])
         log_signs.ask_if_orders(table, layout)
         _compare_with_existing(columns, known, layout)
-        _settle([*of_log, *columns], marks, layout)
+        _settle(every, marks, layout)
         _refuse_merged_sums(table, columns)
-    return Plan(layout, rows, [*of_log, *columns], spill)
+    return Plan(layout, rows, every, spill)
 
 
 def _settle(columns: Iterable[Column], marks: Sequence[str], layout: Layout) -> None:
@@ -205,19 +206,36 @@ def _leave_out_others(layout: Layout) -> None:
 
 
 def _log(table: Table, layout: Layout, context: ImportContext) -> Log:
-    options, events = layout.options, None
+    options, events, keys = layout.options, None, None
     if options.event_column:
         events = _free_column(options.event_column, layout, remedies.EVENT_COLUMN)
         layout.columns[events].kind = ColumnReport.EVENT
+    if options.key_name:
+        keys = _free_column(options.key_name, layout, remedies.OTHER_KEY_COLUMN)
+        layout.columns[keys].kind = ColumnReport.KEY
     if options.date_column:
         dates = _free_column(options.date_column, layout, remedies.DATE_COLUMN)
     else:
         dates = _date_column(table, layout, context.zone)
     layout.columns[dates].kind = ColumnReport.WHEN
     log = Log(_heading(table, layout, dates), context, EventNames(options, events))
+    if keys is not None:
+        log.keys = KeyColumn(_heading(table, layout, keys), context)
+    if (times := _time_column(table, layout, dates)) is not None:
+        layout.columns[times].kind = ColumnReport.TIME
+        log.times = times_of_day.TimesOfDay(_heading(table, layout, times), context)
     log.properties = list(_properties(table, layout, context, log.events))
     _refuse_twins([column.into for column in log.properties])
     return log
+
+
+def _time_column(table: Table, layout: Layout, dates: int) -> int | None:
+    cells, chosen = partial(filled_cells, table.sample), set().union(*_choices(layout))
+    for at, name in enumerate(table.names):
+        free = not layout.columns[at].kind and at not in chosen
+        if free and times_of_day.completes(name, cells(at), table.names[dates], cells(dates)):
+            return at
+    return None
 
 
 def _properties(
@@ -420,7 +438,7 @@ def _heading(table: Table, layout: Layout, index: int) -> Heading:
 
 
 def _free_column(name: str, layout: Layout, remedy: Remedy | None = None) -> int:
-    """The column of this name, which must not hold the IDs, or a log's events or dates."""
+    """The column of this name, which must not hold the IDs, or a log's events, dates or keys."""
     shown = layout.names
     found = _named(name, shown)
     _refuse_twins([shown[at] for at in found])
@@ -429,6 +447,8 @@ def _free_column(name: str, layout: Layout, remedy: Remedy | None = None) -> int
     cause = _no_column(name, shown)
     if found:
         cause = _("The column %s already says who, what or when.") % quoted(name)
+    if found and layout.columns[found[0]].kind == ColumnReport.KEY:
+        cause = _("The column %s already holds the keys.") % quoted(name)
     raise Problem(cause, remedy) if remedy else Refusal(cause)
 
 

@@ -31,7 +31,10 @@ from tags.query.names import name_key
 _FRAGILE = re.compile(
     r"0\d+|\+\d+|\d{12,40}|-?\d{1,3}[.,]\d{3}|\d{1,4}[-/.]\d\d?[-/.]\d{1,4}( [\d:]+)?", re.ASCII
 )
-_RECORDED = ("tag", "mode", "event", "event_column", "day", "repeats", "blank", "tags", "match")
+_RECORDED = (
+    *("tag", "mode", "event", "event_column", "key_column", "day", "repeats", "blank", "tags"),
+    "match",
+)
 _RECALLED = ("decimal", "date_order", "repeats", "blank", "tags")
 _FORMULA = re.compile(r"\s*'*[=+\-@]")
 _SIGNED = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
@@ -209,7 +212,9 @@ def recorded_options(record: dict[str, str], layout: Layout) -> Options:
         return options
     if options.is_log and not options.date_column:
         options = replace(options, date_column=record.get("date_column", ""))
-    spoken_for = (options.id_column, options.event_column, options.date_column)
+    if options.is_log and not options.key_column:
+        options = replace(options, key_column=record.get("key_column", ""))
+    spoken_for = (options.id_column, options.event_column, options.date_column, options.key_name)
     for option in ("columns", "into"):
         free = present - set(map(name_key, [*spoken_for, *getattr(options, option)]))
         pairs = ((key.partition(":"), value) for key, value in record.items())

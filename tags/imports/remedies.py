@@ -82,6 +82,33 @@ DATE_COLUMN = Remedy(
     _("Name the column with --date-column NAME, or give one day for all with --day DATE."),
     _("Choose one under “Date column”, or fill in “One day for all”."),
 )
+OTHER_KEY_COLUMN = Remedy(
+    "key_column", _("Check --key-column."), _("Choose another under “Key column”.")
+)
+KEY_COLUMN = Remedy(
+    "key_column",
+    _(
+        "If they correct those, name the column that identifies each with --key-column NAME. If"
+        " they are further ones, use --key-column none. If the file only has other columns than"
+        " before, undo the earlier import, or leave the new ones out with --column NAME=skip."
+    ),
+    _(
+        "If they correct those, choose the column that identifies each under “Key column”. If"
+        " they are further ones, choose “No key” there. If the file only has other columns than"
+        " before, undo the earlier import, or leave the new ones out."
+    ),
+)
+REPEATED_KEYS = Remedy(
+    "repeats",
+    _(
+        "Use --repeats last to keep each key's last row, or --skip-bad-rows to leave out such"
+        " rows. If each row counts, as an order's items do, use --key-column none."
+    ),
+    _(
+        "Choose “The last row wins” under “If a key's rows differ”, or tick “Leave out bad rows”."
+        " If each row counts, as an order's items do, choose “No key” under “Key column”."
+    ),
+)
 DAY = Remedy("day", _("Give the day as in --day 2024-03-01."), _("Fill in “One day for all”."))
 DATE_ORDER = Remedy(
     "date_order",

@@ -5,11 +5,13 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import islice
 from typing import Any
 
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
+from tags.attribute_types import TYPES
 from tags.attribute_types.choice import MOST_VALUES
 from tags.formats.source import Findings, Problem
 from tags.imports.columns.base import SkippedColumn
@@ -33,7 +35,7 @@ class ColumnReport:
     advice: str = ""  # What to do if it no longer fits its tag or attribute.
     sample: list[str] = field(default_factory=list)
 
-    ID, EVENT, WHEN = "id", "event", "when"
+    ID, EVENT, WHEN, TIME, KEY = "id", "event", "when", "time", "key"
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Counts:
     users: int = 0  # With the erased.
     lookalikes: int = 0
     days: str = ""  # Those that a log covers.
+    properties: dict[str, dict[str, str]] = field(default_factory=dict)  # What they hold, by event.
     notes: Sequence[str] = ()
 
     @property
@@ -94,7 +97,23 @@ class Report:
         limit = f"{MOST_VALUES:,}"
         grown = [note % {"name": quoted(name), "limit": limit} for name in self.outcome.outgrown]
         found = [*self.file.notes, *self.layout.notes, *self.counts.notes, *grown]
+        resembling = sum(each.resembling for each in self.outcome.occurrences.values())
+        if resembling and not self.layout.options.key_column:
+            note = _("Rows that are added beside a different one of the same user and time: %s.")
+            found.append(note % f"{resembling:,}")
         return list(dict.fromkeys(found))
+
+    @property
+    def occurrences(self) -> dict[str, int] | None:
+        """What became of a log's rows. One that has moved to another day or user is corrected."""
+        if not (events := self.outcome.occurrences.values()):
+            return None
+        moved = sum(min(each.added, each.removed) for each in events)
+        return {
+            "added": sum(each.added for each in events) - moved,
+            "already_there": sum(each.same for each in events),
+            "corrected": sum(each.corrected for each in events) + moved,
+        }
 
     @property
     def figures(self) -> dict[str, int]:
@@ -144,6 +163,8 @@ def for_programs(report: Report) -> Summary:
         "columns": {column.name: column.kind for column in columns},
         "offers": {column.name: column.offer for column in columns if column.offer},
         "effects": [asdict(effect) for effect in report.outcome.effects],
+        "occurrences": report.occurrences,
+        "properties": report.counts.properties,
         "notes": report.notes,
     }
 
@@ -153,6 +174,7 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
     effects = report.outcome.effects
     # Losses lead, so that a long list never hides one.
     shown = [*map(asdict, sorted(effects, key=lambda effect: -effect.removed)[:_EFFECTS_STORED])]
+    kept = dict(islice(report.counts.properties.items(), _EFFECTS_STORED))
     summary = {
         **asdict(report.layout),
         **asdict(report.file),
@@ -161,9 +183,11 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
         "matched_by": report.layout.options.match_attribute,
         "notes": report.notes,
         "unsuppressed": report.unsuppressed,
-        "for_programs": for_programs(report) | {"effects": shown},
+        "for_programs": for_programs(report) | {"effects": shown, "properties": kept},
+        "occurrences": report.occurrences,
+        "properties": kept,
         "change": report.outcome.change,
-        "effects": shown,
+        "effects": [each | {"properties": _properties_of(each, kept)} for each in shown],
         "more_effects": len(effects) - len(shown),
         "replaced": sum(effect.replaced for effect in effects),
         "removed": sum(effect.removed for effect in effects),
@@ -173,6 +197,10 @@ def summarise(report: Report, refusal: Refusal | None = None) -> Summary:
     if isinstance(refusal, Problem):
         summary |= {"error_option": refusal.option, "error_column": refusal.column}
     return summary
+
+
+def _properties_of(effect: Summary, by_event: dict[str, dict[str, str]]) -> list[str]:
+    return list(by_event.get(effect["name"], ())) if effect["kind"] == Kind.EVENT else []
 
 
 def on_page(refusal: Refusal) -> str:
@@ -240,8 +268,17 @@ def lines(report: Report) -> Iterator[str]:
     yield from safeguards(outcome)
     if report.counts.days:
         yield _("Days: %s.") % report.counts.days
+    if occurrences := report.occurrences:
+        line = _(
+            "Occurrences added: %(added)s. Already there: %(already_there)s."
+            " Corrected: %(corrected)s."
+        )
+        yield line % {name: f"{count:,}" for name, count in occurrences.items()}
     for effect in outcome.effects[:_EFFECTS_PRINTED]:
         yield f"{gain(effect)} -{effect.removed:,}"
+        if effect.kind == Kind.EVENT and (held := report.counts.properties.get(effect.name)):
+            each = (f"{quoted(name)} ({TYPES[holds].label})" for name, holds in held.items())
+            yield "    " + _("Properties: %s.") % ", ".join(each)
     if (more := len(outcome.effects) - _EFFECTS_PRINTED) > 0:
         yield "  " + _("and %s more") % f"{more:,}"
     if skipped := [c.name for c in report.layout.columns if c.kind == SkippedColumn.kind]:

@@ -20,7 +20,8 @@ from tags.query.names import name_key
 _WHO = ("id_column", "match")  # One makes sense only with the other.
 _WAYS = (*_WHO, "date_order", "decimal")
 _OF_COLUMNS = ("columns", "into")
-_OF_LOGS = ("event", "event_column", "date_column")
+_PARTS = ("date_column", "key_column")  # Of a log, whatever its event.
+_OF_LOGS = ("event", "event_column", *_PARTS)
 _LIST = "list"  # Marks a matched list, and holds the number of the tag that it gave.
 
 
@@ -46,12 +47,13 @@ def recall(table: Table, layout: Layout) -> Layout:
     if not options.is_list:
         if not options.is_log:
             taken |= {name: kept[name] for name in _OF_LOGS if name in kept}
-        elif "date_column" in kept and not options.date_column:
-            taken["date_column"] = kept["date_column"]
+        else:
+            taken |= {name: kept[name] for name in _PARTS if name in kept}
+        taken = {n: v for n, v in taken.items() if n not in _PARTS or not getattr(options, n)}
         if "tags" in kept and options.tags not in TagLists.values:
             taken["tags"] = kept["tags"]
         for name in _OF_COLUMNS:
-            mine = {*map(name_key, getattr(options, name)), name_key(options.id_column)}
+            mine = {*map(name_key, [*getattr(options, name), options.id_column, options.key_name])}
             if more := {c: v for c, v in kept.get(name, {}).items() if name_key(c) not in mine}:
                 taken[name] = more
     merged = {name: taken[name] | getattr(options, name) for name in _OF_COLUMNS if name in taken}
@@ -138,6 +140,9 @@ def _described(choices: dict[str, Any]) -> list[str]:
         "date_column": _("dates in %s"),
     }
     said = [wording[name] % quoted(value) for name, value in choices.items() if name in wording]
+    if key := choices.get("key_column"):
+        name = Options(key_column=key).key_name
+        said.append(_("keys in %s") % quoted(name) if name else _("no key"))
     phrases = {"columns": _("%(column)s as %(to)s"), "into": _("%(column)s into %(to)s")}
     for name, phrase in phrases.items():
         for column, value in choices.get(name, {}).items():

@@ -39,7 +39,7 @@ def check_zone(installation: Installation) -> None:
         raise Refusal(
             _(
                 "BITSIFT_TIME_ZONE is %(wanted)s, but the stored events were cut into days in"
-                " %(fixed)s, and keep no time of day to cut them again. Set it to %(fixed)s."
+                " %(fixed)s, and their days cannot be changed. Set it to %(fixed)s."
             )
             % {"wanted": wanted, "fixed": fixed}
         )

@@ -3,6 +3,9 @@
 A write puts each of its rows in place of the stored one with the same identity, or takes that away.
 Its record is those rows, and the ones that they replaced. So blocks that are imported again cost
 nothing to record: they have the digest of what is stored.
+
+A log's row without a key is not written if a stored row with a key equals it. It is recorded as
+**leaning** on that key, and is written when an undo takes that row away.
 """
 
 from collections.abc import Sequence
@@ -13,7 +16,7 @@ import numpy as np
 
 from tags.bitmaps import rows
 from tags.bitmaps.bits import NONE, Bits
-from tags.bitmaps.rows import ABSENT, AT, COPY, USER, Flags, RowBlock, Table
+from tags.bitmaps.rows import ABSENT, AT, COPY, KEY, LEANS, USER, Flags, RowBlock, Table
 
 
 class Origin(Enum):
@@ -29,6 +32,7 @@ class RowCounts(NamedTuple):
     removed: int = 0
     corrected: int = 0  # They took the place of a row that said something else.
     resembling: int = 0  # Those of the added with the user and time of a row that the write lacks.
+    same: int = 0  # They were stored already.
 
     def plus(self, other: "RowCounts") -> "RowCounts":
         return RowCounts(*map(sum, zip(self, other, strict=True)))
@@ -44,16 +48,17 @@ class Merged(NamedTuple):
 def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
     assert isinstance(new, RowBlock)
     if origin is Origin.LOG and stored == new:
-        return Merged(None, new, new, RowCounts())
+        return Merged(None, new, new, RowCounts(same=new.count))
     if origin is Origin.LOG and not stored and ABSENT not in new.columns():
         return Merged(new, new, NONE, RowCounts(added=new.count))
     every = rows.table_of(stored)
     concerned = new.holds(rows.numbers(every, USER))
     old, written = every.filter(concerned), new.values()
+    leaning, asked = written[:0], int((~rows.filled(written, ABSENT)).sum())
     if origin is Origin.API:
         written = _after_those_sent(old, written)
     elif origin is Origin.LOG:
-        written = _beside_equals(old, written)
+        written, leaning = _beside_equals(old, written)
     both, cut = rows.joined([old, written]), len(old)
     identity, content = rows.identities(both), rows.contents(both)
     put = ~rows.filled(written, ABSENT)
@@ -72,7 +77,9 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
         concerned[concerned] = replaced
         joining = rows.without_column(written.filter(put), ABSENT)
         after = RowBlock.of_rows(rows.joined([every.filter(~concerned), joining]))
-    return Merged(after, RowBlock.of_rows(written), RowBlock.of_rows(old.filter(replaced)), counts)
+    record = (rows.joined([written, leaning]), old.filter(replaced))
+    counts = counts._replace(same=asked - counts.added - counts.corrected)
+    return Merged(after, *map(RowBlock.of_rows, record), counts)
 
 
 def _after_those_sent(old: Table, new: Table) -> Table:
@@ -84,12 +91,15 @@ def _after_those_sent(old: Table, new: Table) -> Table:
     return rows.with_column(new, COPY, (lowest[content[len(old) :]] - copies) * (copies != 0))
 
 
-def _beside_equals(old: Table, new: Table) -> Table:
-    """A log's row may be stored already in another form: sent, or with or without a key."""
+def _beside_equals(old: Table, new: Table) -> tuple[Table, Table]:
+    """A log's row may be stored already in another form: sent, or with or without a key.
+
+    Returns the rows to write, and those that lean.
+    """
     both, cut = rows.joined([old, new]), len(old)
     copies, has_key, put = rows.numbers(both, COPY), rows.keyed(both), ~rows.filled(both, ABSENT)
     if (copies > 0).all() or has_key.all():
-        return new
+        return new, new[:0]
     content, identity = rows.contents(both), rows.identities(both)
     is_old = np.arange(len(both)) < cut
     staying = is_old & ~np.isin(identity, identity[cut:])
@@ -98,13 +108,22 @@ def _beside_equals(old: Table, new: Table) -> Table:
         return np.bincount(content[among], minlength=len(both))[content]
 
     asked = ~is_old & put & ~has_key
-    needless = asked & (copies > equals(asked) - equals(staying & (copies <= 0)))
+    unsent = equals(asked) - equals(staying & (copies < 0))
+    known = np.isin(identity, identity[:cut])
+    sent = asked & (copies > unsent)
+    leans = asked & ~sent & ~known & (unsent - copies < equals(staying & has_key))
+    leaning = new[:0]
+    if leans.any():
+        supports = np.flatnonzero(staying & has_key)
+        supports = supports[np.argsort(content[supports], kind="stable")]
+        own = supports[content[supports].searchsorted(content[leans]) + (unsent - copies)[leans]]
+        leaning = new.filter(leans[cut:]).append_column(LEANS, both[KEY].take(own))
     # A row that now comes with a key takes the place of its equal without one, the last first.
     spare = np.flatnonzero(staying & ~has_key)
     spare = spare[np.argsort(-np.abs(copies[spare]), kind="stable")]
-    fresh = ~is_old & put & has_key & ~np.isin(identity, identity[:cut])
+    fresh = ~is_old & put & has_key & ~known
     adopted = spare[rows.ordinals(content[spare]) <= equals(fresh)[spare]]
-    return rows.joined([new.filter(~needless[cut:]), as_absent(old.take(adopted))])
+    return rows.joined([new.filter(~(sent | leans)[cut:]), as_absent(old.take(adopted))]), leaning
 
 
 def as_absent(table: Table) -> Table:
@@ -118,25 +137,63 @@ class Record(NamedTuple):
     before: Bits
 
 
-def reverse(undone: Record, later: Sequence[Record]) -> tuple[Bits, dict[int, Bits]]:
-    """What to write so that it is as if never made, and by their index, later ones' new `before`.
+def reverse(undone: Record, later: Sequence[Record]) -> tuple[Bits, dict[int, Record]]:
+    """What to write so that it is as if never made, and by their index, later ones' new records.
 
     Where a later change wrote the same row, it is that change's undo which restores ours.
     """
-    left, before = rows.table_of(undone.written), rows.table_of(undone.before)
-    handed = {}
+    left, before = _split(rows.table_of(undone.written))[0], rows.table_of(undone.before)
+    standing, handed = left[:0], {}  # The rows that leant on ours.
     for index, record in enumerate(later):
         if not len(left):
             break
-        if not (overwritten := _among(left, rows.table_of(record.written))).any():
+        written, leaning = _split(rows.table_of(record.written))
+        falling = _among(_supports(leaning), _undone_by(left, before) if len(leaning) else left)
+        fallen = leaning.filter(falling)
+        # Whoever wrote the key again has taken the place of the row that leant on it.
+        displaced = _among(_supports(standing), written)
+        written = rows.joined([written, _upright(fallen)])
+        again = _among(standing, written)
+        overwritten = _among(left, written)
+        if not (overwritten.any() or again.any() or len(fallen)):
             continue
         taken, theirs = left.filter(overwritten), rows.table_of(record.before)
-        ours = _among(before, taken)
-        kept = [theirs.filter(~_among(theirs, taken)), before.filter(ours)]
-        handed[index] = RowBlock.of_rows(rows.joined(kept))
+        ours, met = _among(before, taken), _upright(standing.filter(displaced | again))
+        absent = as_absent(_upright(standing.filter(displaced & ~again)))
+        kept = [theirs.filter(~_among(theirs, rows.joined([taken, met]))), before.filter(ours), met]
+        recorded = record.written
+        if len(fallen) or len(absent):
+            recorded = RowBlock.of_rows(rows.joined([written, absent, leaning.filter(~falling)]))
+        handed[index] = Record(recorded, RowBlock.of_rows(rows.joined(kept)))
         left, before = left.filter(~overwritten), before.filter(~ours)
+        standing = rows.joined([standing.filter(~(displaced | again)), fallen])
     gone = as_absent(left.filter(~_among(left, before)))
-    return RowBlock.of_rows(rows.joined([before, gone])), handed
+    return RowBlock.of_rows(rows.joined([before, gone, _upright(standing)])), handed
+
+
+def _split(written: Table) -> tuple[Table, Table]:
+    """A record's rows that were written, and those that lean."""
+    if not (leans := rows.filled(written, LEANS)).any():
+        return written, written[:0]
+    return _upright(written.filter(~leans)), written.filter(leans)
+
+
+def _upright(leaning: Table) -> Table:
+    return rows.without_column(leaning, LEANS)
+
+
+def _supports(leaning: Table) -> Table:
+    """Rows with the identities of those that they lean on."""
+    if not len(leaning):
+        return leaning
+    return rows.without_column(leaning, KEY).rename_columns({LEANS: KEY})
+
+
+def _undone_by(written: Table, before: Table) -> Table:
+    """Those that did not merely replace their equal."""
+    both = rows.joined([written, before])
+    pairs = rows.identities(both) * len(both) + rows.contents(both)
+    return written.filter(~np.isin(pairs[: len(written)], pairs[len(written) :]))
 
 
 def _among(some: Table, others: Table) -> Flags:

@@ -25,16 +25,20 @@ from core.web import Form, Text, form_page, go_to
 from jobs.models import Job
 from tags import formats
 from tags.imports import log_signs, planning, reports, saved_options, uploads
+from tags.imports.columns import properties
+from tags.imports.columns.base import SkippedColumn
 from tags.imports.columns.guessing import kinds
 from tags.imports.columns.tags import MaskColumn, bit_names
 from tags.imports.options import (
     ASK,
     BY_ID,
+    NO_KEY,
     OPTIONS,
     Mode,
     Option,
     Options,
     Totals,
+    key_option,
     match_option,
     matched_attribute,
 )
@@ -46,6 +50,10 @@ from tags.views.links import builder_url
 
 _RECENT = 10
 _CONDITIONS = {Kind.TAG: "%s", Kind.ATTRIBUTE: "%s IS SET", Kind.EVENT: "did(%s)"}
+_FOUND = {  # What a column may be found to be, but not be chosen as.
+    ColumnReport.TIME: gettext_lazy("Time of day"),
+    properties.PROPERTY: gettext_lazy("Property"),
+}
 _COLUMNS_SHOWN = 500  # Django takes 1,000 fields in a request.
 _CELLS_SHOWN = 30
 _DECIDE_COLUMNS = ("format", "encoding", "sheet", "header")
@@ -193,12 +201,13 @@ def _posted(data: QueryDict, before: Options) -> tuple[Options, str]:
         values["sheet"] = ""
     same_columns = all(values[name] == getattr(before, name) for name in _DECIDE_COLUMNS)
     if not same_columns:
-        values |= {"id_column": "", "event_column": "", "date_column": ""}
+        values |= {"id_column": "", "event_column": "", "date_column": "", "key_column": ""}
     elif matched_attribute(values["match"]) != before.match_attribute and before.match_attribute:
         values["id_column"] = ""  # It was chosen for the other way of finding users.
     # Each of these counts only for a list, a log or a table.
     tag, mode, totals, tags = map(values.pop, ("tag", "mode", "totals", "tags"))
     event, day, events, dates = map(values.pop, ("event", "day", "event_column", "date_column"))
+    keys = values.pop("key_column")
     options = Options(**values, tags=ASK)
     if offered := Text().clean(data.get("give_tag")):
         return replace(options, tag=offered), seen
@@ -209,6 +218,7 @@ def _posted(data: QueryDict, before: Options) -> tuple[Options, str]:
             return replace(options, event=event, day=day), seen
         event = None if events else event
         options = replace(options, event=event, event_column=events, date_column=dates)
+        options = replace(options, key_column=keys)
     if same_columns:
         options = _with_columns(replace(options, totals=totals, tags=tags or ASK), data)
     return options, seen
@@ -218,12 +228,12 @@ def _with_columns(options: Options, data: QueryDict) -> Options:
     def text(name: str) -> str:
         return Text().clean(data.get(name))
 
-    taken = {options.id_column, options.event_column, options.date_column}
+    taken = {options.id_column, options.event_column, options.date_column, options.key_name}
     pairs = (value.replace("\0", "").rpartition("=") for value in data.getlist("column"))
     columns = {
         name: f"{kind}:{text(f'bits:{name}')}" if kind == MaskColumn.kind else kind
         for name, _equals, kind in pairs
-        if kind and name not in taken
+        if kind and name not in taken and (options.is_log or kind not in properties.LABELS)
     }
     into = {key.removeprefix("into:"): text(key) for key in data if key.startswith("into:")}
     return replace(options, columns=columns, into={c: n for c, n in into.items() if c not in taken})
@@ -310,13 +320,22 @@ class _Selects:
             self._values["event_column"] = next(filter(log_signs.names_events, self._names), "")
         _first, *names = _automatic(self._values["event_column"], self._names, "")
         events = self._select("event_column", [("", _("None: one event")), *names])
-        return [events, self._column("date_column", ColumnReport.WHEN)]
+        return [events, self._column("date_column", ColumnReport.WHEN), self._keys()]
+
+    def _keys(self) -> BoundField:
+        """No column is ever suggested, since a wrong one would merge different rows."""
+        asked = self._summary.get("error_option") == "key_column"
+        names = {key_option(name): name for name in self._names}
+        _first, *rest = _automatic(self._values["key_column"], {NO_KEY: _("No key")} | names, "")
+        return self._select("key_column", [("", _("Choose…") if asked else _("Not chosen")), *rest])
 
     def of_meaning(self) -> list[BoundField]:
         if self._format.is_bitmap:
             return []
         if self._options.match_attribute:
             self.form.fields["id_column"].label = _("Column to match")
+        if self._options.key_name:
+            self.form.fields["repeats"].label = _("If a key's rows differ")
         ids = [
             *self._match(),
             self._column("id_column", ColumnReport.ID),
@@ -386,16 +405,19 @@ class _Selects:
 
 
 def _column_controls(column: dict[str, Any], options: Options) -> dict[str, Any]:
-    fixed = (ColumnReport.ID, ColumnReport.EVENT, ColumnReport.WHEN)
+    fixed = (ColumnReport.ID, ColumnReport.EVENT, ColumnReport.WHEN, ColumnReport.KEY)
     if options.is_list or column["kind"] in fixed:
         return {}
     name = column["name"]
     kind, _colon, bits = options.columns.get(name, "").partition(":")
     chosen, found = (each and f"{name}={each}" for each in (kind, column["kind"]))
     labels = {f"{name}={kind}": label for kind, label in kinds(of_log=options.is_log).items()}
+    found = _FOUND.get(column["kind"], found)
+    also = column.get("holds") not in (None, "", SkippedColumn.kind, column["kind"])
     return {
         "chosen": chosen,
         "choices": _automatic(chosen, labels, found),
+        "also_property": also,
         "bits": bits if kind == MaskColumn.kind else None,
         "into": options.into.get(name, ""),
     }

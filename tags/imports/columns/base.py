@@ -41,7 +41,8 @@ class ImportContext(NamedTuple):
     progress: Progress
     separator: str  # Between the file's columns, if it is delimited.
     zone: ZoneInfo
-    outgrown: Collection[int] = ()  # The columns that an earlier scan found to be so.
+    outgrown: Collection[int]  # The columns that an earlier scan found to be so.
+    superseded: list[Integers]  # The places of a log's rows whose key comes again. Filled late.
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,50 @@ class SkippedColumn(Column):
     kind, label = "skip", gettext_lazy("Left out")
 
 
-class SingleValued(Column, ABC):
+class Comparing(Column, ABC):
+    """Finds the rows that should agree, such as those of one user, and do not."""
+
+    remedy: Remedy
+
+    def __init__(self, heading: Heading, context: ImportContext) -> None:
+        super().__init__(heading, context)
+        self._sheets: dict[str, int] = {}
+        self._differing: list[Integers] = []
+
+    @abstractmethod
+    def differs(self, row: list[int], other: list[int]) -> str:
+        """Why two rows conflict. Each is given as its place and then its fields."""
+
+    def conflicts(self) -> "Conflicts | None":
+        return Conflicts(self, self._differing) if self._differing else None
+
+    def _compare(self, rows: Integers, starts: Integers) -> None:
+        count = rows.shape[1]
+        lengths = np.diff(starts, append=count)
+        first = np.repeat(starts, lengths)
+        differs = (rows[1:] != rows[1:, first]).any(axis=0)
+        if not differs.any():
+            return
+        if not self._differing:
+            at = np.flatnonzero(differs)[np.argmin(rows[0, differs])]
+            reason = self.differs(rows[:, at].tolist(), rows[:, first[at]].tolist())
+            details = {"place": self.place(rows[0, at]), "reason": reason}
+            self.first_conflict = _("On %(place)s: %(reason)s") % details
+        # Each row of such a user, paired with one of theirs that differs from it.
+        odd = np.minimum.reduceat(np.where(differs, np.arange(count), count), starts)
+        other = np.where(differs, first, np.repeat(odd, lengths))
+        self._differing.append(np.stack([rows[:, other < count], rows[:, other[other < count]]]))
+
+    def places(self, batch: Batch) -> Integers:
+        """Each row's sheet and line, as one integer."""
+        return batch.lines | self._sheets.setdefault(batch.sheet, len(self._sheets)) << _LINE_BITS
+
+    def place(self, packed: int) -> str:
+        sheet, line = divmod(int(packed), 1 << _LINE_BITS)
+        return place(line, list(self._sheets)[sheet])
+
+
+class SingleValued(Comparing):
     """Gives each user one value, however many rows they have.
 
     `check` sets `filled`, and `fields`: each row's value, as one integer or more.
@@ -178,8 +222,6 @@ class SingleValued(Column, ABC):
     def __init__(self, heading: Heading, context: ImportContext) -> None:
         super().__init__(heading, context)
         self.ledger = Ledger(context.spill)
-        self._sheets: dict[str, int] = {}
-        self._differing: list[Integers] = []
 
     @abstractmethod
     def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
@@ -209,18 +251,24 @@ class SingleValued(Column, ABC):
             if self.options.blank == Blank.CLEAR:
                 assignment.write(draft.named, {})
         for positions, values in self.values_by_range():
-            self.give(draft, positions, values)
+            if len(positions):
+                self.give(draft, positions, values)
             self.context.progress(1)
             if self._differing and not self.options.skip_bad_rows:
                 break  # The first will stop the import.
-        return Written(conflicts=Conflicts(self, self._differing) if self._differing else None)
+        return Written(conflicts=self.conflicts())
 
     def values_by_range(self) -> Iterator[tuple[Integers, Any]]:
         """What to `give`, for one range of users after another."""
         for rows in self.ledger.ranges():
+            if self.context.superseded:
+                rows = rows[:, self._counted(rows)]
             starts = np.flatnonzero(np.diff(rows[0], prepend=-1))
             repeated = len(starts) < len(rows[0])
             yield rows[0][starts], self.fold(rows, starts) if repeated else rows[2:]
+
+    def _counted(self, rows: Integers) -> Mask:
+        return ~np.isin(rows[1], np.concatenate(self.context.superseded))
 
     def fold(self, rows: Integers, starts: Integers) -> Integers:
         """One value for each user. `rows` has positions, places and then the fields."""
@@ -228,42 +276,16 @@ class SingleValued(Column, ABC):
             self._compare(rows[1:], starts)
         return rows[2:, np.append(starts[1:], len(rows[0])) - 1]
 
-    def _compare(self, rows: Integers, starts: Integers) -> None:
-        count = rows.shape[1]
-        lengths = np.diff(starts, append=count)
-        first = np.repeat(starts, lengths)
-        differs = (rows[1:] != rows[1:, first]).any(axis=0)
-        if not differs.any():
-            return
-        if not self._differing:
-            at = np.flatnonzero(differs)[np.argmin(rows[0, differs])]
-            reason = self.differs(rows[:, at].tolist(), rows[:, first[at]].tolist())
-            details = {"place": self.place(rows[0, at]), "reason": reason}
-            self.first_conflict = _("On %(place)s: %(reason)s") % details
-        # Each row of such a user, paired with one of theirs that differs from it.
-        odd = np.minimum.reduceat(np.where(differs, np.arange(count), count), starts)
-        other = np.where(differs, first, np.repeat(odd, lengths))
-        self._differing.append(np.stack([rows[:, other < count], rows[:, other[other < count]]]))
-
-    def places(self, batch: Batch) -> Integers:
-        """Each row's sheet and line, as one integer."""
-        return batch.lines | self._sheets.setdefault(batch.sheet, len(self._sheets)) << _LINE_BITS
-
-    def place(self, packed: int) -> str:
-        sheet, line = divmod(int(packed), 1 << _LINE_BITS)
-        return place(line, list(self._sheets)[sheet])
-
     def differs(self, row: list[int], other: list[int]) -> str:
-        """Why two rows of one user conflict. Each is given as its place and then its fields."""
         why = _("The column %(name)s has %(value)s, and the same user has %(other)s on %(place)s.")
         details = {"value": quoted(self.shown(*row[1:])), "other": quoted(self.shown(*other[1:]))}
         return why % {"name": quoted(self.name), "place": self.place(other[0]), **details}
 
 
 class Conflicts(SkippedColumn):
-    """Finds again the rows in which a column gave one user different values."""
+    """Finds again the rows that a column has found to differ."""
 
-    def __init__(self, column: SingleValued, differing: list[Integers]) -> None:
+    def __init__(self, column: Comparing, differing: list[Integers]) -> None:
         super().__init__(column.heading, column.context)
         self._column, self.cause, self.remedy = column, column.first_conflict, column.remedy
         pairs = np.concatenate(differing, axis=2)

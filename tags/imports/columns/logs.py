@@ -13,12 +13,14 @@ from tags.bitmaps.bitmap import Bitmap, runs, stable_order
 from tags.bitmaps.bits import SHIFT, SPAN, Integers
 from tags.events.occurrences import last_day
 from tags.formats.table import Batch, Mask
-from tags.imports.columns.base import Fault, Heading, ImportContext, Owners, Written
+from tags.imports.columns.base import Column, Fault, Heading, ImportContext, Owners, Written
 from tags.imports.columns.cells import UNFIT, grouped, pairs
 from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.event_names import EventNames
+from tags.imports.columns.keys import KeyColumn
 from tags.imports.columns.moments import Moments
 from tags.imports.columns.properties import PropertyColumn, refuse_too_many
+from tags.imports.columns.times_of_day import TimesOfDay
 from tags.imports.disk_sort import TableLedger
 from tags.models import Kind
 from tags.store.drafts import Draft
@@ -37,9 +39,17 @@ class Log(DateColumn):
     def __init__(self, heading: Heading, context: ImportContext, events: EventNames) -> None:
         super().__init__(heading, context)
         self.events = events
+        self.times: TimesOfDay | None = None
+        self.keys: KeyColumn | None = None
         self.properties: list[PropertyColumn] = []
+        self._expired = 0
         self._rows = TableLedger(context.spill)
         self._last_day = last_day()
+
+    @property
+    def columns(self) -> list[Column]:
+        """All that read for it, itself first."""
+        return [self, *filter(None, (self.times, self.keys)), *self.properties]
 
     def see(self, batch: Batch) -> None:
         """Standard times say nothing about the order of day and month."""
@@ -49,8 +59,11 @@ class Log(DateColumn):
     def check(self, batch: Batch) -> Iterable[Fault]:
         zone, way = self.context.zone, self.vote.leaders[0]
         codes: np.ndarray | slice = slice(None)
-        if not (moments := Moments.if_standard(batch.columns[self.index], zone)):
-            cells = batch.cells(self.index)
+        whole = batch
+        if self.times:
+            whole = batch.replaced(self.index, self.times.added_to(batch, self.index))
+        if not (moments := Moments.if_standard(whole.columns[self.index], zone)):
+            cells = whole.cells(self.index)
             moments, codes = Moments(cells.distinct, zone), cells.codes
         self._moments, self._codes = moments, codes
         self._days = days = moments.days[way][codes]
@@ -81,9 +94,16 @@ class Log(DateColumn):
         }
         for each in self.properties:
             columns |= each.taken(owners.batch)
-        self._rows.add(pa.table(columns))
+        table = pa.table(columns)
+        self._rows.add(self.keys.hold(owners.batch, labels, table) if self.keys else table)
 
     def write(self, draft: Draft) -> Written:
+        for table in self.keys.released() if self.keys else ():
+            self._rows.add(table)
+            self.context.progress(1)
+        written = self.keys.outcome() if self.keys else Written()
+        if written.conflicts:
+            return written
         ends: list[int] = []
         for table in self._rows.ranges():
             for label, own in _by_event(table):
@@ -96,10 +116,12 @@ class Log(DateColumn):
         for label, name in enumerate(self.events.names):
             refuse_too_many(draft, name, self.events.properties(label), self.properties)
         if not ends:
-            return Written()
+            return written
+        note = _("Rows older than the event keeps its details, which count only as days: %s.")
+        notes = [*written.notes, *[note % f"{self._expired:,}"] * bool(self._expired)]
         span = {"first": self.shown(min(ends)), "last": self.shown(max(ends))}
         span["zone"] = self.context.zone.key
-        return Written(days=_("%(first)s to %(last)s, in %(zone)s") % span)
+        return Written(notes, days=_("%(first)s to %(last)s, in %(zone)s") % span)
 
     def _give(
         self, draft: Draft, label: int, positions: Integers, days: Integers, table: pa.Table
@@ -108,11 +130,15 @@ class Log(DateColumn):
         if (expired := days < self.events.first_detailed_day(label)).any():
             for day, users in grouped(pairs(days[expired], positions[expired])).items():
                 draft.happened(name, day, _smallest(users))
+            self._expired += int(expired.sum())
             positions, days, table = positions[~expired], days[~expired], table.filter(~expired)
         if not len(table):
             return
         columns = {rows.AT: table[rows.AT], rows.TIMED: table[rows.TIMED]}
-        declared = draft.assignment(Kind.EVENT, name).properties
+        assignment = draft.assignment(Kind.EVENT, name)
+        if self.keys and rows.keyed(table).any():
+            columns[rows.KEY], assignment.key_name = table[rows.KEY], self.keys.name
+        declared = assignment.properties
         for each in self.properties:
             if (values := each.values(label, table)) is not None:
                 columns[rows.column_of(each.key)] = values

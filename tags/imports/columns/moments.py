@@ -39,12 +39,12 @@ _IN_SOME_ORDER = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)", re.ASCII
 YEARS_AHEAD = 10  # A year of two digits is the latest that is at most this far off.
 
 _HOUR, _SIXTY = r"[01]?\d|2[0-3]", r"[0-5]\d"
-_CLOCK = (
+CLOCK = (
     rf"(?P<before>[上下]午)? ?(?P<hour>{_HOUR}):(?P<minute>{_SIXTY})"
     r"(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,3})\d*)?)? ?(?P<after>[ap]\.?m\.?)? ?"
     r"(?P<zone>z|(?:utc|gmt)?[+-](?:0?\d|1[0-4])(?::?[0-5]\d)?|utc|gmt)?$"
 )
-_TIMED = rf"^(?P<day>.+?)(?:t|,? +(?:at )?|日){_CLOCK}"
+_TIMED = rf"^(?P<day>.+?)(?:t|,? +(?:at )?|日){CLOCK}"
 _COMPACT = rf"^((?:19|20)\d{{6}})t?([01]\d|2[0-3])({_SIXTY})({_SIXTY})?(z|[+-]\d{{4}})?$"
 # Seconds, and then three more digits each for milliseconds, microseconds and nanoseconds.
 _UNIX = r"^(?P<seconds>[1-9]\d{8,9})(?P<finer>(?:\d{3}){0,3})(?:\.(?P<fraction>\d+))?$"
@@ -280,8 +280,3 @@ def mostly_dates(cells: list[str], name: str, zone: ZoneInfo) -> bool:
     telling = ~moments.unconvincing(name)
     most = max(int(((days != UNFIT) & telling).sum()) for days in moments.days.values())
     return 2 * most > (~moments.blank).sum()
-
-
-def are_times_of_day(cells: list[str]) -> bool:
-    """Whether most of a sample is like 10:30, with no day."""
-    return 2 * matching(plain(pa.array(cells, pa.string())), f"^{_CLOCK}").sum() > len(cells)

@@ -47,8 +47,6 @@ class PropertyColumn(Column):
     `given` is the attribute type, if any, that the column's cells are known to be of.
     """
 
-    option = "decimal"
-
     def __init__(
         self, heading: Heading, context: ImportContext, events: EventNames, into: str, given: str
     ) -> None:
@@ -155,6 +153,7 @@ class PropertyColumn(Column):
 
     def settle(self, decimal_marks: Sequence[str]) -> str:
         self._held = {label: self.holds_for(label) for label in self._filled}
+        self.option = self._numbers.option if self._holds_some(NUMBER.name) else ""
         self._numbers.guessed = not (self._given or any(map(self._is_stored, self._filled)))
         readers = (self._reader(holds) for holds in KINDS if self._holds_some(holds))
         return ", ".join(filter(None, (reader.settle(decimal_marks) for reader in readers)))

@@ -102,6 +102,9 @@ class TextColumn(SingleValued):
 
     def values_by_range(self) -> Iterator[tuple[Integers, pa.Array]]:
         for rows, texts in self.ledger.text_ranges():
+            if self.context.superseded:
+                counted = self._counted(rows)
+                rows, texts = rows[:, counted], texts.filter(counted)
             starts = np.flatnonzero(np.diff(rows[0], prepend=-1))
             if len(starts) < len(texts):
                 texts = texts.take(self._kept(rows, starts, texts))

@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from decimal import Decimal
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def test_a_log_imported_again_stores_no_more_bytes():
     log = [order(amount=1), order(amount=1), order("k", LATER, "2")]
     assert load("buy", *log).occurrences == {"buy": RowCounts(added=3)}
     blocks = set(Blob.objects.filter(codec="rows").values_list("digest"))
-    assert load("buy", *log).occurrences == {"buy": RowCounts()}
+    assert load("buy", *log).occurrences == {"buy": RowCounts(same=3)}
     assert set(Blob.objects.filter(codec="rows").values_list("digest")) == blocks
 
 
@@ -63,6 +64,29 @@ def test_a_row_that_now_has_a_key_is_not_a_second_one(first):
     assert held() == [("", {"amount": 5})] * 2
 
 
+@pytest.mark.parametrize("undoing", [*permutations(range(3))], ids=str)
+@pytest.mark.parametrize("last", [[order(amount=5)] * 2, [order("a", amount=5)]], ids=len)
+def test_a_row_that_matched_one_with_a_key_outlasts_its_undo(undoing, last):
+    logs = dict(enumerate([[order("a", amount=5)], [order(amount=5)], last]))
+    numbers = [load("buy", *log).change for log in logs.values()]
+    for index in undoing:
+        undo.undo(ADMIN, numbers[index])
+        del logs[index]
+        keys = {each.key for log in logs.values() for each in log} - {None}
+        assert len(held()) == max(map(len, logs.values()), default=0)
+        assert {key for key, _given in held() if key} == keys
+    stored.assert_sound()
+
+
+def test_a_row_that_matched_a_correction_outlasts_its_undo():
+    load("buy", order("a", LATER, amount=4))
+    change = load("buy", order("a", amount=5)).change
+    assert load("buy", order(amount=5)).occurrences["buy"] == RowCounts(same=1)
+    undo.undo(ADMIN, change)
+    assert held() == [("", {"amount": 5}), ("a", {"amount": 4})]
+    assert who("days(buy) = 2") == ["1"]
+
+
 @pytest.mark.parametrize("ref", [100, "x-1"])
 def test_a_key_that_earlier_logs_had_as_a_property_replaces_their_rows(ref):
     other = 7 if ref == 100 else "x-2"
@@ -79,7 +103,7 @@ def test_a_key_that_earlier_logs_had_as_a_property_replaces_their_rows(ref):
 def test_rows_that_differ_only_in_their_properties_are_counted():
     load("buy", order(amount=5), order(amount=7, user="2"))
     log = log_draft("buy", order(amount=6), order(amount=7, user="2"), order(amount=8, user="2"))
-    assert changes.preview(log).occurrences == {"buy": RowCounts(added=2, resembling=1)}
+    assert changes.preview(log).occurrences == {"buy": RowCounts(added=2, resembling=1, same=1)}
 
 
 def test_properties_are_flattened_and_typed_by_their_first_value():
