@@ -247,11 +247,12 @@ def _properties(
     for index in [at for at, column in enumerate(layout.columns) if not column.kind]:
         heading, shown = _heading(table, layout, index), layout.columns[index]
         kind = guessing.chosen_kind(chosen[index], layout.options) if index in chosen else ""
-        name = into.get(index, heading.name)
+        name = heading.name
         if kind == SkippedColumn.kind:
             continue
-        if kind in properties.LABELS or index in into:
-            names.clean_name(name)
+        # Where it also writes a tag or an attribute, another name is for that.
+        if kind in properties.LABELS or (index in into and not kind):
+            name = names.clean_name(into.get(index, name))
         elif why := _unfit_as_property(table.names[index], heading, spelled):
             shown.why = why
             continue

@@ -216,8 +216,8 @@ def test_columns_that_cannot_be_named_are_left_out(load):
 def test_a_column_with_a_kind_is_an_attribute_too_and_contacts_are_private(load):
     content = "id,day,paid,to,ip\n1,2024-03-01,5,a@example.com,x\n1,2024-03-02,6,a@example.com,y\n"
     load(content, *BUY, "--column", "paid=sum", "--into", "paid=spend", "--column", "ip=skip")
-    assert who("spend = 11 AND max(buy.spend) = 6") == ["1"]
-    assert dict(Property.objects.values_list("key", "personal")) == {"spend": False, "to": True}
+    assert who("spend = 11 AND max(buy.paid) = 6") == ["1"]
+    assert dict(Property.objects.values_list("key", "personal")) == {"paid": False, "to": True}
 
 
 def test_rows_in_any_order_come_together_from_disk(load, monkeypatch, blocks):
