@@ -51,6 +51,8 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
         "token_export_allowed": _("Allowed the token “%(name)s” (%(prefix)s…) to export"),
         "made_public": _("Made the attribute “%(name)s” public"),
         "made_private": _("Made the attribute “%(name)s” private"),
+        "property_shown": _("Made the property “%(name)s” public"),
+        "property_hidden": _("Made the property “%(name)s” private"),
         "token_revoked": _("Revoked the token “%(name)s” (%(prefix)s…)"),
     },
     Kind.SUPPRESSION: {
@@ -61,6 +63,10 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
     },
     Kind.DATA: {
         "erased": _("Erased users for good"),
+        "property_deleted": _("Deleted the property “%(name)s”"),
+        "property_accepted": _("Accepted the property “%(name)s” again"),
+        "expiry_set": _("Had the occurrences of “%(name)s” expire after %(days)s days"),
+        "expiry_ended": _("Stopped the occurrences of “%(name)s” from expiring"),
         "backed_up": _("Made a backup"),
         "restored": _("Restored a backup"),
     },

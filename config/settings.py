@@ -153,6 +153,7 @@ STORED_DATA = [
     "tags.imports.stored_data.Imports",
     "tags.tracking.stored_data.Messages",
     "tags.history.entries.History",
+    "tags.events.stored_data.Occurrences",
     "tags.segments.saved.Segments",
     "tags.catalogue.targets.Catalogue",
     "tags.store.upkeep.Bitmaps",

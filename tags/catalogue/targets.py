@@ -5,7 +5,7 @@ from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.roles import Actor, Right
-from core.database import execute
+from core.database import execute, write_if_possible
 from core.errors import Conflict, NotFound, quoted
 from core.stored_data import StoredData
 from tags import changes
@@ -16,8 +16,10 @@ from tags.segments import saved
 from tags.store import (
     blobs,
     compaction,
+    folding,
     growth,
     names,
+    occurrence_keys,
     system_bitmaps,
     tombstones,
     twins,
@@ -68,9 +70,17 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
         saved.check_users_of(target)
 
 
+def with_present_size(target: Target) -> Target:
+    """An event's size leaves out its tail."""
+    if target.kind == Kind.EVENT:
+        with write_if_possible():
+            folding.fold([target.pk])
+    return current(target)
+
+
 def delete(actor: Actor, target: Target) -> Outcome:
     with writing():
-        target = current(target)
+        target = with_present_size(target)
         lifted = changes.guard_suppression(actor, [target.pk])
         saved.refuse_if_used(target)
         # Its chunks stay for as long as the change record does, so that this can be undone.
@@ -114,7 +124,9 @@ class Catalogue(StoredData):
 
     def expire(self) -> None:
         deleted = Target.objects.filter(deleted_at__lt=oldest_undoable())
-        for target in deleted.values_list("pk", flat=True):
+        for target, space in deleted.values_list("pk", "key_space"):
+            if space is not None:
+                occurrence_keys.expire(space)
             with writing():
                 Target.objects.filter(pk=target).delete()
                 system_bitmaps.drop(Source(twins.SUPPRESSED, target))

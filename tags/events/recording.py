@@ -207,7 +207,7 @@ class _Write:
             if self._declared[key]:
                 properties.declare(self._names[key], event, self._declared[key], for_good=True)
             if key in self._keyed:
-                occurrence_keys.claim_space(event, occurrence_keys.new_space(key))
+                occurrence_keys.give_space(event, key)
         return events
 
     def _by_slot(self, erased: Collection[int]) -> dict[Slot, list[Sent]]:

@@ -17,6 +17,7 @@ from jobs.running import Attempt
 from tags import changes
 from tags.attribute_types import TEXT
 from tags.catalogue import conversions, privacy, targets, totals
+from tags.events import property_admin
 from tags.history.earlier_values import Reversal
 from tags.models import (
     Change,
@@ -24,6 +25,7 @@ from tags.models import (
     ColumnTag,
     Definition,
     Installation,
+    Property,
     Segment,
     Snapshot,
     Target,
@@ -62,6 +64,13 @@ def _describe_back(actor: Actor, change: Change) -> None:
 def _mark_back(actor: Actor, change: Change) -> None:
     opened = change.action == "made_public"
     privacy.mark(actor, _unchanged(Target, change, change.details["target"], public=opened), opened)
+
+
+def _mark_property_back(actor: Actor, change: Change) -> None:
+    opened, living = change.action == "property_shown", Property.objects.filter(deleted=False)
+    if not (found := living.filter(pk=change.details["property"], public=opened).first()):
+        raise _changed_since(change)
+    property_admin.mark(actor, found, opened)
 
 
 def _save_back(actor: Actor, change: Change) -> None:
@@ -123,6 +132,8 @@ _REVERT: dict[str, Callable[[Actor, Change], None]] = {
     "described": _describe_back,
     "made_public": _mark_back,
     "made_private": _mark_back,
+    "property_hidden": _mark_property_back,
+    "property_shown": _mark_property_back,
     "converted": conversions.revert,
     "segment_saved": _save_back,
     "segment_deleted": _save_again,
@@ -148,6 +159,7 @@ def obstacle(change: Change) -> str | None:
         return _("It is already undone, by %(by)s in change %(change)s.") % undone
     reasons = {
         "events_sent": _("Events sent through the API cannot be undone."),
+        "property_deleted": _("A property’s values are deleted for good."),
         "erased": _("An erasure cannot be undone."),
         "suppressed_again": _("Take them out of the tag on its page."),
         "undone": _("An undo cannot be undone. Make the change again."),
@@ -155,6 +167,8 @@ def obstacle(change: Change) -> str | None:
     }
     if change.action in reasons:
         return reasons[change.action]
+    if "expired" in change.details:
+        return _("It corrected occurrences that have expired since.")
     if "added" not in change.details and change.action not in _REVERT:
         return _("This changed no tag or value. Take it back on the page where it was made.")
     if change.at < oldest_undoable():
@@ -243,7 +257,7 @@ def _tally(change: Change, merged: Iterable[MergedChunk]) -> Outcome:
 def _forget_names(change: Change, written: set[int]) -> None:
     """Remove the tags, attributes, events and choices that only this change brought."""
     ColumnTag.objects.filter(created_in=change.pk).delete()
-    properties.forget_created_in(change.pk)
+    properties.forget_created_in(change.pk, saved.using)
     traces = Trace.objects.filter(target=OuterRef("pk"))
     stored = Chunk.objects.filter(target=OuterRef("pk"))
     created = Target.objects.filter(created_in=change.pk).exclude(key=None)

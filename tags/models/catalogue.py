@@ -1,5 +1,6 @@
 """Tags, attributes, events and snapshots."""
 
+from datetime import date
 from typing import Any, ClassVar
 
 from django.db import models
@@ -60,6 +61,10 @@ class Target(models.Model):
     def type(self) -> AttributeType[Any]:
         """Of an attribute."""
         return TYPES[self.holds]
+
+    @property
+    def expired_until(self) -> date | None:
+        return date.fromordinal(self.expired_day) if self.expired_day else None
 
     @property
     def may_be_private(self) -> bool:

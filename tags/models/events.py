@@ -1,7 +1,10 @@
 """What an event's occurrences need beside their rows."""
 
+from typing import Any
+
 from django.db import models
 
+from tags.attribute_types import TYPES, AttributeType
 from tags.models.catalogue import Target
 
 
@@ -23,6 +26,14 @@ class Property(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.event.name}.{self.name}"
+
+    @property
+    def type(self) -> AttributeType[Any]:
+        return TYPES[self.holds]
 
     @property
     def is_private(self) -> bool:

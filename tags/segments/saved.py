@@ -12,7 +12,16 @@ from core.database import reading
 from core.errors import Conflict, NotFound, Refusal, listing, quoted
 from core.stored_data import StoredData
 from tags import changes
-from tags.models import Change, Definition, Segment, SegmentColumn, SegmentSize, Target, UserTotal
+from tags.models import (
+    Change,
+    Definition,
+    Property,
+    Segment,
+    SegmentColumn,
+    SegmentSize,
+    Target,
+    UserTotal,
+)
 from tags.query import functions, tree
 from tags.query.functions import sequences
 from tags.query.names import name_key
@@ -20,6 +29,7 @@ from tags.query.printer import to_text
 from tags.segments import audiences, past_queries, trends
 from tags.store import names, unknown_values
 from tags.store.catalogue import BadQuery, SqlCatalogue, parse, program_for
+from tags.store.foresight import Foreseeing
 from tags.store.lock import assert_writing, writing
 from tags.store.upkeep import oldest_undoable
 
@@ -74,6 +84,7 @@ def save(
         program_for([query])
         for affected in (segment, *segment.dependants()):
             program_for([functions.InSegment(affected.name)])
+        _check_lasting(query)
         used = list(tree.named(query))
         catalogue = SqlCatalogue()
         segment.targets.set({catalogue.target(c) for c in used if c.refers_to != "segment"})
@@ -150,12 +161,28 @@ def refuse_if_used(thing: Target | Segment) -> None:
         )
 
 
+def using(property: Property) -> list[Segment]:
+    def names_it(event: tree.Event) -> bool:
+        keys = {name_key(each.name) for each in event.properties()}
+        return name_key(event.name) == property.event.key and property.key in keys
+
+    every = property.event.segments.all()
+    return [each for each in every if any(map(names_it, tree.events(parse(each.query))))]
+
+
+def _check_lasting(query: tree.Query) -> None:
+    """No expiry may ever break a segment."""
+    if (foreseeing := Foreseeing()).keeping:
+        program_for([query], foreseeing)
+
+
 def check_users_of(target: Target) -> None:
-    """Call after changing the kind or group of something that segments use."""
+    """Call after changing the kind, group or expiry of something that segments use."""
     assert_writing()
     for segment in target.segments.all():
         try:
-            program_for([parse(segment.query)])
+            program_for([query := parse(segment.query)])
+            _check_lasting(query)
         except BadQuery as error:
             raise Conflict(
                 _("The segment %(name)s would stop working, so change it first. %(why)s")

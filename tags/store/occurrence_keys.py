@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import replace
 from hashlib import blake2b
+from itertools import count
 
 import numpy as np
 from django.db import connection
@@ -39,6 +40,7 @@ MAX_LENGTH = 255
 _POSITION_BITS = 42
 _POSITIONS = (1 << _POSITION_BITS) - 1
 _PER_STATEMENT = 10_000
+_SCANNED_AT_ONCE = 50_000
 _PAIRS = {"sqlite": "json_each(%s) AS pairs", "postgresql": "json_each_text(%s::json) AS pairs"}
 _HASH, _PLACE = "CAST(pairs.key AS bigint)", "CAST(pairs.value AS bigint)"
 _NOTHING = np.empty(0, np.int64)
@@ -50,7 +52,15 @@ def hashes(keys: Iterable[str]) -> Integers:
 
 
 def new_space(name: str) -> int:
-    return zlib.crc32(name_key(name).encode())
+    """Not that of a renamed or deleted event, whose places expire on their own."""
+    sql = "SELECT key_space FROM tags_target WHERE kind = 'event' AND key_space IS NOT NULL"
+    taken = {space for (space,) in execute(sql)}
+    return next(space for space in count(zlib.crc32(name_key(name).encode())) if space not in taken)
+
+
+def give_space(event: int, name: str) -> None:
+    if execute("SELECT 1 FROM tags_target WHERE id = %s AND key_space IS NULL", [event]):
+        claim_space(event, new_space(name))
 
 
 def claim_space(event: int, space: int) -> int:
@@ -91,6 +101,29 @@ def forget(positions: Iterable[int]) -> None:
             back = chunks.holding(ALL_USERS, theirs)
             for row in (row for row, returned in zip(some, back, strict=True) if not returned):
                 execute("DELETE FROM tags_keyplace WHERE (space, hash, place) = (%s, %s, %s)", row)
+
+
+def expire(space: int, last_day: int = periods.LAST_DAY) -> None:
+    """The places up to a day, a range of hashes to a transaction."""
+    [(total,)] = execute("SELECT COUNT(*) FROM tags_keyplace WHERE space = %s", [space])
+    step = 2**64 // (total // _SCANNED_AT_ONCE + 1)
+    for first in range(-(2**63), 2**63, step):
+        with writing():
+            execute(
+                "DELETE FROM tags_keyplace WHERE space = %s AND hash BETWEEN %s AND %s"
+                " AND place < %s",
+                [space, first, min(first + step, 2**63) - 1, last_day + 1 << _POSITION_BITS],
+            )
+
+
+def have_places(space: int | None, block: Bits, number: int, day: int) -> bool:
+    """Whether each of a stored block's keys has its place."""
+    keys, places = _keyed_rows(block, number, day)
+    return not keys or [(len(keys),)] == execute(
+        f"SELECT COUNT(*) FROM {_PAIRS[connection.vendor]} CROSS JOIN tags_keyplace"
+        f" WHERE space = %s AND hash = {_HASH} AND place = {_PLACE}",
+        [_json(hashes(keys), places), space],
+    )
 
 
 def _json(hashed: Integers, places: Integers) -> str:

@@ -2,8 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
@@ -178,9 +179,9 @@ def note_creation(change: int) -> None:
     Property.objects.filter(created_in=_BEING_CREATED).update(created_in=change)
 
 
-def forget_created_in(change: int) -> None:
-    """After its undo, with no tail: remove those that no other change has used."""
-    for each in Property.objects.filter(created_in=change, deleted=False):
+def forget_created_in(change: int, is_named: Callable[[Property], object]) -> None:
+    """After its undo, with no tail: remove those that no other change and no segment has used."""
+    for each in filterfalse(is_named, Property.objects.filter(created_in=change, deleted=False)):
         place = {"target": each.event_id, "part__gt": periods.ROWS, "part__lt": periods.TAIL}
         written = Trace.objects.filter(target=each.event_id, part__lt=-periods.ROWS)
         recorded = written.order_by("change").values_list("change", "digest")

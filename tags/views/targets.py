@@ -152,7 +152,8 @@ def delete(request: HttpRequest, pk: int) -> HttpResponse:
         messages.success(request, _("%s is deleted.") % quoted(target.name))
         return reverse(f"{target.kind}s")
 
-    return form_page(request, "catalogue/delete.html", {"thing": target}, act)
+    context = {"thing": targets.with_present_size(target)}
+    return form_page(request, "catalogue/delete.html", context, act)
 
 
 @requires(Right.EDIT)

@@ -1,13 +1,17 @@
 import io
+from datetime import date
 
 import pytest
 from django.core.management import CommandError, call_command
 
 from core.database import execute
+from tags.bitmaps.periods import ROWS
 from tags.bitmaps.valued import BLOCK_SPAN, BLOCKS, BUCKETS
+from tags.events.recording import Occurrence
 from tags.segments import saved
-from tags.store import blobs
+from tags.store import blobs, folding
 from tests.helpers import ADMIN, bitsift, give, tag, write_texts
+from tests.tags.events import writes
 
 VIP = "(SELECT id FROM tags_target WHERE name = 'vip')"
 ITS_BYTES = f"digest IN (SELECT digest FROM tags_chunk WHERE target = {VIP})"
@@ -20,6 +24,7 @@ def filled(api):
     give("2", plan="free")
     saved.save(ADMIN, "s", "vip")
     api.ok("POST", "/events/login", {"events": [{"user": 1}]})
+    folding.fold()
     gift = {"type": "gift", "id": "g", "user": 1, "amount": 5}
     api.ok("POST", "/rooms/r/events", {"events": [gift]})
     assert bitsift("verify") == "No faults found.\n"
@@ -91,3 +96,36 @@ def test_a_retired_user_needs_an_id_too(filled, tmp_path):
     execute("DELETE FROM tags_identifier")
     with pytest.raises(CommandError, match="Faults found: 1"):
         bitsift("verify")
+
+
+DAY = date(2024, 3, 1).toordinal()
+EVENT = "“buy”, chunk 0: its parts disagree"
+
+
+@pytest.mark.parametrize(
+    ("damage", "said"),
+    [
+        (f"DELETE FROM tags_chunk WHERE part = {ROWS + DAY}", EVENT),
+        (f"DELETE FROM tags_chunk WHERE part = {DAY}", EVENT),
+        (f"UPDATE tags_chunk SET part = part + 1 WHERE part = {ROWS + DAY}", "of another day"),
+        ("UPDATE tags_chunk SET part = part + 1 WHERE number < 0", "of another day"),
+        ("UPDATE tags_chunk SET size = 9 WHERE number < 0", "2024-03-01: its stored size is wrong"),
+        ("UPDATE tags_chunk SET target = 999999 WHERE number < 0", "it belongs to nothing"),
+        ("DELETE FROM tags_blob WHERE codec = 'tail' AND base IS NULL", "are missing"),
+        ("DELETE FROM tags_blob WHERE codec = 'rows'", "2024-03-01: it cannot be read"),
+        ("DELETE FROM tags_chunk WHERE number < 0", "belong to no event"),
+        ("DELETE FROM tags_keyplace", "some keys are not in the index"),
+        ("DELETE FROM tags_property WHERE key = 'late'", "no such property as “late”"),
+        ("UPDATE tags_property SET holds = 'text'", "no such property as “amount”"),
+    ],
+)
+def test_damage_to_occurrences_is_named(store, damage, said):
+    order = Occurrence("1", date.fromordinal(DAY), "k", {"amount": 5})
+    writes.load("buy", order)
+    for user in "23":
+        writes.send("buy", order._replace(user=user, key=user, properties={"late": "yes"}))
+    assert bitsift("verify") == "No faults found.\n"
+    execute(damage)
+    with pytest.raises(CommandError, match="Faults found"):
+        call_command("verify", stdout=(out := io.StringIO()))
+    assert said in out.getvalue()

@@ -19,10 +19,24 @@ CENTURY = 36500  # So that the stored change is still in the change record.
 def assert_whole(expected, ask, run):
     for method, route, body, answer in expected["answers"]:
         assert answer.items() <= ask(method, route, body).items(), (route, body)
+    assert_days_count_once(ask)
     assert run("verify").strip() == "No faults found."
     before = int(run("count", "vip"))
     run("undo", expected["undo"])
     assert int(run("count", "vip")) == before + 1
+
+
+def assert_days_count_once(ask):
+    """User 1 logged in on four days, which are known without occurrences."""
+
+    def who(query):
+        return ask("POST", "/check", {"query": query, "ids": [1, 2]})["members"]
+
+    assert who("times(login) = 4 AND times(login, 2024-03) = 3") == [True, False]
+    assert who("followed_by(login, login, 1 day, 2024-03-01)") == [True, False]
+    order = {"user": 1, "at": "2024-03-09T12:00:00", "properties": {"seconds": 5}}
+    assert ask("POST", "/events/login", {"events": [order, order]})["first"] == [False, False]
+    assert who("times(login) = 5 AND days(login) = 4 AND sum(login.seconds) = 10") == [True, False]
 
 
 def test_there_is_a_release_to_open():

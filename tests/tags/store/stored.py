@@ -54,6 +54,12 @@ def occurrences():
     return found
 
 
+def all_rows():
+    """Those in any blob, whatever refers to it, as text. Blocks are compressed."""
+    blocks = [bits_of(row).values().to_pylist() for row in Blob.objects.filter(codec="rows")]
+    return str([blocks, [bytes(row.data) for row in Blob.objects.filter(codec=codecs.TAIL_CODEC)]])
+
+
 def all_but_blobs():
     """The rows of every other table, as text."""
     tables = set(connection.introspection.table_names()) - {"tags_blob"}
