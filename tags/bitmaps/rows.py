@@ -22,7 +22,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from tags.bitmaps.bitmap import runs
+from tags.bitmaps.bitmap import runs, stable_order
 from tags.bitmaps.bits import NONE, SHIFT, SPAN, Bits, Integers
 from tags.bitmaps.planes import DECIMALS, UNIT, Numbers
 from tags.bitmaps.valued import Array, ValuedBits
@@ -51,7 +51,7 @@ class RowBlock(ValuedBits):
         users, times = numbers(table, USER), numbers(table, AT)
         steps = np.diff(users)
         if ((steps < 0) | ((steps == 0) & (np.diff(times) < 0))).any():
-            order = np.lexsort((times, users))
+            order = _in_order(users, times)
             table, users = table.take(order), users[order]
         return cls.holding(users[_starts(users)], table)
 
@@ -171,22 +171,33 @@ def new_table(
 
 def blocks(positions: Integers, days: Integers, table: Table) -> Iterator[tuple[int, int, Bits]]:
     """A `new_table` cut up. Each block comes with its chunk's number and its day."""
-    places = (positions >> SHIFT << _DAY_BITS | days) << SHIFT | positions & (SPAN - 1)
-    order = np.argsort(places, kind="stable")
-    table = with_column(table, USER, (positions & (SPAN - 1)).astype(np.int32)).combine_chunks()
-    for place, run in runs(places[order] >> SHIFT):
-        block: Any = RowBlock.of_rows(table.take(order[run]))
-        rows = block.values()
-        block = RowBlock(block.sparse, with_column(rows, COPY, _copies(rows)))
+    places, offsets = positions >> SHIFT << _DAY_BITS | days, positions & (SPAN - 1)
+    order, at = stable_order(places), numbers(table, AT)
+    table = without_column(table, USER).combine_chunks()
+    for place, run in runs(places[order]):
+        own = order[run]
+        own = own[_in_order(offsets[own], at[own])]
+        users, rows = offsets[own].astype(np.int32), table.take(own)
+        rows = with_column(rows, USER, users)
+        rows = with_column(rows, COPY, _copies(rows, users, at[own]))
+        block = RowBlock.holding(users[_starts(users)], rows)
         yield place >> _DAY_BITS, place & (1 << _DAY_BITS) - 1, block
 
 
-def _copies(table: Table) -> NDArray[np.int32]:
+def _in_order(users: NDArray, times: Integers) -> Integers:
+    since = times - times.min()
+    return stable_order(users * (since.max() + 1) + since)
+
+
+def _copies(table: Table, users: NDArray, times: Integers) -> NDArray[np.int32]:
     """The table is in order, so rows can be equal only to those at the same time."""
     keyless = ~keyed(table)
     copies = keyless.astype(np.int32)
-    tied = (np.diff(numbers(table, USER)) == 0) & (np.diff(numbers(table, AT)) == 0)
-    if (doubtful := keyless & (np.append(tied, False) | np.append(False, tied))).any():
+    tied = (users[1:] == users[:-1]) & (times[1:] == times[:-1])
+    if (
+        tied.any()
+        and (doubtful := keyless & (np.append(tied, False) | np.append(False, tied))).any()
+    ):
         copies[doubtful] = ordinals(contents(table.filter(doubtful)))
     return copies
 
@@ -270,4 +281,6 @@ def ordinals(given: Integers) -> Integers:
 
 
 def _starts(users: NDArray) -> Flags:
-    return np.diff(users, prepend=-1) != 0
+    starts = np.ones(len(users), np.bool_)
+    np.not_equal(users[1:], users[:-1], out=starts[1:])
+    return starts

@@ -1,6 +1,7 @@
 """Rows kept on disk until the whole file is read, so that memory does not grow with it."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -130,8 +131,19 @@ class TableLedger:
     def __init__(self, spill: Spill) -> None:
         self._spill = spill
         self._pages: list[_Page] = []
+        self._thread = ThreadPoolExecutor(1)  # It ends when the ledger is dropped.
+        self._adding: Future[None] | None = None
 
     def add(self, table: pa.Table) -> None:
+        """It is sorted and written while the caller goes on."""
+        self._wait()
+        self._adding = self._thread.submit(self._write, table)
+
+    def _wait(self) -> None:
+        if self._adding:
+            self._adding.result()
+
+    def _write(self, table: pa.Table) -> None:
         if not len(table):
             return
         if (np.diff(groups := table[self.GROUP].to_numpy()) < 0).any():
@@ -146,6 +158,7 @@ class TableLedger:
 
     def ranges(self) -> Iterator[pa.Table]:
         """Each has the rows of a range of groups. The rows of one group keep their order."""
+        self._wait()
         firsts, lasts, sizes = (
             np.array([getattr(page, name) for page in self._pages], np.int64)
             for name in ("first", "last", "size")

@@ -17,7 +17,7 @@ from tags.formats import Format, Locate, binary_bitmaps
 from tags.formats.source import Problem, Source
 from tags.formats.table import MAX_NAMES
 from tags.imports import log_signs, remedies
-from tags.imports.columns.base import Column
+from tags.imports.columns.base import Column, Misjudged
 from tags.imports.columns.tags import TagsColumn
 from tags.imports.id_resolver import FIRST_PROVISIONAL
 from tags.imports.integer_ids import IntegerIds, fewest_new_rows, without_made_up
@@ -42,6 +42,7 @@ class SetAside(NamedTuple):
     conflicts: tuple[Column, ...] = ()  # They find the rows in which one user's values differ.
     incomplete: frozenset[str] = frozenset()  # See `Scan`.
     outgrown: frozenset[int] = frozenset()  # The columns with too many values for a choice.
+    hasty: bool = True  # No column has been misjudged by its first rows.
 
 
 class UserSets(NamedTuple):
@@ -74,7 +75,10 @@ def from_plan(
     columns, incomplete = [*aside.conflicts, *plan.columns], aside.incomplete if together else None
     scanner = MatchScan if options.match_attribute else Scan
     scan = scanner(plan.rows, plan.layout, columns, newcomers, rejects, incomplete)
-    users = scan.run(locate, integers, plan.spill)
+    try:
+        users = scan.run(locate, integers, plan.spill)
+    except Misjudged:
+        return aside._replace(hasty=False)
     if outgrown := {column.index for column in plan.columns if column.outgrown}:
         return aside._replace(outgrown=aside.outgrown | outgrown)
     counts, conflicts = replace(scan.counts, users=len(users)), list[Column]()
@@ -99,7 +103,9 @@ def from_plan(
     if options.mode == Mode.REPLACE and counts.unmatched and not users:
         raise Problem(_("No row matches a user, so the tag would be emptied."), remedies.MATCH)
     if conflicts or scan.incomplete != aside.incomplete:
-        return SetAside((*aside.conflicts, *conflicts), frozenset(scan.incomplete), aside.outgrown)
+        return aside._replace(
+            conflicts=(*aside.conflicts, *conflicts), incomplete=frozenset(scan.incomplete)
+        )
     draft.name_users(scan.spared)
     if options.match_attribute:
         name_no_newcomers(draft, options)

@@ -116,7 +116,12 @@ def prepare(
                 # Some bad rows show only at the end. The table is then read again without them.
                 while isinstance(drafted, SetAside):
                     plan = planning.plan(
-                        content, described, Spill(scratch), progress, drafted.outgrown
+                        content,
+                        described,
+                        Spill(scratch),
+                        progress,
+                        drafted.outgrown,
+                        hasty=drafted.hasty,
                     )
                     layout = plan.layout
                     drafted = drafting.from_plan(plan, drafted, locate, integers, rejects)

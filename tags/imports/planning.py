@@ -74,14 +74,20 @@ def recall(table: Table, layout: Layout) -> Layout:
 
 
 def plan(
-    table: Table, layout: Layout, spill: Spill, progress: Progress, outgrown: Collection[int] = ()
+    table: Table,
+    layout: Layout,
+    spill: Spill,
+    progress: Progress,
+    outgrown: Collection[int] = (),
+    *,
+    hasty: bool = False,
 ) -> Plan:
     """Decide how each column is read. The rows are read only if a kind or spelling is in doubt."""
     # Its own copies, which it fills in as it decides. A refusal carries them as they are then.
     layout = replace(layout, columns=[replace(column) for column in layout.columns])
     options, separator, zone = layout.options, table.findings.separator, Installation.get().zone
     context = ImportContext(
-        options, spill, lambda at: progress(LOCATED * at), separator, zone, outgrown, []
+        options, spill, lambda at: progress(LOCATED * at), separator, zone, outgrown, hasty, []
     )
     with refusals_carry(lambda: Report(layout, table.findings)):
         ids = _key_column(table, layout)

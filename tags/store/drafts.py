@@ -80,9 +80,9 @@ class Assignment:
                 users[part, number].append(block.sparse)
         for (part, number), sets in users.items():
             held = self.parts.get(part, NOBODY)
-            bits = Bits(BitMap.union(held.chunk(number).as_roaring(), *sets))
-            small = len(bits) <= MOST_AS_ROARING
-            self.parts[part] = Bitmap(held.chunks | {number: bits if small else bits.fastest()})
+            bits = Bits(BitMap.union(*sets) if sets[1:] else sets[0])
+            bits = bits if len(bits) <= MOST_AS_ROARING else Bits.of(bits.offsets())
+            self.parts[part] = Bitmap(held.chunks | {number: held.chunk(number) | bits})
         self.users = self.parts.get(periods.EVER, NOBODY)
         self.has_keys |= bool(rows.keyed(table).any())
         self.occurrences += len(table)

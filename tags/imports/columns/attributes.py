@@ -141,7 +141,7 @@ class VotingColumn(SingleValued):
 
     @property
     def settled(self) -> dict[str, str]:
-        return {} if self.needs_more_rows else {self.option: self.vote.leaders[0]}
+        return {} if self.vote.leaders[1:] else {self.option: self.vote.leaders[0]}
 
     def weigh(
         self,

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 Reasons = Mapping[int, str]  # What is wrong with some of a column's distinct cells.
+TELLING_ROWS = 10_000
 _LINE_BITS = 40
 
 
@@ -42,7 +43,34 @@ class ImportContext(NamedTuple):
     separator: str  # Between the file's columns, if it is delimited.
     zone: ZoneInfo
     outgrown: Collection[int]  # The columns that an earlier scan found to be so.
+    hasty: bool  # A column may judge by its first rows, and raise `Misjudged` if others differ.
     superseded: list[Integers]  # The places of a log's rows whose key comes again. Filled late.
+
+
+class Misjudged(Exception):
+    """The table must be planned again, from all its rows."""
+
+
+class Haste:
+    """Spares a log its survey, where a column's first rows are all written in the plainest way."""
+
+    def __init__(self, context: ImportContext) -> None:
+        self._allowed, self._plain_rows = context.hasty, 0
+
+    @property
+    def satisfied(self) -> bool:
+        return self._allowed and self._plain_rows >= TELLING_ROWS
+
+    def saw(self, plain_rows: int) -> None:
+        self._plain_rows += plain_rows
+
+    def saw_other(self) -> None:
+        self._allowed = False
+
+    def met_other(self) -> None:
+        """In the scan."""
+        if self.satisfied:
+            raise Misjudged
 
 
 @dataclass(frozen=True)

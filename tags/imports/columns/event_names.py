@@ -1,7 +1,6 @@
 """Which event each row of a log is of, and what is stored about those events already."""
 
 from collections.abc import Iterable
-from datetime import date
 
 import numpy as np
 from django.utils.translation import gettext as _
@@ -24,7 +23,7 @@ class EventNames:
     def __init__(self, options: Options, column: int | None) -> None:
         self.column, self._names = column, Names(options.event_column)
         self.names = self._names.spellings
-        self._stored: dict[int, tuple[dict[str, Known], int | None]] = {}
+        self._stored: dict[int, tuple[dict[str, Known], int]] = {}
         if column is None:
             self._names.labels([options.event or ""])
 
@@ -50,14 +49,14 @@ class EventNames:
     def properties(self, label: int) -> dict[str, Known]:
         return self._found(label)[0]
 
-    def first_detailed_day(self, label: int) -> int:
-        """On earlier days, the event keeps only who did it."""
-        kept = self._found(label)[1]
-        return (date.min if kept is None else days.today()).toordinal() - (kept or 0)
+    def last_expired_day(self, label: int) -> int:
+        """Up to then, the event keeps only who did it on which day."""
+        return self._found(label)[1]
 
-    def _found(self, label: int) -> tuple[dict[str, Known], int | None]:
+    def _found(self, label: int) -> tuple[dict[str, Known], int]:
         if label not in self._stored:
-            named = Event.objects.filter(key=name_key(self.names[label]))
-            event, kept = named.values_list("pk", "detail_days").first() or (None, None)
-            self._stored[label] = properties.known(event) if event else {}, kept
+            self._stored[label] = {}, 0
+            if event := Event.objects.filter(key=name_key(self.names[label])).first():
+                due = days.today().toordinal() - event.detail_days if event.detail_days else 0
+                self._stored[label] = properties.known(event.pk), max(due, event.expired_day or 0)
         return self._stored[label]

@@ -13,7 +13,7 @@ from tags.bitmaps.bitmap import Bitmap, runs, stable_order
 from tags.bitmaps.bits import SHIFT, SPAN, Integers
 from tags.events.occurrences import last_day
 from tags.formats.table import Batch, Mask
-from tags.imports.columns.base import Column, Fault, Heading, ImportContext, Owners, Written
+from tags.imports.columns.base import Column, Fault, Haste, Heading, ImportContext, Owners, Written
 from tags.imports.columns.cells import UNFIT, grouped, pairs
 from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.event_names import EventNames
@@ -42,7 +42,7 @@ class Log(DateColumn):
         self.times: TimesOfDay | None = None
         self.keys: KeyColumn | None = None
         self.properties: list[PropertyColumn] = []
-        self._expired = 0
+        self._expired, self._haste = 0, Haste(context)
         self._rows = TableLedger(context.spill)
         self._last_day = last_day()
 
@@ -51,9 +51,16 @@ class Log(DateColumn):
         """All that read for it, itself first."""
         return [self, *filter(None, (self.times, self.keys)), *self.properties]
 
+    @property
+    def needs_more_rows(self) -> bool:
+        return super().needs_more_rows and not self._haste.satisfied
+
     def see(self, batch: Batch) -> None:
         """Standard times say nothing about the order of day and month."""
-        if not Moments.if_standard(batch.columns[self.index], self.context.zone):
+        if not self.times and Moments.if_standard(batch.columns[self.index], self.context.zone):
+            self._haste.saw(len(batch))
+        else:
+            self._haste.saw_other()
             super().see(batch)
 
     def check(self, batch: Batch) -> Iterable[Fault]:
@@ -63,6 +70,7 @@ class Log(DateColumn):
         if self.times:
             whole = batch.replaced(self.index, self.times.added_to(batch, self.index))
         if not (moments := Moments.if_standard(whole.columns[self.index], zone)):
+            self._haste.met_other()
             cells = whole.cells(self.index)
             moments, codes = Moments(cells.distinct, zone), cells.codes
         self._moments, self._codes = moments, codes
@@ -127,7 +135,7 @@ class Log(DateColumn):
         self, draft: Draft, label: int, positions: Integers, days: Integers, table: pa.Table
     ) -> None:
         name = self.events.names[label]
-        if (expired := days < self.events.first_detailed_day(label)).any():
+        if (expired := days <= self.events.last_expired_day(label)).any():
             for day, users in grouped(pairs(days[expired], positions[expired])).items():
                 draft.happened(name, day, _smallest(users))
             self._expired += int(expired.sum())

@@ -54,6 +54,8 @@ class PropertyColumn(Column):
         self.into, self.key, self._events = into, name_key(into), events
         self._numbers = NumberValues(heading, context)
         self._texts = TextValues(heading, context, dated=given == DATE.name)
+        if events.column is not None:  # Any row may bring another event.
+            self._numbers.haste.saw_other()
         self._numbers.into = self._texts.into = into
         self._given = given and (NUMBER.name if given == NUMBER.name else TEXT.name)
         self._tallies: dict[int, Tally] = defaultdict(Tally)  # By event, as `_held` and `_filled`.
@@ -110,7 +112,11 @@ class PropertyColumn(Column):
 
     @property
     def needs_more_rows(self) -> bool:
-        if self._events.column is not None or not self._filled or not self._is_certain(0):
+        if self._events.column is not None or not self._filled:
+            return True
+        if self._numbers.haste.satisfied and self.holds_for(0) == NUMBER.name:
+            return False
+        if not self._is_certain(0):
             return True
         holds = self._certain(0)
         return bool(holds) and self._reader(holds).needs_more_rows

@@ -12,8 +12,8 @@ from tags.bitmaps import rows
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
 from tags.formats.table import Batch, Cells, Mask, mask
-from tags.imports.columns.base import Fault, Heading, ImportContext, rows_holding
-from tags.imports.columns.cells import UNFIT, Tally, absent, among, matching, may_be_blank, plain
+from tags.imports.columns.base import Fault, Haste, Heading, ImportContext, rows_holding
+from tags.imports.columns.cells import UNFIT, Tally, absent, among, may_be_blank, plain
 from tags.imports.columns.clocks import DAY
 from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.moments import Moments
@@ -30,51 +30,65 @@ _BOOLEANS = pa.array(["true", "false"])
 class NumberValues(NumberColumn):
     """Amounts like 12.50 are nearly all different, so Arrow reads those directly."""
 
-    _simple = False  # The batch just checked has only such.
+    def __init__(self, heading: Heading, context: ImportContext) -> None:
+        super().__init__(heading, context)
+        self.haste = Haste(context)
+        self._oddities = False  # The batch just checked may have some.
 
     def weighed(self, batch: Batch) -> Count:
         """Count the batch towards the decimal mark."""
-        if self.vote.leaders == [DecimalMark.POINT] and _are_simple(batch.columns[self.index]):
-            return partial(_count_simple, pc.binary_length(batch.columns[self.index]).to_numpy())
+        if (numbers := self._plain(batch, self.vote.leaders)) is not None:
+            self.haste.saw(len(numbers) - numbers.null_count)
+            return partial(_count_plain, mask(numbers.is_valid()))
         cells = batch.number_cells(self.index)
         numerals = Numerals(cells.distinct)
         readings = {mark: numerals.read(mark).whole for mark in DecimalMark.values}
         self.vote.count(batch, cells.codes, readings)
+        # Its first decimals may just have settled the mark.
+        if (numbers := self._plain(batch, self.vote.leaders)) is not None:
+            self.haste.saw(len(numbers) - numbers.null_count)
+        else:
+            self.haste.saw_other()
         fits = np.logical_or.reduce([reading != UNFIT for reading in readings.values()])
         return partial(_count, cells, fits, numerals.blank, numerals.like_codes())
 
     def values(self, batch: Batch, wanted: Mask | None) -> Values:
         if wanted is not None:
             batch = batch.blanked(self.index, ~wanted)
-        cells, point = batch.columns[self.index], self.vote.leaders[0] == DecimalMark.POINT
-        self._simple = point and _are_simple(cells)
-        if self._simple:
-            try:
-                blank = mask(pc.equal(cells, ""))
-                filled = pc.if_else(blank, None, cells) if blank.any() else cells
-                return filled.cast(rows.number_type()), ()
-            except pa.ArrowInvalid:  # It has too many decimals.
-                self._simple = False
+        marks = self.vote.leaders[: None if self.haste.satisfied else 1]
+        self._oddities = (numbers := self._plain(batch, marks)) is None
+        if not self._oddities:
+            return numbers, ()
+        self.haste.met_other()
         faults = self.check(batch)
         missing = ~self.filled | (self.fields[0] == UNFIT)
         whole, fraction = (np.where(missing, 0, field) for field in self.fields)
         return rows.decimals(signed(whole, fraction), missing), faults
 
+    def _plain(self, batch: Batch, marks: list[str]) -> pa.Array | None:
+        """If each is empty or like 12 or -0.50, and these marks read them alike."""
+        edges, data = buffers(cells := batch.columns[self.index])
+        lengths, allowed = np.diff(edges), b"0123456789-" + b"." * (marks == [DecimalMark.POINT])
+        if data.translate(None, allowed) or lengths.max(initial=0) > MAX_DIGITS:
+            return None
+        octets = np.frombuffer(data + bytes(3), np.uint8)
+        starts = edges[:-1] + (octets[edges[:-1]] == ord("-"))
+        zeros = np.flatnonzero((octets[starts] == ord("0")) & (starts + 1 < edges[1:]))
+        if self.holds_codes or (octets[starts[zeros] + 1] != ord(".")).any():
+            return None
+        try:
+            filled = cells if lengths.all() else pc.if_else(lengths == 0, None, cells)
+            return filled.cast(rows.number_type())
+        except pa.ArrowInvalid:
+            return None
+
     def note_oddities(self, batch: Batch) -> None:
-        if not self._simple:
+        if self._oddities:
             super().note_oddities(batch)
 
 
-def _are_simple(cells: pa.Array) -> bool:
-    """Whether each is empty, or like 12, -12.50 or 0.5."""
-    edges, data = buffers(cells)
-    if data.translate(None, b"0123456789.-") or np.diff(edges).max(initial=0) > MAX_DIGITS:
-        return False
-    return matching(cells, r"^(-?(0|[1-9]\d*)(\.\d+)?)?$").all()
-
-
-def _count_simple(lengths: Integers, tally: Tally, own: Integers | slice) -> bool:
-    tally.fitting += np.count_nonzero(lengths[own])
+def _count_plain(filled: Mask, tally: Tally, own: Integers | slice) -> bool:
+    tally.fitting += np.count_nonzero(filled[own])
     return True
 
 

@@ -14,7 +14,9 @@ import pytest
 
 from tags.bitmaps.bits import SPAN
 from tags.events import recording
+from tags.formats import text
 from tags.imports import disk_sort
+from tags.imports.columns import base
 from tags.imports.columns.moments import Moments
 from tags.models import Event, Property
 from tags.store import days
@@ -147,8 +149,8 @@ def test_a_log_is_the_same_in_every_format(load):
         [1, datetime(2024, 3, 1, 10, 0, 5, 250_000), 60.1, True, "007", date(2024, 3, 4)],
         [2, datetime(2024, 3, 2, 11), 5, False, None, None],
     ]
-    text = ";".join(names) + "\n1;01.03.2024 10:00:05,25;60,10;True;007;04.03.2024\n"
-    load(text + "2;02.03.2024 11:00;5,00;False;;\n", *BUY, "--date-order", "dmy")
+    saved = ";".join(names) + "\n1;01.03.2024 10:00:05,25;60,10;True;007;04.03.2024\n"
+    load(saved + "2;02.03.2024 11:00;5,00;False;;\n", *BUY, "--date-order", "dmy")
     records, parquet = [dict(zip(names, row, strict=True)) for row in data], io.BytesIO()
     pyarrow.parquet.write_table(pa.Table.from_pylist(records), parquet)
     files = {
@@ -235,6 +237,30 @@ def test_rows_in_any_order_come_together_from_disk(load, monkeypatch, blocks):
     stored.assert_sound()
 
 
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [
+        ("2024-03-01,007", "007"),
+        ("2024-03-01,$7", 7),
+        ("25/03/2024,7", 7),
+        ("2024-03-01,7.25", 7.25),
+    ],
+)
+def test_first_rows_that_mislead_do_not_decide(load, monkeypatch, last, kept):
+    monkeypatch.setattr(base, "TELLING_ROWS", 2)
+    monkeypatch.setattr(text, "BLOCK", 7)
+    load("id,day,n\n" + "1,2024-03-01,8\n" * 4 + f"2,{last}\n", *BUY)
+    assert values("n") == [kept, *[type(kept)(8)] * 4]
+
+
+def test_a_late_cell_that_two_ways_could_read_still_asks(refused, monkeypatch):
+    monkeypatch.setattr(base, "TELLING_ROWS", 2)
+    monkeypatch.setattr(text, "BLOCK", 7)
+    head = "id;day;n\n" + "1;2024-03-01;8\n" * 4
+    assert "--decimal" in refused(head + "2;2024-03-01;1.234\n", *BUY)
+    assert "--date-order" in refused(head + "2;03/04/2024;1\n", *BUY)
+
+
 def test_a_key_corrects_and_its_undo_restores(load):
     head = "id,time,ref,amount\n1,2024-03-01 10:00,1001,5\n"
     load(head + "1,2024-03-01 11:00,1002,6\n2,2024-03-02 10:00,1003,7\n", *KEYED)
@@ -295,7 +321,7 @@ def test_rows_older_than_the_events_details_are_only_days(load):
     today = days.today()
     load(f"id,day,n\n9,{today},1\n", *BUY)
     Event.objects.update(detail_days=30)
-    report = load(f"id,day,n\n1,{today - timedelta(40)},2\n2,{today - timedelta(20)},3\n", *BUY)
+    report = load(f"id,day,n\n1,{today - timedelta(30)},2\n2,{today - timedelta(29)},3\n", *BUY)
     assert (values("n"), who("times(buy) = 1")) == ([1, 3], ["1", "2", "9"])
     bitsift("undo", report["change"])
     assert who("did(buy)") == ["9"]
