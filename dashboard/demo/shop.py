@@ -62,7 +62,7 @@ class Shop(NamedTuple):
         filled = orders._replace(time=np.maximum(orders.time - minutes / 1440, orders.time / 9))
         used = self.random.random(len(orders.who)) < _THROUGH_CART
         pairs = zip(filled, self._baskets(browsing), strict=True)
-        carts = _Baskets(*(np.concatenate([paid[used], left]) for paid, left in pairs))
+        carts = _Baskets._make(np.concatenate([paid[used], left]) for paid, left in pairs)
         for name, baskets in zip(_EVENTS, (orders, carts), strict=True):
             self._draft(draft, name, baskets)
         return np.bincount(orders.who, orders.cents, len(self.positions)).astype(np.int64)

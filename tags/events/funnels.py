@@ -6,7 +6,6 @@ from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
-import numpy as np
 from django.utils.translation import gettext as _
 
 from accounts.roles import Actor
@@ -74,7 +73,7 @@ def count(funnel: FollowedBy, audience: Query | None) -> list[Step]:
     with reading(), refusing():
         source, queries = funnel.source(SqlCatalogue()), _queries(funnel)
         chunks = scanning.by_chunk(scanning.members(audience), source, task)
-        counts = sum(chunks, np.zeros(len(queries), np.int64)).tolist()
+        counts = list(map(sum, zip([0] * len(queries), *chunks, strict=True)))
     figures = list(zip(queries, counts, strict=True))
     dropped = [
         Figure(narrowed(audience, before, tree.Not(query)), more - users)

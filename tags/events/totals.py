@@ -150,7 +150,8 @@ class _Tally(NamedTuple):
             series, size = self._series_of(found), height * width
             cells = series * width + (periods - first).take(found[DAY] - days[0])
             doers[series, found[USER]] = True
-            numbers = [_users_in(cells, found[USER], size), np.bincount(cells, minlength=size)]
+            numbers: list[NDArray] = [_users_in(cells, found[USER], size)]
+            numbers.append(np.bincount(cells, minlength=size))
             if self.summed:
                 numbers.append(scanning.sums(cells, found.property(self.summed.key).values, size))
             for layer, each in zip(tally, numbers, strict=False):

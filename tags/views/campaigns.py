@@ -147,6 +147,7 @@ def _sums(found: Means) -> dict[str, Any]:
     """`extra` is for the whole audience, and has no minus signs either."""
     low, high = found.interval
     ends = {"low": low, "middle": found.difference, "high": high}
+    extra = {end: abs(gap) * found.audience.users for end, gap in ends.items()}
     return {
         "means": found,
         "samples": [
@@ -154,7 +155,7 @@ def _sums(found: Means) -> dict[str, Any]:
             for label, each in [(_("Audience"), found.audience), (_("Holdout"), found.holdout)]
         ],
         "each": {end: "+" * (gap > 0) + charts.amount(gap) for end, gap in ends.items()},
-        "extra": {end: charts.amount(abs(gap) * found.audience.users) for end, gap in ends.items()},
+        "extra": {end: charts.amount(round(n) if n >= 100 else n) for end, n in extra.items()},
     }
 
 

@@ -69,9 +69,8 @@ def short(amount: float) -> str:
 
 def amount(number: Fraction | float) -> str:
     """With two decimals unless it is whole, or as many as show three digits of a small one."""
-    places = (
-        2 if abs(number) >= 1 or not number else min(2 - math.floor(math.log10(abs(number))), 9)
-    )
+    size = math.fabs(number) or 1
+    places = 2 if size >= 1 else min(2 - math.floor(math.log10(size)), 9)
     rounded = Decimal(f"{round(Fraction(number) * 10**places)}e-{places}")
     whole, _point, decimals = f"{rounded:,f}".partition(".")
     return f"{whole}.{decimals.rstrip('0'):0<2}" if number % 1 else whole

@@ -46,9 +46,10 @@ def funnel_page(request: HttpRequest) -> HttpResponse:
     steps = [(name, passing) for name, passing in zip_longest(names, filters, fillvalue="") if name]
     with reading():
         events = {event.key: event for event in Event.objects.order_by("key")}
-        dates = Attribute.objects.filter(holds="date").order_by("key")
         dates = [
-            a for a in dates if a.key not in events and (sees_private(request) or not a.is_private)
+            a
+            for a in Attribute.objects.filter(holds="date").order_by("key")
+            if a.key not in events and (sees_private(request) or not a.is_private)
         ]
         known = {each.key: each.name for each in (*events.values(), *dates)}
         extent = (

@@ -21,7 +21,7 @@ from django.utils import timezone, translation
 from accounts import audit, staff
 from core.environment import BASE_DIR
 from dashboard import frame
-from dashboard.demo import install, population
+from dashboard.demo import install, population, shop
 from jobs import running
 from jobs.models import Job
 from leaderboard.models import Room
@@ -275,7 +275,7 @@ def test_the_main_pages_leave_no_english(chinese):
     segment, room = Segment.objects.get(name="Win back"), Room.objects.get()
     event = Event.objects.get(name="login").get_absolute_url()
     query = builder_url("vip AND age > 18 AND plan = Free AND streak(login, last 7 days) > 1")
-    reports = ("active", "new", "stickiness", "retention", "streaks")
+    reports = ("active", "new", "stickiness", "retention", "streaks", "totals", "rfm")
     pages = [
         *("/", "/search/?find=vip"),
         *("/segments/", "/segments/snapshots/", "/tags/", "/attributes/", "/activity/"),
@@ -284,6 +284,7 @@ def test_the_main_pages_leave_no_english(chinese):
         *("/manage/accounts/", "/manage/tokens/", "/manage/audit/", "/sign-in/"),
         *(query, "/exports/new/?q=vip", "/builder/snapshot/?q=vip", "/builder/save/?q=vip"),
         *(f"/segments/{segment.pk}/{tab}" for tab in ("", "profile/", "overlap/", "why/?id=1")),
+        "/activity/funnel/?step=signup&step=cart&step=purchase",
         *(f"{event}?view={report}" for report in reports),
         Tag.objects.get(name="vip").get_absolute_url(),
         *(attribute.get_absolute_url() for attribute in Attribute.objects.all()),
@@ -292,7 +293,7 @@ def test_the_main_pages_leave_no_english(chinese):
         *(f"{t.name} {t.group} {t.description}" for t in Tag.objects.all()),
         *(f"{t.name} {t.description}" for t in [*Event.objects.all(), *Attribute.objects.all()]),
         *(f"{s.name} {s.description}" for s in Segment.objects.all()),
-        *population.COUNTRIES,
+        *(*population.COUNTRIES, *shop.CATEGORIES, *shop.CHANNELS, "amount category channel"),
         f"{room.key} Free Monthly Yearly iOS Android Web admin tester mei csv user id yes no",
     ]
     allowed = latin(" ".join([*data, PRODUCTS, CODES, "English"]))

@@ -209,6 +209,7 @@ def test_a_viewer_reads_no_private_property(url, signed_in, api_as):
         ("/funnel?step=cart&step=buy,buy&within=1+day", "Step 2: "),
         ("/funnel?step=cart&step=buy[vip]&within=1+day", "Step 2: A filter compares"),
         ("/funnel?step=cart&step=buy[kind=Knd]&within=1+day", "“Knd”"),
+        ("/users/1/occurrences?limit=1001", "1000"),
         ("/users/1/occurrences?before=x", "earlier page"),
     ],
 )
