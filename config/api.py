@@ -28,6 +28,7 @@ from tags.api import (
     events,
     imports,
     lookup,
+    properties,
     reports,
     users,
 )
@@ -61,6 +62,7 @@ for module in (
     imports,
     catalogue,
     events,
+    properties,
     reports,
     campaigns,
     changes,

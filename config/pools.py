@@ -48,7 +48,10 @@ _LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+(?<!/occurrences)|event
 _ROOMS = (f"{API_ROOT}rooms/", "/rooms/", "/screen/")
 _POSTED_READS = re.compile(rf"{API_ROOT}(check|count|explain|lookup|profile)|/builder/|/language/")
 # Short to ask for, and yet they may take long.
-_LONG_WRITES = re.compile(rf"{API_ROOT}(erasures|members|snapshots|changes/.+/undo)|/users/erase/")
+_LONG_WRITES = re.compile(
+    rf"{API_ROOT}(erasures|members|snapshots|changes/.+/undo|events/.+/properties/.+)"
+    r"|/users/erase/|/activity/(properties/\d+/delete|\d+/expiry)/"
+)
 
 
 def kind_of(method: str, path: str, body_bytes: int) -> Kind:
@@ -60,7 +63,8 @@ def kind_of(method: str, path: str, body_bytes: int) -> Kind:
         return (
             Kind.LOOKUP if body_bytes <= _LOOKUP_BYTES and _LOOKUPS.fullmatch(path) else Kind.READ
         )
-    if body_bytes > _SMALL_WRITE_BYTES or _LONG_WRITES.fullmatch(path):
+    expiry = method == "PATCH" and path.startswith(f"{API_ROOT}events/")
+    if expiry or body_bytes > _SMALL_WRITE_BYTES or _LONG_WRITES.fullmatch(path):
         return Kind.LONG_WRITE
     return Kind.WRITE
 

@@ -5,15 +5,16 @@ from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
 from ninja import Query, Router
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StrictBool, StrictInt
 
 from accounts.roles import Actor, Right
 from accounts.tokens import ApiRequest, Bearer
 from core.errors import Refusal
-from tags.api.idempotency import WriteRequest, merged
+from tags.api.idempotency import WriteRequest, merged, once
+from tags.api.properties import PropertyShown, shown
 from tags.api.shapes import Batch, Body, Day, Id, Key, TimeOrDay
 from tags.catalogue import targets
-from tags.events import activity, occurrences, recording
+from tags.events import activity, expiry, occurrences, property_admin, recording
 from tags.events.timeline import Unit
 from tags.models import Kind
 from tags.query import tree
@@ -50,6 +51,49 @@ def post_events(request: WriteRequest, event: str, body: Sightings) -> recording
     """Record that users did something. `first` says whether it was their first time that day."""
     sent = [recording.Occurrence(e.user, e.at, e.id, e.properties or {}) for e in body.events]
     return recording.Batch(request.auth, event, sent, request.began)
+
+
+class EventShown(BaseModel):
+    name: str
+    properties: list[PropertyShown]
+    keep_days: int | None = Field(description="For how long it keeps occurrences, if not for ever.")
+    expired_until: date | None = Field(description="The last day whose occurrences have expired.")
+
+
+@router.get("/events/{escaped:event}", auth=Bearer(Right.COUNT), response=EventShown)
+def get_event(request: ApiRequest, event: str) -> EventShown:
+    """An event's properties, and its expiry."""
+    found = targets.named(Kind.EVENT, event)
+    return EventShown(
+        name=found.name,
+        properties=[PropertyShown(**shown(each)) for each in property_admin.of_event(found)],
+        keep_days=found.detail_days,
+        expired_until=found.expired_until,
+    )
+
+
+class Expiry(Body):
+    keep_days: StrictInt | None = Field(description="Today included. Null is for ever.")
+    dry_run: StrictBool = Field(False, description="Only say what would expire.")
+
+
+class ExpiryChosen(BaseModel):
+    expiring: int = Field(description="The occurrences that are older than that now.")
+    segments: list[str] = Field(description="Those that stand in the way.")
+    change: int | None = None
+
+
+@router.patch("/events/{escaped:event}", auth=Bearer(Right.ADMIN), response=ExpiryChosen)
+@once
+def patch_event(request: ApiRequest, event: str, body: Expiry) -> ExpiryChosen:
+    """Have the worker expire old occurrences, for good. Who did it on which day stays."""
+    found = targets.named(Kind.EVENT, event)
+    due = None if body.keep_days is None else expiry.preview(found, body.keep_days)
+    return ExpiryChosen(
+        expiring=due.occurrences if due else 0,
+        segments=[segment.name for segment in due.segments] if due else [],
+        change=None if body.dry_run else expiry.choose(request.auth, found, body.keep_days),
+    )
 
 
 class UserDays(BaseModel):

@@ -59,6 +59,7 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
         written = _after_those_sent(old, written)
     elif origin is Origin.LOG:
         written, leaning = _beside_equals(old, written)
+        written = _onto_stored_copies(old, written)
     both, cut = rows.joined([old, written]), len(old)
     identity, content = rows.identities(both), rows.contents(both)
     put = ~rows.filled(written, ABSENT)
@@ -126,6 +127,22 @@ def _beside_equals(old: Table, new: Table) -> tuple[Table, Table]:
     return rows.joined([new.filter(~(sent | leans)[cut:]), as_absent(old.take(adopted))]), leaning
 
 
+def _onto_stored_copies(old: Table, new: Table) -> Table:
+    """An undo after deleting a property can leave copy 2 without copy 1. It is then the first."""
+    had, copies = rows.numbers(old, COPY), rows.numbers(new, COPY).copy()
+    if not (had > 1).any():
+        return new
+    theirs, ours = np.split(rows.contents(rows.joined([old, new])), [len(old)])
+    stored = np.bincount(theirs[had > 0], minlength=len(old))
+    asked = (copies > 0) & ~rows.filled(new, ABSENT)
+    for content in np.unique(theirs[had > stored[theirs]]):
+        taken = np.sort(had[(theirs == content) & (had > 0)])
+        if (own := asked & (ours == content)).any():
+            free = np.setdiff1d(np.arange(1, copies[own].max() + 1), taken)
+            copies[own] = np.concatenate([taken, free])[copies[own] - 1]
+    return rows.with_column(new, COPY, copies)
+
+
 def as_absent(table: Table) -> Table:
     return rows.with_column(table, ABSENT, np.ones(len(table), np.bool_))
 
@@ -148,26 +165,26 @@ def reverse(undone: Record, later: Sequence[Record]) -> tuple[Bits, dict[int, Re
         if not len(left):
             break
         written, leaning = _split(rows.table_of(record.written))
-        falling = _among(_supports(leaning), _undone_by(left, before) if len(leaning) else left)
+        falling = among(_supports(leaning), _undone_by(left, before) if len(leaning) else left)
         fallen = leaning.filter(falling)
         # Whoever wrote the key again has taken the place of the row that leant on it.
-        displaced = _among(_supports(standing), written)
+        displaced = among(_supports(standing), written)
         written = rows.joined([written, _upright(fallen)])
-        again = _among(standing, written)
-        overwritten = _among(left, written)
+        again = among(standing, written)
+        overwritten = among(left, written)
         if not (overwritten.any() or again.any() or len(fallen)):
             continue
         taken, theirs = left.filter(overwritten), rows.table_of(record.before)
-        ours, met = _among(before, taken), _upright(standing.filter(displaced | again))
+        ours, met = among(before, taken), _upright(standing.filter(displaced | again))
         absent = as_absent(_upright(standing.filter(displaced & ~again)))
-        kept = [theirs.filter(~_among(theirs, rows.joined([taken, met]))), before.filter(ours), met]
+        kept = [theirs.filter(~among(theirs, rows.joined([taken, met]))), before.filter(ours), met]
         recorded = record.written
         if len(fallen) or len(absent):
             recorded = RowBlock.of_rows(rows.joined([written, absent, leaning.filter(~falling)]))
         handed[index] = Record(recorded, RowBlock.of_rows(rows.joined(kept)))
         left, before = left.filter(~overwritten), before.filter(~ours)
         standing = rows.joined([standing.filter(~(displaced | again)), fallen])
-    gone = as_absent(left.filter(~_among(left, before)))
+    gone = as_absent(left.filter(~among(left, before)))
     return RowBlock.of_rows(rows.joined([before, gone, _upright(standing)])), handed
 
 
@@ -196,7 +213,8 @@ def _undone_by(written: Table, before: Table) -> Table:
     return written.filter(~np.isin(pairs[: len(written)], pairs[len(written) :]))
 
 
-def _among(some: Table, others: Table) -> Flags:
+def among(some: Table, others: Table) -> Flags:
+    """For each of `some`, whether one of the others would take its place."""
     if not (len(some) and len(others)):
         return np.zeros(len(some), np.bool_)
     identity = rows.identities(rows.joined([some, others]))

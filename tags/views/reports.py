@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 from fractions import Fraction
 from functools import cached_property
 from itertools import repeat
@@ -140,6 +140,8 @@ class Report:
         else:
             periods = {"retention": _COHORTS, "rfm": _RFM_DAYS}.get(self.view, _SHOWN[self.unit])
             self.first, self.last = self.extent.recent(periods, self.unit, last)
+            if self.view in ("totals", "rfm") and (expired := self.activity.event.expired_until):
+                self.first = min(max(self.first, expired + timedelta(days=1)), self.last)
 
     def active(self) -> dict[str, Any]:
         found = self.activity.active(self.first, self.last, self.unit)

@@ -13,8 +13,9 @@ from leaderboard import actions, rooms
 from leaderboard.models import Room
 from tags.campaigns import snapshots
 from tags.catalogue import conversions, privacy, targets
-from tags.models import Attribute, Event, Segment, Snapshot, Tag
+from tags.models import Attribute, Event, Property, Segment, Snapshot, Tag
 from tags.segments import saved
+from tags.store import folding
 from tags.store.catalogue import parse
 from tags.store.lock import writing
 from tags.views.columns import TableColumns
@@ -26,12 +27,17 @@ from tests.leaderboard.helpers import enter, send
 WORD = "zqxjkvwfy"  # Too long to turn up in a random token. It takes the place of each `§` below.
 MARKER = re.compile(f"{WORD}|5550177", re.IGNORECASE)
 ALLOWED = ["vip", "segment(text) OR segment(choice) OR NOT segment(nested)", "NOT segment(typo)"]
+ALLOWED += ["segment(occurred)"]
 REFUSED = [
     'email = "secret"',
     'vip AND NOT starts("E-Mail 2", s)',
     'login != "secret"',
     "atleast(1, vip, email IS SET)",
     "pager > 5",
+    'did(visit[Mail != "secret"])',
+    'top(1, times(visit[NOT contains("to.login", s)]))',
+    "followed_by(visit, visit, visit[mail IS SET], 1 day)",
+    "distinct(visit.mail) > 1 OR max(visit.phone) > 5",
 ]
 DAYS = "from=2024-03-01&to=2024-03-09"
 OUTLINE = quote(json.dumps(["all", False, 2]))
@@ -71,8 +77,15 @@ PAGE_WALKS = {
     "segments/<int:pk>/profile/": ["", "search=secret"],
     "segments/<int:pk>/overlap/": ["", "with=segment(text)"],
     "segments/snapshots/<int:pk>/": ["", "outcome={q}", "column={columns}"],
-    "activity/<int:pk>/": ["", "q={q}", "segment=text&view=retention"],
-    "activity/funnel/": ["step=visit&step=visit&q={q}", "step={name}&step=visit"],
+    "activity/<int:pk>/": [
+        *("", "q={q}", "segment=text&view=retention", "view=totals", "view=rfm"),
+        *("view=totals&split={property}", "view=totals&sum={property}", "view=rfm&sum={property}"),
+    ],
+    "activity/funnel/": [
+        "step=visit&step=visit&q={q}",
+        "step={name}&step=visit",
+        "step=visit&step=visit&filter={property}!%3Dsecret",
+    ],
     "rooms/<int:pk>/": ["", "q={q}"],
     "rooms/<int:pk>/news/": ["", "q={q}"],
 }
@@ -92,14 +105,27 @@ ROUTE_WALKS = {
     "GET /users/{id}/segments": [("/users/1/segments", None)],
     "POST /tags/{tag}/members": [("/tags/vip/members", {"add": [1]})],
     "GET /segments/{name}": [("/segments/{segment_name}", None)],
-    "POST /events/{event}": [("/events/visit", {"events": [{"user": 1}]})],
+    "POST /events/{event}": [
+        ("/events/visit", {"events": [{"user": 1, "id": "k", "properties": held}]})
+        for held in ({"phone": "secret"}, {"mail": "\x01"})
+    ]
+    + [("/events/visit", {"events": [{"user": 1}]})],
+    "GET /events/{event}": [("/events/visit", None)],
     "GET /events/{event}/users/{id}": [("/events/visit/users/1", None)],
     "GET /events/{event}/active": [(f"/events/visit/active?{DAYS}&query={{q}}", None)],
     "GET /events/{event}/retention": [(f"/events/visit/retention?{DAYS}&query={{q}}", None)],
-    "GET /events/{event}/totals": [(f"/events/visit/totals?{DAYS}&query={{q}}", None)],
-    "GET /events/{event}/rfm": [(f"/events/visit/rfm?{DAYS}&query={{q}}", None)],
+    "GET /events/{event}/totals": [
+        (f"/events/visit/totals?{DAYS}&{asked}", None)
+        for asked in ("query={q}", "split={property}", "sum={property}")
+    ],
+    "GET /events/{event}/rfm": [
+        (f"/events/visit/rfm?{DAYS}&{asked}", None) for asked in ("query={q}", "sum={property}")
+    ],
     "GET /funnel": [(f"/funnel?step=visit&step=visit&within=1+day&{DAYS}&query={{q}}", None)],
-    "GET /snapshots/{name}/result": [("/snapshots/text/result?outcome={q}", None)],
+    "GET /snapshots/{name}/result": [
+        (f"/snapshots/text/result?outcome={outcome}", None)
+        for outcome in ("{q}", "sum(visit.phone)", "times(visit[mail!%3Dsecret])")
+    ],
     "GET /rooms/{room}": [("/rooms/r", None)],
     "GET /rooms/{room}/board": [("/rooms/r/board", None), ("/rooms/r/board?query={q}", None)],
     "POST /rooms/{room}/events": [("/rooms/r/events", {"events": [enter("2")]})],
@@ -135,7 +161,12 @@ def secrets(api, tmp_path):
     kinds = ["login=choice", "was_choice=choice", "gone=text", "old_name=text", "pager=number"]
     bitsift("import", file, "--skip-bad-rows", *(f"--column={kind}" for kind in kinds))
     privacy.mark(ADMIN, attribute("pager"), True)
+    held = {"mail": f"secret{WORD}", "to": {"login": f"{WORD}@example.com"}, "phone": 5550177}
+    for user, at in ((1, "2024-03-02T10:00:00Z"), (2, None)):  # In a block, and in a tail.
+        folding.fold()
+        api.ok("POST", "/events/visit", {"events": [{"user": user, "at": at, "properties": held}]})
     queries = {
+        "occurred": "did(visit[mail = secret§]) OR max(visit.phone) = 5550177",
         "text": 'vip AND (email IN ("secret1§@example.com", §) OR contains(email, §))',
         "choice": 'login = "secret§1@example.com" OR pager = 5550177',
         "nested": 'segment(text) AND NOT atleast(1, city = Rome, ends(email, "§"))',
@@ -159,7 +190,6 @@ def secrets(api, tmp_path):
     conversions.convert(ADMIN, attribute("was_choice"), conversions.Wish("text"))
     privacy.mark(ADMIN, attribute("was_choice"), True)
     saved.put(ADMIN, "converted", f"was_choice = secret{WORD}1")
-    api.ok("POST", "/events/visit", {"events": [{"user": 1, "at": "2024-03-02T10:00:00Z"}]})
     send(enter("1"))
     actions.set_screen(ADMIN, rooms.named("r"), True)
     run_jobs()
@@ -171,6 +201,8 @@ def fillings(template, queries):
         return [{"{q}": q, "{segment}": str(saved.named("text").pk)} for q in queries]
     if "{columns}" in template:
         return [{"{columns}": TableColumns(list(Attribute.objects.all())).keys}]
+    if "{property}" in template:
+        return [{"{property}": each.name} for each in Property.objects.all()]
     if "{name}" in template:
         return [{"{name}": each.name} for each in Attribute.objects.all()]
     if "{segment" in template:
@@ -264,5 +296,6 @@ def test_the_same_walk_shows_an_operator_the_markers(secrets, signed_in, api_as)
         *("segments/snapshots/<int:pk>/", "attributes/", "attributes/<int:pk>/"),
         *("attributes/<int:pk>/histogram/", "suggest/", "builder/pick/", "builder/profile/"),
         "builder/",
-        *("POST /profile", "GET /segments/{name}"),
+        *("POST /profile", "GET /segments/{name}", "activity/<int:pk>/"),
+        "GET /events/{event}/totals",
     }

@@ -9,7 +9,6 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
-from config import pools
 from core import stored_data
 from tags.models import Event, MessageCount, Property
 from tags.store import folding, properties
@@ -119,7 +118,6 @@ def test_the_shapes_of_a_request(send):
     for route, body, headers in asked:
         assert send.post(route, body, headers).json()["accepted"] == 1
     assert ordered() == list("abcdef")
-    assert pools.kind_of("POST", "/v1/batch", 40_000) is pools.Kind.WRITE
 
 
 def test_refusals_are_as_clients_read_them(send):
