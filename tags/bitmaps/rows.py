@@ -264,12 +264,17 @@ def labels(table: Table, names: Iterable[str]) -> Integers:
     """From 0 up, and the same for rows that agree in these columns."""
     import pyarrow as pa
 
-    found = np.zeros(len(table), np.int64)
+    def renumbered(given: Integers) -> Integers:
+        return pa.array(given).dictionary_encode().indices.to_numpy().astype(np.int64)
+
+    found, bound = np.zeros(len(table), np.int64), 1
     for name in names:
         coded = table[name].combine_chunks().dictionary_encode("encode")
-        pairs = pa.array(found * len(coded.dictionary) + coded.indices.to_numpy())
-        found = pairs.dictionary_encode().indices.to_numpy().astype(np.int64)
-    return found
+        if (bound * len(coded.dictionary)).bit_length() > 62:
+            found, bound = renumbered(found), len(table)
+        found = found * len(coded.dictionary) + coded.indices.to_numpy()
+        bound *= len(coded.dictionary)
+    return renumbered(found)
 
 
 def ordinals(given: Integers) -> Integers:

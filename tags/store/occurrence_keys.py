@@ -27,6 +27,7 @@ from tags.bitmaps import periods, rows
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT, Bits, Integers
 from tags.bitmaps.rows import KEY, USER, RowBlock
+from tags.bitmaps.valued import buffers
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.query.program import ALL_USERS, Source
@@ -128,8 +129,12 @@ def have_places(space: int | None, block: Bits, number: int, day: int) -> bool:
 
 def _json(hashed: Integers, places: Integers) -> str:
     """An object, in which a hash may come twice."""
-    pairs = map('"{}":{}'.format, hashed.tolist(), places.tolist())
-    return "{" + ",".join(pairs) + "}"
+    import pyarrow as pa  # Late, since every command's start would pay for it.
+    import pyarrow.compute as pc
+
+    names, values = (pa.array(each, pa.int64()).cast(pa.string()) for each in (hashed, places))
+    pairs = pc.binary_join_element_wise(',"', names, '":', values, "")
+    return "{" + buffers(pairs)[1][1:].decode() + "}"
 
 
 def _store(space: int, hashed: Integers, places: Integers) -> None:
@@ -158,19 +163,29 @@ def _keyed_rows(block: Bits, number: int, day: int) -> tuple[list[str], Integers
     return table[KEY].to_pylist(), places
 
 
+def _by_hash(assignment: Assignment, erased: Bitmap) -> tuple[Integers, Integers]:
+    """Its keys' hashes, ascending as the index is, and their places. Few copies are ever held."""
+    hashed, places = (np.empty(assignment.occurrences, np.int64) for _each in range(2))
+    end = 0
+    for day in periods.days_in(periods.ROWS, assignment.numbered):
+        for number, block in assignment.parts[periods.ROWS + day].chunks.items():
+            keys, theirs = _keyed_rows(block - erased.chunk(number), number, day)
+            run = slice(end, end := end + len(keys))
+            hashed[run], places[run] = hashes(keys), theirs
+    order = np.argsort(hashed := hashed[:end])
+    for start in range(0, end, _PER_STATEMENT):
+        run = slice(start, start + _PER_STATEMENT)
+        order[run] = places[order[run]]
+    hashed.sort()
+    return hashed, order
+
+
 class EventKeys:
     """The keys that a draft writes in one event, and the rows that must be absent for them."""
 
     def __init__(self, assignment: Assignment, erased: Bitmap) -> None:
         self._assignment, self._key = assignment, name_key(assignment.name)
-        hashed, places = [_NOTHING], [_NOTHING]
-        for day in periods.days_in(periods.ROWS, assignment.numbered):
-            for number, block in assignment.parts[periods.ROWS + day].chunks.items():
-                keys, theirs = _keyed_rows(block - erased.chunk(number), number, day)
-                hashed.append(hashes(keys))
-                places.append(theirs)
-        order = np.argsort(every := np.concatenate(hashed))  # As the index is.
-        self._hashes, self._places = every[order], np.concatenate(places)[order]
+        self._hashes, self._places = _by_hash(assignment, erased)
         self.event, self._space = self._identify()
         self._found: set[tuple[int, ...]] = set()
         self._since = 0
@@ -195,9 +210,11 @@ class EventKeys:
 
     def look_up(self) -> None:
         """Call once the event's tail is folded."""
+        if (event := self._identify()[0]) is None:
+            return
         self._vacate(row for run in self._runs() for row in self._others(run))
-        if self.event is not None and self._assignment.key_name:
-            self._adopt(self.event, rows.column_of(name_key(self._assignment.key_name)))
+        if self._assignment.key_name:
+            self._adopt(event, rows.column_of(name_key(self._assignment.key_name)))
 
     def catch_up(self) -> None:
         """Under the lock. Whoever wrote one of the keys since `store` has recorded where."""
