@@ -97,23 +97,17 @@ class Report:
         limit = f"{MOST_VALUES:,}"
         grown = [note % {"name": quoted(name), "limit": limit} for name in self.outcome.outgrown]
         found = [*self.file.notes, *self.layout.notes, *self.counts.notes, *grown]
-        resembling = sum(each.resembling for each in self.outcome.occurrences.values())
-        if resembling and not self.layout.options.key_column:
+        if (resembling := self.outcome.rows.resembling) and not self.layout.options.key_column:
             note = _("Rows that are added beside a different one of the same user and time: %s.")
             found.append(note % f"{resembling:,}")
         return list(dict.fromkeys(found))
 
     @property
     def occurrences(self) -> dict[str, int] | None:
-        """What became of a log's rows. One that has moved to another day or user is corrected."""
-        if not (events := self.outcome.occurrences.values()):
-            return None
-        moved = sum(min(each.added, each.removed) for each in events)
-        return {
-            "added": sum(each.added for each in events) - moved,
-            "already_there": sum(each.same for each in events),
-            "corrected": sum(each.corrected for each in events) + moved,
-        }
+        """What became of a log's rows."""
+        rows = self.outcome.rows
+        found = {"added": rows.added, "already_there": rows.same, "corrected": rows.corrected}
+        return found if self.outcome.occurrences else None
 
     @property
     def figures(self) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import reduce
 
 from django.utils.translation import gettext as _
 
@@ -45,6 +46,13 @@ class Outcome:
     erased: int = 0  # Erased IDs that it left out.
     occurrences: dict[str, RowCounts] = field(default_factory=dict)  # By the event's name.
     outgrown: list[str] = field(default_factory=list)  # The choices that it turns into text.
+
+    @property
+    def rows(self) -> RowCounts:
+        """Of all its events. An occurrence that moves to another day or user is corrected."""
+        events = self.occurrences.values()
+        moved = sum(min(each.added, each.removed) for each in events)
+        return reduce(RowCounts.plus, events, RowCounts(-moved, -moved, moved))
 
     @property
     def totals(self) -> dict[str, int]:

@@ -51,9 +51,10 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
         return Merged(None, new, new, RowCounts(same=new.count))
     if origin is Origin.LOG and not stored and ABSENT not in new.columns():
         return Merged(new, new, NONE, RowCounts(added=new.count))
-    every = rows.table_of(stored)
-    concerned = new.holds(rows.numbers(every, USER))
-    old, written = every.filter(concerned), new.values()
+    every, written = rows.table_of(stored), new.values()
+    if origin is Origin.UNDO and _takes_all(written, every):
+        return Merged(NONE, new, stored, RowCounts(removed=len(every)))
+    old = every.filter(concerned := new.holds(rows.numbers(every, USER)))
     leaning, asked = written[:0], int((~rows.filled(written, ABSENT)).sum())
     if origin is Origin.API:
         written = _after_those_sent(old, written)
@@ -67,8 +68,9 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
         np.isin(identity[:cut], identity[cut:]),
         np.isin(identity[cut:], identity[:cut]),
     )
-    pairs = identity * len(both) + content
-    corrected = put & known & ~np.isin(pairs[cut:], pairs[:cut])
+    earlier = np.zeros(2 * len(both) + 1, np.int64)  # By identity, which may be negative.
+    earlier[identity[:cut]] = content[:cut]
+    corrected = put & known & (earlier[identity[cut:]] != content[cut:])
     moments = rows.labels(both, [USER, AT])
     lacking = ~replaced & ~np.isin(content[:cut], content[cut:])
     resembling = put & ~known & np.isin(moments[cut:], moments[:cut][lacking])
@@ -81,6 +83,15 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
     record = (rows.joined([written, leaning]), old.filter(replaced))
     counts = counts._replace(same=asked - counts.added - counts.corrected)
     return Merged(after, *map(RowBlock.of_rows, record), counts)
+
+
+def _takes_all(written: Table, stored: Table) -> bool:
+    """As the undo of a day's only log does."""
+    return (
+        {*written.column_names} == {*stored.column_names, ABSENT}
+        and rows.filled(written, ABSENT).all()
+        and written.select(stored.column_names).equals(stored)
+    )
 
 
 def _after_those_sent(old: Table, new: Table) -> Table:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from django.utils.translation import gettext as _
 
-from core.errors import quoted
+from core.errors import TooLarge, quoted
 from tags.bitmaps import periods, rows
 from tags.bitmaps.bitmap import Bitmap, runs, stable_order
 from tags.bitmaps.bits import SHIFT, SPAN, Integers
@@ -25,6 +25,7 @@ from tags.imports.disk_sort import TableLedger
 from tags.models import Kind
 from tags.store.drafts import Draft
 
+MOST_BLOCK_BYTES = 1 << 30
 # A group is one block of rows. Its number is its event's label, its chunk's number and its day.
 _GROUP, _OFFSET = TableLedger.GROUP, "offset"
 _DAY_BITS = _CHUNK_BITS = 20
@@ -114,6 +115,7 @@ class Log(DateColumn):
             return written
         ends: list[int] = []
         for table in self._rows.ranges():
+            _refuse_if_huge(table)
             for label, own in _by_event(table):
                 groups = rows.numbers(own, _GROUP) & (1 << _EVENT_SHIFT) - 1
                 positions = groups >> _DAY_BITS << SHIFT | rows.numbers(own, _OFFSET)
@@ -152,6 +154,16 @@ class Log(DateColumn):
                 columns[rows.column_of(each.key)] = values
                 declared[each.key] = each.declared(label, values, declared.get(each.key))
         draft.occurred(name, positions, days, pa.table(columns))
+
+
+def _refuse_if_huge(table: pa.Table) -> None:
+    """Only a single block makes it so large, and that is stored and read whole."""
+    if table.nbytes > MOST_BLOCK_BYTES:
+        cause = _(
+            "The rows of one event on one day take over %s MB for a million users. Leave out some"
+            " columns, or import fewer rows."
+        )
+        raise TooLarge(cause % f"{MOST_BLOCK_BYTES >> 20:,}")
 
 
 def _by_event(table: pa.Table) -> Iterator[tuple[int, pa.Table]]:

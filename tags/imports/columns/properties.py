@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.errors import listing, quoted
-from tags.attribute_types import DATE, NUMBER, TEXT, contacts
+from tags.attribute_types import NUMBER, TEXT, contacts
 from tags.bitmaps import rows
 from tags.bitmaps.bitmap import runs, stable_order
 from tags.bitmaps.bits import Integers
@@ -53,7 +53,7 @@ class PropertyColumn(Column):
         super().__init__(heading, context)
         self.into, self.key, self._events = into, name_key(into), events
         self._numbers = NumberValues(heading, context)
-        self._texts = TextValues(heading, context, dated=given == DATE.name)
+        self._texts = TextValues(heading, context, given)
         if events.column is not None:  # Any row may bring another event.
             self._numbers.haste.saw_other()
         self._numbers.into = self._texts.into = into
@@ -160,7 +160,6 @@ class PropertyColumn(Column):
     def settle(self, decimal_marks: Sequence[str]) -> str:
         self._held = {label: self.holds_for(label) for label in self._filled}
         self.option = self._numbers.option if self._holds_some(NUMBER.name) else ""
-        self._numbers.guessed = not (self._given or any(map(self._is_stored, self._filled)))
         readers = (self._reader(holds) for holds in KINDS if self._holds_some(holds))
         return ", ".join(filter(None, (reader.settle(decimal_marks) for reader in readers)))
 
@@ -212,7 +211,7 @@ class PropertyColumn(Column):
         return Declared(self.into.strip(), self._held[label], personal)
 
     def write(self, draft: Draft) -> Written:
-        if self.guessed:
+        if self.guessed:  # Whoever calls them numbers takes them as they are.
             self._numbers.refuse_currencies(self._remedy(remedies.PROPERTY_CURRENCIES))
         return Written(self._numbers.notes)
 

@@ -13,7 +13,7 @@ from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
 from tags.formats.table import Batch, Cells, Mask, mask
 from tags.imports.columns.base import Fault, Haste, Heading, ImportContext, rows_holding
-from tags.imports.columns.cells import UNFIT, Tally, absent, among, may_be_blank, plain
+from tags.imports.columns.cells import MAX_TRACKED, UNFIT, Tally, absent, among, may_be_blank, plain
 from tags.imports.columns.clocks import DAY
 from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.moments import Moments
@@ -29,6 +29,8 @@ _BOOLEANS = pa.array(["true", "false"])
 
 class NumberValues(NumberColumn):
     """Amounts like 12.50 are nearly all different, so Arrow reads those directly."""
+
+    guessed = False  # So a spreadsheet's numbers of days are kept as they are.
 
     def __init__(self, heading: Heading, context: ImportContext) -> None:
         super().__init__(heading, context)
@@ -103,11 +105,11 @@ def _count(
 class TextValues(TextColumn):
     """Dates, and true and false, get one spelling, so that a row is the same in any format."""
 
-    def __init__(self, heading: Heading, context: ImportContext, *, dated: bool) -> None:
+    def __init__(self, heading: Heading, context: ImportContext, given: str) -> None:
         super().__init__(heading, context)
         self._dates = DateColumn(heading, context)
-        self._dates.guessed = not dated
-        self._dates.possible = dated or (heading.type is None and not self.holds_codes)
+        self._dates.guessed = given != DateColumn.holds
+        self._dates.possible = given in ("", DateColumn.holds)
 
     @property
     def needs_more_rows(self) -> bool:
@@ -125,7 +127,9 @@ class TextValues(TextColumn):
     def see(self, batch: Batch) -> None:
         self._dates.see(batch)
         tally = self._dates.tally
-        self._dates.possible &= not self._dates.guessed or tally.misfits <= max(tally.fitting, 1000)
+        self._dates.possible &= not self._dates.guessed or tally.misfits <= max(
+            tally.fitting, MAX_TRACKED
+        )
 
     def settle(self, decimal_marks: Sequence[str]) -> str:
         return self._dates.settle(decimal_marks) if self.are_dates else ""

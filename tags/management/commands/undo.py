@@ -33,3 +33,7 @@ class Command(BitsiftCommand):
             )
             % counts
         )
+        if outcome.occurrences:
+            rows = outcome.rows
+            counts = {"removed": f"{rows.removed:,}", "back": f"{rows.added + rows.corrected:,}"}
+            self.stdout.write(_("Occurrences removed: %(removed)s. Set back: %(back)s.") % counts)

@@ -97,3 +97,11 @@ def _work_until_stopped(attempt):
     for _step in range(3000):
         attempt.progress(0.5)
         time.sleep(0.01)
+
+
+def test_a_log_with_a_key(api):
+    log, fields = "id,day,ref,n,ip\n1,2024-03-01,a,{},x\n", {"event": "buy", "column": "ip=skip"}
+    finished(api, send(api, log.format(5), key_column="ref", **fields))
+    report = finished(api, send(api, log.format(6), key_column="ref", **fields))["report"]
+    assert report["occurrences"] == {"added": 0, "already_there": 0, "corrected": 1}
+    assert (report["properties"], who("sum(buy.n) = 6")) == ({"buy": {"n": "number"}}, ["1"])

@@ -16,9 +16,9 @@ from tags.bitmaps.bits import SPAN
 from tags.events import recording
 from tags.formats import text
 from tags.imports import disk_sort
-from tags.imports.columns import base
+from tags.imports.columns import base, logs
 from tags.imports.columns.moments import Moments
-from tags.models import Event, Property
+from tags.models import Attribute, Event, Property
 from tags.store import days
 from tests.helpers import bitsift, direct, who
 from tests.tags.imports.books import workbook
@@ -141,6 +141,18 @@ def test_a_time_of_day_in_a_column_of_its_own(load, refused):
 def test_a_column_is_judged_as_an_attribute_would_be(load, blocks, name, cells, kept):
     load(one_column(name, *cells), *BUY, "--date-column", "day")
     assert values(name) == kept
+
+
+def test_a_column_that_is_called_text_stays_as_written(load, refused):
+    content, flags = one_column("size", "10/11/12"), (*BUY, "--date-column", "day")
+    assert "--date-order" in refused(content, *flags)
+    load(content, *flags, "--column", "size=text-property")
+    assert (values("size"), Attribute.objects.count()) == (["10/11/12"], 0)
+
+
+def test_one_days_rows_have_a_limit(refused, monkeypatch):
+    monkeypatch.setattr(logs, "MOST_BLOCK_BYTES", 100)
+    assert "one event on one day" in refused(one_column("note", "x" * 200), *BUY)
 
 
 def test_a_log_is_the_same_in_every_format(load):
@@ -270,7 +282,7 @@ def test_a_key_corrects_and_its_undo_restores(load):
     assert report["occurrences"] == {"added": 1, "already_there": 1, "corrected": 2}
     assert (report["columns"]["ref"], values("amount")) == ("key", [0, 1, 5, 7])
     assert who("did(buy)") == ["1", "3"]
-    bitsift("undo", report["change"])
+    assert "Occurrences removed: 1. Set back: 2." in bitsift("undo", report["change"])
     assert (rows(), who("did(buy)")) == (before, ["1", "2"])
 
 

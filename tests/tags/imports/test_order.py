@@ -89,6 +89,7 @@ def behind(api, monkeypatch):
 
 
 TABLE, LIST = ("id,tags,city,paid", ",a,Oslo,yes", {}), ("id", "", {"tag": "big"})
+LOG = ("id,day,ref,n", ",2024-03-01,a,1", {"event": "buy", "key_column": "ref"})
 REMOVAL = ("id\n1", {"tag": "old", "mode": "remove"})
 
 
@@ -110,6 +111,8 @@ REMOVAL = ("id\n1", {"tag": "old", "mode": "remove"})
         (("id,tags", ",a", {"tags": "replace"}), ("id\n1", {"tag": "vip"}), False),
         (("id,bits", ",1", {"column": "bits=mask:vip,b"}), ("id\n1", {"tag": "vip"}), False),
         (("id,town", ",Oslo", {"into": "town=city"}), ("id,city\n1,Rome", {}), False),
+        (LOG, ("id,ref,n\n1,a,1", {}), True),  # A log's keys and properties are no attributes.
+        (LOG, ("id,day,n\n1,2024-03-01,2", {"event": "Buy", "key_column": "n"}), False),
         (LIST, REMOVAL, True),
         (LIST, ("id,big\n1,no", {}), False),
         (("id", "", {"tag": "big", "retire_absent": "true"}), ("id,plan\n1,pro", {}), False),

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
 from django.utils import timezone
 
 from jobs.models import Job
@@ -276,3 +277,19 @@ def test_an_undone_import_says_so(admin, api):
     assert "Undone" in admin.get("/import/").text
     followed = api.ok("GET", f"/imports/{Upload.objects.get().key}")
     assert followed["state"] == "undone"
+
+
+def test_a_changed_log_asks_for_its_key_with_no_choice_made(admin, load):
+    log = "id,day,ref,n\n1,2024-03-01,a,{0}\n2,2024-03-01,b,{0}\n"
+    load(log.format(1), "--event", "buy")
+    visit = Visit(admin, log.format(2))
+    page = visit.choose(read_as="log", event="buy")
+    assert "under “Key column”" in page and '<option value="" selected>Choose…' in page
+    page = visit.choose(key_column="ref", column="n=number-property")
+    assert "<dt>Corrected</dt><dd>2</dd>" in page and "Properties: n." in page
+    visit.press_import()
+    assert "<dt>Corrected</dt><dd>2</dd>" in visit.look()
+    assert who("sum(buy.n) = 2") == ["1", "2"]
+    undoing = admin.get(reverse("undo", args=[Change.objects.latest("pk").pk])).text
+    assert "<dt>Occurrences set back</dt><dd>2</dd>" in undoing
+    assert "Import 2 users" in Visit(admin, log.format(2)).choose(column="n=number-property")
