@@ -12,12 +12,30 @@ from itertools import cycle, islice
 from drills import faults
 from drills.caller import Caller
 from drills.stage import Stage, staged
-from drills.traffic import Checkins, Contacts, Edits, Gifts, Imports, Members, Stream
+from drills.traffic import (
+    Checkins,
+    Contacts,
+    Edits,
+    Gifts,
+    Imports,
+    Members,
+    Messages,
+    Orders,
+    Stream,
+)
 from tests.programs import wait_for
 
 Fault = Callable[[Stage], None]
 Kind = Callable[[int], Stream]
-LANES: dict[Kind, int] = {Checkins: 8, Edits: 2, Members: 2, Gifts: 2, Contacts: 1}
+LANES: dict[Kind, int] = {
+    Checkins: 8,
+    Edits: 2,
+    Members: 2,
+    Gifts: 2,
+    Contacts: 1,
+    Orders: 2,
+    Messages: 1,
+}
 READERS = 4
 
 
@@ -55,8 +73,11 @@ def drill(stage: Stage, planned: list[Fault]) -> None:
         stream.conclude(call)
         acknowledged[type(stream).__name__.lower()] += stream.acknowledged
     print(f"  acknowledged, and all present: {_listed(acknowledged)}, {imports.conclude(call)}")
-    print(f"  {(grouped := stage.events_in_groups()):,} check-ins shared a commit with another")
+    print(f"  {(grouped := stage.events_in_groups()):,} writes of events shared a commit with another")
     assert grouped, "No group was ever formed."
+    wait_for(lambda: not stage.tails(), 60)  # The worker folds them, and no answer changes.
+    for stream in streams:
+        stream.conclude(call)
     print(f"  {read:,} reads, all right. Requests sent again after: {_listed(call.failures)}")
     assert call.failures["503"], "No write ever failed, so the full disk was not felt."
     print("  verify:", stage.site.run("verify"), flush=True)

@@ -23,12 +23,18 @@ class Caller:
 
     def __call__(self, method: str, route: str, body: Any = None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        return self._until_answered(method, route, data, "application/json")
+        return self._until_answered(method, f"/api/v1{route}", data, "application/json")
+
+    def track(self, messages: list[dict[str, Any]]) -> Any:
+        """By Segment's protocol, which knows no Idempotency-Key."""
+        data = json.dumps({"batch": messages}).encode()
+        return self._until_answered("POST", "/v1/batch", data, "application/json")
 
     def upload(self, content: str) -> Any:
         head = '--edge\r\nContent-Disposition: form-data; name="file"; filename="users.csv"'
         data = f"{head}\r\n\r\n{content}\r\n--edge--\r\n".encode()
-        return self._until_answered("POST", "/imports", data, "multipart/form-data; boundary=edge")
+        kind = "multipart/form-data; boundary=edge"
+        return self._until_answered("POST", "/api/v1/imports", data, kind)
 
     def _until_answered(self, method: str, route: str, data: bytes | None, kind: str) -> Any:
         headers = {
@@ -40,7 +46,7 @@ class Caller:
         while time.monotonic() < deadline:
             connection = http.client.HTTPConnection("127.0.0.1", self._stage.port, timeout=60)
             try:
-                connection.request(method, f"/api/v1{route}", data, headers)
+                connection.request(method, route, data, headers)
                 response = connection.getresponse()
                 answer = response.read()
             except (OSError, http.client.HTTPException):

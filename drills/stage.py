@@ -65,6 +65,12 @@ class Stage:
             "SELECT COALESCE(SUM(n), 0) FROM (SELECT COUNT(*) AS n FROM tags_change"
             " WHERE action = 'events_sent' GROUP BY at) sizes WHERE n > 1"
         )
+        return self._number(sql)
+
+    def tails(self) -> int:
+        return self._number("SELECT COUNT(*) FROM tags_chunk WHERE number < 0")
+
+    def _number(self, sql: str) -> int:
         with psycopg.connect(self.postgres.url) if self.postgres else self.site.database() as db:
             return int(db.execute(sql).fetchall()[0][0])
 

@@ -4,7 +4,9 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from drills.caller import Caller, Refused
 
@@ -118,6 +120,115 @@ class Checkins(Stream):
 
     def after(self, writes: int) -> object:
         return writes
+
+
+class Orders(Stream):
+    """Each write adds two orders to a tail. Every fourth also gives a key another user and day."""
+
+    USERS = 6
+    DAYS = ("2024-03-01", "2024-03-02")
+
+    def __init__(self, lane: int) -> None:
+        super().__init__(lane)
+        self._event = f"order{lane}"
+        # After each write: by user and day, how many orders there are, and their cents.
+        self._times: list[Counter[tuple[str, str]]] = [Counter()]
+        self._cents: list[Counter[tuple[str, str]]] = [Counter()]
+        self._keyed: dict[str, _Order] = {}
+        self._foresee()
+
+    def send(self, call: Caller, number: int) -> None:
+        self._foresee()
+        events = [
+            {"user": each.user, "at": each.at, "id": each.key, "properties": each.properties}
+            for each in self._orders(number)
+        ]
+        call("POST", f"/events/{self._event}", {"events": events})
+
+    def read(self, call: Caller) -> object:
+        times = {day: f"times({self._event}, {day})" for day in self.DAYS}
+        sums = {day: f"sum({self._event}.amount, {day})" for day in self.DAYS}
+        asked = {"query": f"did({self._event})", "columns": [*times.values(), *sums.values()]}
+        return {
+            (user["id"], day): (int(user[times[day]]), int(Decimal(str(user[sums[day]])) * 100))
+            for user in call("POST", "/members", asked)["users"]
+            for day in self.DAYS
+            if int(user[times[day]])
+        }
+
+    def after(self, writes: int) -> object:
+        return {
+            at: (times, self._cents[writes][at]) for at, times in (+self._times[writes]).items()
+        }
+
+    def conclude(self, call: Caller) -> None:
+        super().conclude(call)
+        for day in self.DAYS:
+            users = sum(on == day for _user, on in +self._times[self.acknowledged])
+            assert _counts(call, f"did({self._event}, {day})")[0] == users, "A day is not its rows."
+
+    def _orders(self, number: int) -> list["_Order"]:
+        keys = [f"o{number}", None, *[f"o{number - 3}"] * (number % 4 == 3)]
+        return [
+            _Order(
+                str(self.user((number + n) % self.USERS)), self.DAYS[number % 2], key, number + n
+            )
+            for n, key in enumerate(keys)
+        ]
+
+    def _foresee(self) -> None:
+        """A write ahead, since a reader allows for the one in flight."""
+        times, cents = self._times[-1].copy(), self._cents[-1].copy()
+        for order in self._orders(len(self._times) - 1):
+            for each, sign in ((self._keyed.get(order.key or ""), -1), (order, 1)):
+                if each:
+                    times[each.user, each.day] += sign
+                    cents[each.user, each.day] += sign * each.cents
+            self._keyed |= {order.key: order} if order.key else {}
+        self._cents.append(cents)
+        self._times.append(times)
+
+
+class _Order(NamedTuple):
+    user: str
+    day: str
+    key: str | None
+    cents: int
+
+    @property
+    def at(self) -> str:
+        return f"{self.day}T12:00:00Z"
+
+    @property
+    def properties(self) -> dict[str, Any]:
+        return {"amount": self.cents / 100}
+
+
+class Messages(Stream):
+    """Segment's protocol. Each batch also repeats an earlier one's messages, as a late retry."""
+
+    def send(self, call: Caller, number: int) -> None:
+        answer = call.track(self._messages(number) + self._messages(number // 2))
+        assert (answer["accepted"], answer["skipped"]) == (4, 0), answer
+
+    def read(self, call: Caller) -> object:
+        columns = [f"step{self.lane}", f"times(paid{self.lane})", f"sum(paid{self.lane}.total)"]
+        [user] = call("POST", "/members", {"query": f"did(paid{self.lane})", "columns": columns})[
+            "users"
+        ]
+        return [int(user[column]) for column in columns]
+
+    def after(self, writes: int) -> object:
+        return [writes - 1, writes, sum(range(writes))]
+
+    def _messages(self, number: int) -> list[dict[str, Any]]:
+        at = datetime(2024, 3, 1, tzinfo=UTC) + timedelta(minutes=number)
+        common = {"userId": self.user(self.lane), "timestamp": at.isoformat()}
+        track = {"type": "track", "event": f"paid{self.lane}", "properties": {"total": number}}
+        identify = {"type": "identify", "traits": {f"step{self.lane}": number}}
+        return [
+            common | each | {"messageId": f"{each['type']}{number}"} for each in (track, identify)
+        ]
 
 
 class Gifts(Stream):

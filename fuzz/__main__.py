@@ -25,6 +25,7 @@ RUNS = {
     "redis-bitmap": (200, 1_000),
     "workbook": (60, 600),
     "backup": (1_000, 10_000),
+    "tracking": (500, 8_000),
     "api": (15, 100),
 }
 

@@ -20,8 +20,8 @@ _GIFT = {"type": "gift", "user": "2", "id": "g2", "amount": 1}
 # By field. Most requests get some of these, or nearly all would end at an unknown name.
 _REAL: dict[str, list[Any]] = {
     "tag": ["vip", "paid"],
-    "name": ["best", "draw"],
-    "event": ["login"],
+    "name": ["best", "draw", "amount"],
+    "event": ["login", "buy"],
     "room": ["stage"],
     "id": ["1", "ann"],
     "user": ["1", "ann"],

@@ -31,6 +31,7 @@ def requests() -> list[tuple[str, str, dict[str, Any]]]:
         ("POST", "/users", {"users": users}),
         ("POST", "/events/login", {"events": logins}),
         ("POST", "/events/buy", {"events": [order]}),
+        ("PATCH", "/events/buy/properties/amount", {"accept": "number"}),
         ("PUT", "/segments/best", {"query": "age > 18"}),
         ("POST", "/rooms/stage/events", {"events": arrivals}),
     ]

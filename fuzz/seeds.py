@@ -128,6 +128,18 @@ def _backup() -> list[bytes]:
     return _ways(Path("packed").read_bytes(), 0) + _ways(Path("packed").read_bytes()[:-32], 1)
 
 
+def _tracking() -> list[bytes]:
+    common = {"userId": "1", "messageId": "m", "timestamp": "2024-03-01T12:00:00.000Z"}
+    held = {"amount": 1.5, "item": {"kind": "shoes"}, "products": [{"sku": 7}], "price": "2"}
+    traits = {"vip": False, "age": 7, "joined": "2024-03-01T10:00:00Z", "city": None, "a": [1]}
+    track = common | {"type": "track", "event": "buy", "properties": held}
+    identify = common | {"type": "identify", "traits": traits, "context": {"traits": {"b": "c"}}}
+    batch = {"batch": [track, identify], "sentAt": "2124-03-01T12:00:00Z"}
+    return [
+        way for body in (track, identify, batch) for way in _ways(json.dumps(body).encode(), 0, 1)
+    ]
+
+
 SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "query": lambda: [query.encode() for query in QUERIES],
     "csv": _csv,
@@ -142,4 +154,5 @@ SEEDS: dict[str, Callable[[], list[bytes]]] = {
     "redis-bitmap": lambda: _ways(b"\x64\x00\xff\x01", 0, 1, 2),
     "workbook": _workbook,
     "backup": _backup,
+    "tracking": _tracking,
 }

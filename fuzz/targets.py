@@ -5,11 +5,13 @@ import io
 import zipfile
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from blake3 import blake3
+from django.test import Client
 
+from accounts import tokens
 from core.errors import Refusal
 from dashboard import backups
 from tags.imports import importing, reports
@@ -77,6 +79,23 @@ def backup(data: bytes) -> None:
     backups.unpack(_FILE, Path("unpacked"))
 
 
+def tracking(data: bytes) -> None:
+    """A request of Segment's protocol. Whatever its messages hold, none may fail the others."""
+    headers = {"Authorization": f"Bearer {_write_key()}"}
+    body = gzip.compress(data[1:], mtime=0) if data[:1] == b"\1" else data[1:]
+    client = Client(SERVER_NAME="localhost", headers=headers)
+    answer = client.post("/v1/batch", body, "application/json")
+    whole = ("JSON", "gzip", "array", "parts", "within")
+    if answer.status_code != 200:
+        assert any(word in answer.json()["message"] for word in whole), answer.content
+        raise Refusal
+
+
+@cache
+def _write_key() -> str:
+    return tokens.issue("messages", "app")
+
+
 def _as(format: str, ways: list[Options]) -> list[Options]:
     return [replace(options, format=format) for options in ways]
 
@@ -99,4 +118,5 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
         preview, "users.xlsx", [*_TABLE, replace(_TABLE[1], hidden_rows="skip")], pack=zipped
     ),
     "backup": backup,
+    "tracking": tracking,
 }
