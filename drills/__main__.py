@@ -73,7 +73,9 @@ def drill(stage: Stage, planned: list[Fault]) -> None:
         stream.conclude(call)
         acknowledged[type(stream).__name__.lower()] += stream.acknowledged
     print(f"  acknowledged, and all present: {_listed(acknowledged)}, {imports.conclude(call)}")
-    print(f"  {(grouped := stage.events_in_groups()):,} writes of events shared a commit with another")
+    print(
+        f"  {(grouped := stage.events_in_groups()):,} writes of events shared a commit with another"
+    )
     assert grouped, "No group was ever formed."
     wait_for(lambda: not stage.tails(), 60)  # The worker folds them, and no answer changes.
     for stream in streams:

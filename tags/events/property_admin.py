@@ -64,7 +64,9 @@ def mark(actor: Actor, property: Property, hidden: bool) -> int | None:
     with writing():
         if (property := _current(property)).is_private == hidden:
             return None
-        Property.objects.filter(pk=property.pk).update(personal=True, public=not hidden)
+        # No undo of an import removes it now, so the next import finds this choice.
+        chosen = {"personal": True, "public": not hidden, "created_in": None}
+        Property.objects.filter(pk=property.pk).update(**chosen)
         return _record(actor, "property_hidden" if hidden else "property_shown", property)
 
 

@@ -23,6 +23,9 @@ class MessageCounts(models.Manager["MessageCount"]):
     def skipped(self) -> int:
         return self.recent().filter(skipped=True).aggregate(n=models.Sum("count", default=0))["n"]
 
+    def lost_opt_outs(self) -> bool:
+        return self.recent().filter(fate__endswith="_opt_out").exists()
+
 
 class MessageCount(models.Model):
     """How many of a token's messages met one fate on one day. It holds nothing of any user."""

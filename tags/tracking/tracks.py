@@ -20,6 +20,7 @@ from tags.tracking.messages import Track
 
 # A new property holds what its first value is, and many clients quote these, or do not quote those.
 _AMOUNTS = {"revenue", "total", "subtotal", "price", "quantity", "tax", "amount"}
+_USER = ("userId", "user_id")
 _CODE = re.compile(r"(.* )?(id|sku)")
 
 
@@ -52,7 +53,11 @@ class Sifter:
             stored = names.find_targets(Kind.EVENT, [key]).get(key)
             self._readers[key] = properties.Reader(track.event, stored)
         reader, kept = self._readers[key], {}
-        given = [(name, _meant(name, value)) for name, value in properties.flat(track.properties)]
+        given = [
+            (name, _meant(name, value))
+            for name, value in properties.flat(track.properties)
+            if name not in _USER or str(value) != track.user  # Viewers may see no IDs.
+        ]
         with suppress(Refusal):
             reader.read(whole := dict(given))
             return whole

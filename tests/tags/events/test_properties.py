@@ -178,6 +178,15 @@ def test_privacy_takes_effect_at_once_and_can_be_undone(api_as):
     viewer.ok("POST", "/count", asked)
 
 
+def test_it_stays_private_when_its_import_is_undone_and_made_again():
+    change = load("buy", row(item="a")).change
+    send("buy", row())
+    property_admin.mark(ADMIN, item(), True)
+    undo.undo(ADMIN, change)
+    load("buy", row(item="a"))
+    assert item().is_private
+
+
 def test_contact_details_that_come_later_make_it_private():
     send("buy", row(login="guest", line="none", to="self", item="shoes", shown="none"))
     for hidden in (True, False):

@@ -34,13 +34,17 @@ def test_an_order_as_the_spec_has_it(send):
     ]
     held = {"revenue": "25.10", "order_id": 7, "gift": True, "coupon": None, "products": products}
     assert send(order(ship={"to": {"city": "Oslo"}}, tax=float("nan"), **held)) == (1, 0, 1)
-    assert send(order("u2", "m2", revenue=0.2, order_id="A-8", products=[{"category": "Books"}]))
+    assert send(
+        order(
+            "u2", "m2", revenue=0.2, order_id="A-8", userId="u2", products=[{"category": "Books"}]
+        )
+    )
     assert who('sum("Order Completed".revenue, 2024-03) = 25.1') == ["u1"]
     assert ordered("[ship.to.city = Oslo AND gift = true AND order_id = 7]") == ["u1"]
     assert ordered('[contains(products.category, "book") AND order_id = "A-8"]') == ["u2"]
     assert ordered('[contains(products.sku, "S19")]') == ["u1"]
     assert send.faults() == {("not_a_text", "Order Completed"): 1}
-    assert not Property.objects.filter(key__in=["coupon", "tax", "products.url"])
+    assert not Property.objects.filter(key__in=["coupon", "userid", "tax", "products.url"])
 
 
 @pytest.mark.parametrize("folded", [False, True])

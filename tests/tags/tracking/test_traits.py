@@ -128,7 +128,8 @@ def test_an_opt_out_for_nobody_is_shown(send, opt_outs, admin):
     assert send(*lost, identify("u2", unsubscribed=True)) == (1, 2, 0)
     assert who("ALL") == ["u1", "u2"]
     shown = admin.get(f"/manage/tokens/{send.token.pk}/").text
-    assert "2 opt-outs named no user" in shown and "ann@" not in shown
+    assert "2 opt-outs matched no user" in shown and "ann@" not in shown
+    assert "opt-outs among them" in admin.get("/manage/tokens/").text
 
 
 @pytest.mark.parametrize("user", ["7", "ann", "9000000000"])
