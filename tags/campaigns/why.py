@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from enum import StrEnum
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 from django.conf import settings
 from django.utils import timezone
@@ -18,16 +18,17 @@ from tags.events import occurrences
 from tags.history import entries
 from tags.models import Change, Kind, Tag, Target, Trace
 from tags.query import outline, tree
+from tags.query.compiler import Catalogue
 from tags.query.errors import Words
 from tags.query.names import name_key
 from tags.query.outline import Block, Mode, Row
 from tags.query.printer import to_text
 from tags.query.program import ALL_USERS
-from tags.query.spec import Function
+from tags.query.spec import Figures, Function
 from tags.query.tree import Named, Query
 from tags.segments import audiences, saved
 from tags.store import blobs, chunks, days, ids, tombstones
-from tags.store.catalogue import parse, program_for
+from tags.store.catalogue import SqlCatalogue, parse, program_for
 from tags.store.event_days import SOURCES
 from tags.users import records
 
@@ -172,6 +173,7 @@ class _Facts:
     def __init__(self, user_id: str) -> None:
         self.today, self._position = days.today().toordinal(), records.position_of(user_id)
         self._said: list[Fact] = []
+        self.catalogue: Catalogue = SqlCatalogue()
         self._target = cache(lambda named: targets.named(named.refers_to, named.name))
         self._held = partial(chunks.parts_holding, self._position)
         self._parts = cache(lambda target: self._held([target.pk]).get(target.pk, {}))
@@ -185,6 +187,12 @@ class _Facts:
         elif isinstance(condition, Named):
             self.say_value(condition)
         return self._said
+
+    @cached_property
+    def figures(self) -> Figures:
+        from tags.campaigns.figures import UserFigures  # Late, since it loads pyarrow.
+
+        return UserFigures(self._position, self.catalogue)
 
     def parts(self, named: Named) -> list[int]:
         return list(self._parts(self._target(named)))

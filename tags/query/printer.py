@@ -47,9 +47,13 @@ def in_quotes(name: str) -> str:
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def filter_text(query: Query) -> str:
+    return to_text(query, _property)
+
+
 def event_text(event: tree.Event) -> str:
     text = spelled(event.name)
-    text += f"[{to_text(event.filter, _property)}]" if event.filter else ""
+    text += f"[{filter_text(event.filter)}]" if event.filter else ""
     if not isinstance(event, tree.EventProperty):
         return text
     of = _property(event.of.name)

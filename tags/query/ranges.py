@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import date
 from fractions import Fraction
 from functools import partial
@@ -13,7 +13,7 @@ from tags.query import sentences, tree, values
 from tags.query.circuit import NOBODY, Circuit, Wire
 from tags.query.errors import gettext_noop as _
 from tags.query.program import Source
-from tags.query.sentences import Sentence
+from tags.query.sentences import Ending, Sentence
 from tags.query.tree import Comparison, Test
 
 EPOCH = date(1970, 1, 1).toordinal()  # A date is stored as its number of days from here.
@@ -43,8 +43,10 @@ class Scale(ABC):
     def test(self, sentence: Sentence, chosen: str) -> Test:
         return sentence.test(chosen, partial(self.operand, sentence))
 
-    def sentence(self, condition: tree.Named, sentence: Sentence) -> tree.Condition:
-        """As a function's `sentence`, for a comparison, a list of values or IS SET."""
+    def sentence(
+        self, condition: tree.Named, sentence: Sentence, more: Mapping[str, Ending]
+    ) -> tree.Condition:
+        """As a function's `sentence`, for a comparison, a list of values, IS SET or `more`."""
         match condition:
             case tree.InRange(test=test):
                 comparison, texts = str(test.comparison), test.values
@@ -55,7 +57,9 @@ class Scale(ABC):
         listed = str(len(texts) if comparison == "=" else 1)
         sentence.prefill({"test": comparison, "listed": listed, **self.state(comparison, texts)})
         sentence.name(condition.name)
-        chosen = sentence.select("test", {**self.tests, "set": _("has a value")}, _("Comparison"))
+        options = {**self.tests, "set": _("has a value"), **sentences.words_of(more)}
+        if (chosen := sentence.select("test", options, _("Comparison"))) in more:
+            return more[chosen].write()
         if chosen == "set":
             return tree.IsSet(condition.name)
         if chosen == "=":

@@ -8,18 +8,21 @@ has chosen in them:
 
 Every control has a value even while it is not shown, so choosing another kind of comparison or
 window always gives a whole condition. Labels and words are English, and the template translates.
+Where another language may want the controls in another order, they are the slots of a `phrase`.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tags.query import pasted_lists, tree, values
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
-from tags.query.tree import Comparison
+from tags.query.names import name_key
+from tags.query.tree import Comparison, Unit
 
 PRESETS = ("7", "14", "30", "90")
 MOST_VALUES = 1000
@@ -42,10 +45,13 @@ _WINDOWS = {
     "30": _("in the last 30 days"),
     "90": _("in the last 90 days"),
     "last": _("in the last…"),
+    "next": _("in the next…"),
     "date": _("on the date"),
     "month": _("in the month"),
     "range": _("between"),
 }
+_UNITS = {"day": _("days"), "hour": _("hours"), "minute": _("minutes")}
+_LENGTHS = {"day": _("Days"), "hour": _("Hours"), "minute": _("Minutes")}
 _DAY_KINDS = {
     "date": _("the date"),
     "month": _("the month"),
@@ -63,15 +69,33 @@ class Piece(NamedTuple):
     text: str = ""
     words: str = ""
     field: str = ""
-    options: Collection[str] = ()
+    options: Collection[Any] = ()
+
+
+class Ending(NamedTuple):
+    """One more entry among a line's comparisons, and what writes the rest of the line for it."""
+
+    words: str
+    write: Callable[[], tree.Condition]
+
+
+Click = tuple[str, str, Any]  # "add" or "remove", the field, and what.
 
 
 class Sentence:
     """`state` has the controls' values by name. It outlasts each pass, as the page's fields do."""
 
-    def __init__(self, today: int, functions: Collection[type]) -> None:
-        self.today, self.functions = today, functions
+    def __init__(
+        self,
+        today: int,
+        functions: Mapping[str, Any],
+        translate: Callable[[str], str],
+        sees_private: bool,
+    ) -> None:
+        self.today, self.functions, self.sees_private = today, functions, sees_private
+        self._translate = translate
         self.state: dict[str, str] = {}
+        self.clicks: list[Click] = []  # On its buttons and pickers, as they were last drawn.
         self.pieces: list[Piece] = []
         self.fault: QueryError | None = None  # Of the first control that cannot be read.
         self._first_pass = True
@@ -85,7 +109,54 @@ class Sentence:
         if self._first_pass:
             self.state = {**state, **self.state}
 
+    @contextmanager
+    def part(self, name: str) -> Iterator["Sentence"]:
+        """A sentence inside this one, whose fields have this before their names."""
+        inner = Sentence(self.today, self.functions, self._translate, self.sees_private)
+        prefix, inner._first_pass = f"{name}.", self._first_pass
+        own = {
+            field: field.removeprefix(prefix) for field in self.state if field.startswith(prefix)
+        }
+        inner.state = {short: self.state[field] for field, short in own.items()}
+        inner.clicks = [
+            (verb, field.removeprefix(prefix), what)
+            for verb, field, what in self.clicks
+            if field.startswith(prefix)
+        ]
+        yield inner
+        self.state |= {prefix + field: value for field, value in inner.state.items()}
+        self.pieces += [p._replace(field=p.field and prefix + p.field) for p in inner.pieces]
+        self.fault = self.fault or inner.fault
+
+    @contextmanager
+    def aside(self) -> Iterator[list[Piece]]:
+        """Moves what is written meanwhile to a list, for the caller to add in its place."""
+        start, moved = len(self.pieces), list[Piece]()
+        yield moved
+        moved += self.pieces[start:]
+        del self.pieces[start:]
+
     # Words.
+
+    @contextmanager
+    def phrase(self, words: str) -> Iterator[None]:
+        """Each `%(name)s` in the words is what is written after `slot(name)`."""
+        with self.aside() as written:
+            yield
+        slots, name = defaultdict(list), ""
+        for piece in written:
+            if piece.kind == "slot":
+                name = piece.text
+            else:
+                slots[name].append(piece)
+        for index, text in enumerate(re.split(r"%\((\w+)\)s", self._translate(words))):
+            if index % 2:
+                self.pieces += slots[text]
+            elif text.strip():
+                self.pieces.append(Piece("words", text.strip()))
+
+    def slot(self, name: str) -> None:
+        self.pieces.append(Piece("slot", name))
 
     def say(self, words: str) -> None:
         if words:
@@ -97,23 +168,66 @@ class Sentence:
     def chip(self, name: str) -> None:
         self.pieces.append(Piece("chip", name))
 
+    def code(self, text: str) -> None:
+        """What has no controls, as a query writes it."""
+        self.pieces.append(Piece("code", text))
+
     def tags(self, names: Sequence[str], group: str = "") -> None:
         """Each with a button that removes it, and a picker for more if they have a group."""
         self.pieces.append(Piece("tags", group, options=names))
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def together(self, style: str = "") -> Iterator[None]:
         """Keeps pieces on one row."""
-        self.pieces.append(Piece("start"))
+        self.pieces.append(Piece("start", style))
         yield
         self.pieces.append(Piece("end"))
+
+    # Parts that come and go. A click is carried out in a pass of its own, which is not drawn.
+
+    def added(self, field: str) -> list[Any]:
+        return [what for *click, what in self.clicks if click == ["add", field]]
+
+    def removed(self, field: str, which: str) -> bool:
+        return ("remove", field, which) in self.clicks
+
+    def adds(self, field: str, words: str) -> bool:
+        """A button, and whether it was pressed."""
+        self.pieces.append(Piece("add", words=words, field=field))
+        return bool(self.added(field))
+
+    def removes(self, field: str, which: str, label: str) -> bool:
+        """Likewise."""
+        self.pieces.append(Piece("remove", which, label, field))
+        return self.removed(field, which)
+
+    def picker(self, field: str, words: str, route: str, asked: Sequence[tuple[str, str]]) -> None:
+        """It searches with that page. What is chosen in it comes as `added`."""
+        self.pieces.append(Piece("picker", route, words, field, asked))
+
+    def values(self, field: str, usual: Sequence[str]) -> tuple[str, ...]:
+        """Each with a button that removes it, unless it is the last."""
+        self.pieces.append(Piece("values", field=field, options=usual))
+        kept = [text for at, text in enumerate(usual) if not self.removed(field, str(at))]
+        for text in self.added(field):
+            kept += [] if name_key(text) in map(name_key, kept) else [text]
+        return tuple(kept or usual[-1:])
 
     # Single controls.
 
     def select(self, field: str, options: Mapping[str, str], label: str, usual: str = "") -> str:
         chosen = self._chosen(field, options, usual)
-        self.pieces.append(Piece("select", chosen, label, field, options))
+        self.pieces.append(Piece("select", chosen, label, field, options.items()))
         return chosen
+
+    def one_name(self, field: str, names: Collection[str], label: str, usual: str) -> str:
+        """A select of users' own names. `usual` is among them, and keeps its spelling."""
+        options = {name_key(name): name for name in names}
+        options.setdefault(own := name_key(usual), usual)
+        chosen = self.state.get(field, own)
+        chosen = chosen if chosen in options else own
+        self.pieces.append(Piece("names", chosen, label, field, options.items()))
+        return usual if chosen == own else options[chosen]
 
     def input(self, field: str, kind: str, label: str, usual: str, if_empty: str = "") -> str:
         """`kind` is its HTML type: text, number, date or month."""
@@ -143,12 +257,14 @@ class Sentence:
             texts.append(operand(1))
         return tree.Test(Comparison(comparison), tuple(texts))
 
-    def count(self, usual: tree.Test) -> tree.Test:
-        """Any comparison with a number, as in "is at least 3"."""
-        self.prefill(numbered(usual.values))
-        options = {**NUMBER_TESTS, "!=": _("is not")}
-        comparison = self.select("test", options, _("Comparison"), usual.comparison)
-        return self.test(comparison, self.number)
+    def count(self, usual: tree.Test | str, kind: str, more: Mapping[str, str]) -> tree.Test | str:
+        """Any comparison with a number, as in "is at least 3", or else a key of `more`."""
+        if isinstance(usual, tree.Test):
+            self.prefill(numbered(usual.values))
+            usual = usual.comparison
+        options = {**NUMBER_TESTS, "!=": _("is not"), **more}
+        chosen = self.select("test", options, _("Comparison"), usual)
+        return chosen if chosen in more else self.test(chosen, lambda at: self.number(at, kind))
 
     def one_of(self, operand: Callable[[int], str]) -> tuple[str, ...]:
         """A list of values, with buttons for `add_value` and `remove_value`."""
@@ -225,9 +341,24 @@ class Sentence:
             self.say(_("days"))
         return length
 
-    def window(self, usual: tree.Window) -> tree.Window:
+    def duration(self, field: str, usual: tree.Duration) -> tree.Duration:
+        with self.together():
+            unit = self._chosen(f"{field}.unit", _UNITS, usual.unit)
+            count = self.whole_number(field, _LENGTHS[unit], usual.count, 1)
+            self.select(f"{field}.unit", _UNITS, _("Unit"), unit)
+        return tree.Duration(count, Unit(unit))
+
+    def window(self, usual: tree.Window, *, of_days: bool = False) -> tree.Window:
+        """If it must be `of_days`, it is neither all time nor hours."""
         self.prefill(_window_state(usual))
-        match kind := self.select("window", _WINDOWS, _("When")):
+        options = {key: words for key, words in _WINDOWS.items() if key != "ever" or not of_days}
+        match kind := self.select("window", options, _("When")):
+            case "last" if not of_days:
+                length = self.duration("length", tree.Duration(30, Unit.DAY))
+                in_days = length.unit is Unit.DAY
+                return tree.LastDays(length.count) if in_days else tree.LastTime(length)
+            case "next":
+                return tree.NextDays(self.length(kind))
             case "ever":
                 return None
             case "today" | "yesterday":
@@ -256,9 +387,13 @@ class Sentence:
 
 
 def whole_number(text: str, least: int) -> int:
-    if not re.fullmatch("[0-9]{1,5}", values.plain(text)) or int(values.plain(text)) < least:
-        raise QueryError(_("Enter a whole number from %s to 99999."), 0, least)
+    if not re.fullmatch("[0-9]{1,6}", values.plain(text)) or int(values.plain(text)) < least:
+        raise QueryError(_("Enter a whole number from %s to 999999."), 0, least)
     return int(values.plain(text))
+
+
+def words_of(endings: Mapping[str, Ending]) -> dict[str, str]:
+    return {key: ending.words for key, ending in endings.items()}
 
 
 def numbered(texts: Sequence[str]) -> dict[str, str]:
@@ -287,8 +422,15 @@ def length_state(field: str, days: int) -> dict[str, str]:
 
 
 def _window_state(window: tree.Window) -> dict[str, str]:
-    if not isinstance(window, tree.DayRange):
-        return length_state("window", window.days) if isinstance(window, tree.LastDays) else {}
+    match window:
+        case None:
+            return {}
+        case tree.LastDays(days):
+            return length_state("window", days)
+        case tree.NextDays(days):
+            return {"window": "next", "length": str(days)}
+        case tree.LastTime(length):
+            return {"window": "last", "length": str(length.count), "length.unit": length.unit}
     state = day_state("start", window.start) | day_state("end", window.end)
     single = window.start == window.end and state["start"] in _WINDOWS
     return state | {"window": state["start"] if single else "range"}

@@ -25,6 +25,7 @@ from tags.query.circuit import Wire
 from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import QueryError, Words
 from tags.query.errors import gettext_noop as _
+from tags.query.occurrence_sources import Measure, Selection, SequenceSource
 from tags.query.sentences import Sentence
 from tags.query.tree import Condition, Named, Polarity, Query
 
@@ -96,10 +97,48 @@ class Menu(NamedTuple):
     offer: Callable[[Any], Offer | None]
 
 
+class Moment(NamedTuple):
+    day: date
+    text: str  # With the time of day, if it has one.
+
+
+class Chain(NamedTuple):
+    """One start of a sequence, and what came of it."""
+
+    start: Moment
+    steps: list[Moment]  # One for each later step, or none unless they all came in time.
+    deadline: Moment
+    is_over: bool
+
+
+class Occurred(NamedTuple):
+    times: int
+    first: Moment
+    last: Moment
+
+
+class Figures(Protocol):
+    """One user's occurrences, for Why. Numbers are as pages show them."""
+
+    def occurred(self, selection: Selection) -> Occurred | None: ...
+
+    def number(self, measure: Measure) -> str | None: ...
+
+    def chain(self, source: SequenceSource) -> Chain | None:
+        """From the latest start that puts the user in, or else the latest. None without any."""
+
+    def cut(self, top: Query) -> tuple[int, str] | None:
+        """How many are in a `top`, and the lowest number among them."""
+
+
 class Explanation(Protocol):
     """What Why knows about one user, and what it says about them."""
 
     today: int
+    catalogue: Catalogue
+
+    @property
+    def figures(self) -> Figures: ...
 
     def parts(self, named: Named) -> list[int]:
         """Those of a tag, attribute or snapshot that have the user."""
@@ -121,6 +160,16 @@ class Explanation(Protocol):
 
     def say_value(self, named: Named) -> None:
         """Add whether the user has a tag, or their value of an attribute."""
+
+
+class Reading(NamedTuple):
+    """An event in a window, or up to `reach` days after what another one finds in it."""
+
+    event: tree.Event
+    window: tree.Window
+    needs_rows: bool  # Whether its days alone would give another answer.
+    after: Named | None = None
+    reach: int = 0
 
 
 class Spec(tree.Call):
@@ -217,6 +266,10 @@ class Function(Spec, Condition):
     @abstractmethod
     def explain(self, user: Explanation) -> None:
         """Say for Why what one user really has."""
+
+    def readings(self, catalogue: Catalogue) -> Sequence[Reading]:
+        """The days of events that it depends on."""
+        return ()
 
     def converted(self, name: str, group: Sequence[str], tagged: Sequence[Query]) -> list[Query]:
         """Ways to say it once `name` is converted. With none, its segments block the conversion.

@@ -15,17 +15,20 @@ from django.utils.translation import gettext as _
 from core.errors import Refusal
 from tags.query import outline, sentences, tree
 from tags.query.functions import FUNCTIONS
+from tags.query.functions.predicates import attribute_sentence
 from tags.query.functions.texts import text_sentence
 from tags.query.outline import Block, Mode, Row
 from tags.query.printer import to_text
 from tags.query.sentences import Sentence
 from tags.query.spec import Function
 from tags.query.tree import Query
+from tags.segments.notices import Notice, Notices
 from tags.store import unknown_values
 from tags.store.catalogue import BadQuery, SqlCatalogue, parse, program_for, refusing
 
 # What a request raises when its outline, paths or clicks are not those that the page was sent.
 _MISFITS = (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError)
+_ON_PARTS = {"add-part": "add", "add-clause": "add", "remove-part": "remove"}
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Line:
     remaining: int | None = None
     empties: bool = False
     unknown: list[str] = field(default_factory=list)  # Values that its attribute has never had.
+    notices: list[Notice] = field(default_factory=list)
 
     @property
     def template(self) -> str:
@@ -94,8 +98,8 @@ class Line:
 class Builder:
     """One request's outline. Lines are kept by node, so that typing moves with its line."""
 
-    def __init__(self) -> None:
-        self.root = Block()
+    def __init__(self, sees_private: bool) -> None:
+        self.root, self._sees_private = Block(), sees_private
         self._catalogue = SqlCatalogue()
         self._lines: dict[int, Line] = {}
 
@@ -122,17 +126,21 @@ class Builder:
         """The outermost group, ready to be counted and drawn."""
         values = unknown_values.values_in(self.root.query() or tree.Everyone())
         top, missing = self._placed(self.root, ""), unknown_values.unknown(values)
+        notices = Notices(self._catalogue)
         for line in top.walk():
             if isinstance(line.node, Row):
                 written = unknown_values.written(line.node.condition)
                 line.unknown = [text for value, text in written.items() if value in missing]
+                line.notices = notices.about(line.node.condition)
         return top
 
     def _line(self, node: Row | Block) -> Line:
         if id(node) not in self._lines:
-            sentence = Sentence(self._catalogue.today(), FUNCTIONS.values())
-            self._lines[id(node)] = Line(node, sentence)
+            self._lines[id(node)] = Line(node, self._new_sentence())
         return self._lines[id(node)]
+
+    def _new_sentence(self) -> Sentence:
+        return Sentence(self._catalogue.today(), FUNCTIONS, _, self._sees_private)
 
     def _placed(self, node: Row | Block, path: str) -> Line:
         line = self._line(node)
@@ -149,6 +157,7 @@ class Builder:
     def _write(self, line: Line, condition: tree.Condition) -> tree.Condition:
         """Write its sentence, if it has one. Returns the condition that its controls make."""
         line.sentence.restart()
+        line.attribute = None
         match condition:
             case Function():
                 return condition.sentence(line.sentence, self._catalogue)
@@ -167,7 +176,7 @@ class Builder:
                 pass
             case _ if kind.scale:
                 line.attribute = self._catalogue.target(condition)
-                return kind.scale.sentence(condition, line.sentence)
+                return attribute_sentence(condition, condition, line.sentence, self._catalogue)
         return condition
 
     def _take_fields(
@@ -188,12 +197,18 @@ class Builder:
         self, root: Block, nodes: dict[str, Row | Block | None], clicks: Sequence[str]
     ) -> None:
         unlisted: dict[str, set[int]] = defaultdict(set)
+        on_parts: dict[int, list[sentences.Click]] = defaultdict(list)
         for click in clicks:
             verb, place, argument = click.split(":", 2)
             node = nodes[place]
             path = next((path for path, each in root.walk() if each is node), None)
             if node is None or path is None or verb in ("typed", "chosen"):
                 continue  # The line is gone, or its fields say it all.
+            if verb in _ON_PARTS:
+                part, what = argument.split(":", 1)
+                meant = parse(what) if verb == "add-clause" else what
+                on_parts[id(self._line(node).node)].append((_ON_PARTS[verb], part, meant))
+                continue
             if verb not in ("list", "unlist"):
                 outline.edit(root, verb, path, argument)
                 nodes[place] = root.at(path) if verb == "replace" else node
@@ -206,6 +221,15 @@ class Builder:
                 line.sentence.remove_value(index - sum(n < index for n in unlisted[place]))
                 unlisted[place].add(index)
             self._settle(node)
+        for key, each in on_parts.items():
+            self._change_parts(self._lines[key], each)
+
+    def _change_parts(self, line: Line, clicks: list[sentences.Click]) -> None:
+        """All at once, since they name parts as those were drawn. Its fields then start afresh."""
+        line.sentence = self._new_sentence()
+        line.sentence.clicks = clicks
+        self._settle(line.node)
+        line.sentence = self._new_sentence()
 
     def _settle(self, node: Row | Block) -> None:
         """Carry what stands in its controls into the node, if that can be counted."""

@@ -103,6 +103,10 @@ class SqlCatalogue:
         """By their keys."""
         return self._answer(_properties_of, self.target(event))
 
+    def event_names(self) -> list[str]:
+        sql = "SELECT key, name FROM tags_target WHERE kind = 'event' AND key IS NOT NULL"
+        return [name for _key, name in sorted(self._answer(execute, sql))]
+
     def group(self, tag: tree.Named) -> str:
         return self._row(tag)[2]
 

@@ -1,6 +1,7 @@
 """The texts that an event's occurrences have in a property. Import it late: it loads pyarrow."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,6 +15,7 @@ from tags.query.tree import TextTest
 from tags.store import blobs, chunks, tail
 
 Sought = tuple[TextTest, str]  # A test, and the key that it looks for.
+_BATCHES_SEARCHED = 1000  # For each key that is pressed.
 
 
 def missing(event: int, key: str, sought: Collection[Sought]) -> set[Sought]:
@@ -61,6 +63,20 @@ def spellings(
             if len(found) == len(wanted):
                 break
     return found
+
+
+def matching(event: int, key: str, term: str, most: int) -> list[str]:
+    """For a picker: some of the latest that hold `term`, those that start with it first."""
+    found: dict[str, str] = {}
+    sought = name_key(term)
+    with reading():
+        for texts in islice(_batches(event, key), _BATCHES_SEARCHED):
+            holding = texts.filter(pc.match_substring(text_keys.keys(texts), sought))
+            found = {name_key(text): text for text in holding[:most].to_pylist()} | found
+            if len(found) >= most:
+                break
+    order = sorted(found, key=lambda each: (not each.startswith(sought), each))
+    return [found[each] for each in order[:most]]
 
 
 def _batches(event: int, key: str, days: Collection[int] | None = None) -> Iterator[pa.Array]:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 from urllib.parse import urlencode
@@ -39,6 +40,7 @@ from tags.views.privacy import sees_private
 
 SHOWN = 30  # A picker's lists are short, however many names there are.
 SHOWN_AT_FIRST = 6
+_WHOLE = ("tag", "value", "segment", "snapshot")  # Their conditions need no controls.
 
 
 @requires(Right.COUNT)
@@ -46,7 +48,8 @@ def builder(request: HttpRequest) -> HttpResponse:
     form = request.POST if request.method == "POST" else request.GET
     text, segment = form.get("q", ""), segment_being_edited(form)
     edits = request.POST.getlist("edit")
-    shown, lines, columns = Builder(), None, TableColumns.asked(form, segment).seen_by(request)
+    shown, lines = Builder(sees_private(request)), None
+    columns = TableColumns.asked(form, segment).seen_by(request)
     context: dict[str, Any] = {"segment": segment, "unread": True, "broken": True}
     try:
         if edits:
@@ -105,6 +108,7 @@ class SearchFields(Form):
     tag = Text()
     value = Text()
     id = Text()
+    field = Text()  # Of the line that takes the condition in, instead of the group.
 
 
 @requires(Right.COUNT)
@@ -131,7 +135,7 @@ def pick(request: HttpRequest) -> HttpResponse:
                 for function in TEXT_FUNCTIONS.values()
             ]
     else:
-        sections = _everything(term, trusted)
+        sections = _everything(term, trusted, _WHOLE if asked["field"] else spec.LISTS)
     # Before anything is typed, a long first section must not hide that there are others.
     most = SHOWN if term or name or group or "more" in request.GET else SHOWN_AT_FIRST
     shown = [(title, found[:most], found[most:]) for title, found in sections.items() if found]
@@ -163,7 +167,7 @@ _MENUS = (
 )
 
 
-def _everything(term: str, trusted: bool) -> dict[str, list[Offer]]:
+def _everything(term: str, trusted: bool, lists: Sequence[str]) -> dict[str, list[Offer]]:
     groups = [name for name in targets.groups() if name_key(term) in name_key(name)][: SHOWN + 1]
     firsts = Tag.objects.filter(group__in=groups).values("group").annotate(first=Min("pk"))
     found: dict[str, Any] = {
@@ -177,7 +181,7 @@ def _everything(term: str, trusted: bool) -> dict[str, list[Offer]]:
     }
     menus = [*_MENUS, *(f.menu for f in FUNCTIONS.values() if issubclass(f, spec.Function))]
     sections = defaultdict(list)
-    for listed in spec.LISTS:
+    for listed in lists:
         for row, menu in product(found[listed], menus):
             if menu and menu.lists == listed and (offer := menu.offer(row)):
                 sections[_(menu.heading)].append(offer)

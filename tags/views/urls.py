@@ -3,6 +3,7 @@ from django.urls import path
 from tags.views import (
     activity,
     builder,
+    builder_properties,
     campaigns,
     columns,
     erasing,
@@ -25,6 +26,8 @@ _TABS = {"profile": campaigns.profile, "overlap": campaigns.overlap, "why": buil
 urlpatterns = [
     path("builder/", builder.builder, name="builder"),
     path("builder/pick/", builder.pick, name="pick"),
+    path("builder/pick/filter/", builder_properties.pick, name="pick-filter"),
+    path("builder/complete/", builder_properties.complete, name="complete"),
     path("builder/save/", segments.save, name="save-segment"),
     path("builder/tag/", tagging.tag_audience, name="tag-audience"),
     path("builder/columns/", columns.choose, name="builder-columns"),

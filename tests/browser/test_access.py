@@ -23,7 +23,8 @@ NOT_PAGES = {
     *("exports/<int:pk>/download/", "import/<slug:key>/rejected/"),
     # Parts of pages.
     *("builder/pick/", "budget/", "suggest/", "exports/columns/", "rooms/<int:pk>/news/"),
-    *("attributes/<int:pk>/histogram/", "exports/blanks/"),
+    *("attributes/<int:pk>/histogram/", "exports/blanks/", "builder/pick/filter/"),
+    "builder/complete/",
     # These lead elsewhere.
     *("language/", "sign-out/", "segments/<int:pk>/duplicate/", "rooms/<int:pk>/play/"),
     "segments/<int:pk>/pin/",

@@ -72,6 +72,8 @@ PAGE_WALKS = {
         f"POST outline={OUTLINE}&edit=typed::&retyped=1&q={{q}}",
     ],
     "builder/pick/": ["more=1", "search=secret", "attribute={name}", "attribute={name}&search=s"],
+    "builder/pick/filter/": ["event=visit", "event=visit&property=mail&search=s"],
+    "builder/complete/": ["before=did(visit[mail=", "before=did(visit["],
     "builder/profile/": ["q={q}", "q=vip&search=secret", "q=vip&by=attribute:{name}"],
     "builder/overlap/": ["q={q}", "with={q}", "add={q}"],
     "segments/<int:pk>/profile/": ["", "search=secret"],
@@ -295,7 +297,7 @@ def test_the_same_walk_shows_an_operator_the_markers(secrets, signed_in, api_as)
         *("segments/", "segments/<int:pk>/", "segments/snapshots/"),
         *("segments/snapshots/<int:pk>/", "attributes/", "attributes/<int:pk>/"),
         *("attributes/<int:pk>/histogram/", "suggest/", "builder/pick/", "builder/profile/"),
-        "builder/",
+        *("builder/", "builder/pick/filter/", "builder/complete/"),
         *("POST /profile", "GET /segments/{name}", "activity/<int:pk>/"),
         "GET /events/{event}/totals",
     }

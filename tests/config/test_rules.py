@@ -50,6 +50,8 @@ PAGES = {
     "start-empty/": ADMINS,
     "builder/": STAFF,
     "builder/pick/": STAFF,
+    "builder/pick/filter/": STAFF,
+    "builder/complete/": STAFF,
     "builder/profile/": STAFF,
     "builder/overlap/": STAFF,
     "builder/why/": OPERATORS,

@@ -6,6 +6,7 @@
 
 const TYPING_MS = 250;
 const MANY_LINES = 200;
+const COMPLETED_FROM = 2000; // Characters before the caret.
 const FIELDS = "select, .typed, .words > input[type=hidden]";
 const CARRIERS = "#result :is(button, .button), #views a[href], .language button"; // Of the query.
 
@@ -102,7 +103,7 @@ function anticipate(button) {
   } else if (button.matches(".modes *")) {
     for (const mode of button.parentElement.children) mode.ariaPressed = mode === button;
   } else if (button.value.startsWith("remove")) {
-    button.closest(".chip, .condition, .group").classList.add("leaving");
+    button.closest(".chip, .clause, .condition, .group").classList.add("leaving");
   }
 }
 
@@ -248,6 +249,26 @@ addEventListener("popstate", () => {
   location.reload();
 });
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+
+// Under the text stand the events, properties or values that could go at the caret.
+const completions = document.getElementById("completions");
+const beforeCaret = () => text.value.slice(0, text.selectionStart);
+let completed; // The text that they are for.
+completions.addEventListener("htmx:configRequest", (event) => {
+  completed = beforeCaret();
+  event.detail.parameters.before = completed.slice(-COMPLETED_FROM).toWellFormed();
+  if (/[(（]/.test(completed)) return;
+  event.preventDefault();
+  completions.replaceChildren();
+});
+completions.addEventListener("click", ({ target }) => {
+  if (!target.matches("button")) return;
+  const fits = completed === beforeCaret();
+  if (fits) text.setRangeText(target.value, completed.length - target.dataset.typed.length, completed.length, "end");
+  text.focus();
+  completions.replaceChildren();
+  if (fits) text.dispatchEvent(new Event("input", { bubbles: true }));
+});
 
 // Going into an attribute, or back out of it, starts a new search.
 document.addEventListener("click", ({ target }) => {

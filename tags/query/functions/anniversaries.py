@@ -11,9 +11,10 @@ from tags.query.circuit import NOBODY, Wire
 from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
+from tags.query.functions.predicates import Predicate, scale_of
 from tags.query.sentences import Sentence
-from tags.query.spec import NAME, WINDOW, Explanation, Function
-from tags.query.tree import Condition, Named, Polarity
+from tags.query.spec import NAME, WINDOW, Explanation
+from tags.query.tree import Attribute, Condition, Named, Polarity
 
 _USAGE = _("Say on which days, as in anniversary(birthday, next 7 days).")
 _FIRST_WHOLE = planes.FIRST_PLANE + 4 * planes.DECIMALS
@@ -21,10 +22,10 @@ _LEAP_YEAR, _COMMON_YEAR = 2000, 2001
 
 
 @dataclass(frozen=True)
-class Anniversary(Function, Named):
+class Anniversary(Predicate, Named):
     window: tree.Window
 
-    word, refers_to, menu = "anniversary", "attribute", None
+    word, refers_to, comparison = "anniversary", "attribute", _("has its anniversary")
     arguments = (NAME, WINDOW._replace(missing=_USAGE))
     polarity, points_at_name = Polarity.SAME, True
     not_compared = _("%(word)s(…) is yes or no, so it takes no comparison.")
@@ -51,8 +52,18 @@ class Anniversary(Function, Named):
         return circuit.both(load(0), circuit.choose(before, earlier, later))
 
     def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
-        sentence.chip(self.text())
-        return self
+        return self.about(Attribute(self.name), sentence, catalogue)
+
+    @classmethod
+    def suits(cls, subject: Named, catalogue: Catalogue) -> bool:
+        return isinstance(scale_of(subject, catalogue), ranges.Dates)
+
+    @classmethod
+    def ending(
+        cls, subject: Named, usual: Condition, sentence: Sentence, catalogue: Catalogue
+    ) -> Condition:
+        window = usual.window if isinstance(usual, Anniversary) else tree.NextDays(7)
+        return cls(subject.name, sentence.window(window, of_days=True))
 
     def explain(self, user: Explanation) -> None:
         user.say_value(self)

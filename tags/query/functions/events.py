@@ -14,7 +14,7 @@ from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import gettext_noop as _
 from tags.query.errors import ngettext
 from tags.query.functions import selections
-from tags.query.functions.measures import ANY, InWindow, Measure, with_any
+from tags.query.functions.measures import InWindow, Measure, say_none, with_any
 from tags.query.functions.selections import calendar_of as _calendar
 from tags.query.occurrence_sources import Kind, Moments
 from tags.query.program import Source
@@ -48,9 +48,8 @@ class EventDays:
 
 
 class OnEvent(InWindow):
-    """What an event's days can answer. The builder lists the `verb` of each to choose from."""
+    """What an event's days can answer."""
 
-    verb: ClassVar[str]
     not_compared = _("%(word)s(…) is yes or no. To compare, use days(…) or streak(…).")
 
     @property
@@ -70,21 +69,6 @@ class OnEvent(InWindow):
         event = compiler.once(EventDays, compiler.catalogue.target(self))
         today = compiler.catalogue.today()
         return self.within(event, *values.window_span(self.window, today, self.position))
-
-    def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
-        if self.needs_occurrences or isinstance(self.window, tree.NextDays):
-            return super().sentence(sentence, catalogue)
-        family = {f.word: f for f in sentence.functions if issubclass(f, OnEvent)}
-        verbs = {word: function.verb for word, function in family.items()}
-        function = family[sentence.select("verb", verbs, _("What to ask"), self.word)]
-        sentence.chip(self.name)
-        window = sentence.window(self.window)
-        if not issubclass(function, Measured):
-            return function(self.name, window)
-        with sentence.together():
-            test = sentence.count(self.test if isinstance(self, Measured) else ANY)
-            sentence.say(function.unit)
-        return function(self.name, window, test)
 
     def explain(self, user: Explanation) -> None:
         if self.needs_occurrences:
@@ -119,11 +103,19 @@ class Did(OnEvent):
     def from_occurrences(self, compiler: Compiler) -> Wire:
         return with_any(compiler.circuit, self.selection(compiler.catalogue))
 
+    def ending(self, usual: Condition, sentence: Sentence, catalogue: Catalogue) -> Condition:
+        if not sentence.adds("steps", _("+ Then")):
+            return self
+        first = tree.Event(self.name, filter=self.filter)
+        return sentence.functions["followed_by"].after(first, self.window, catalogue)
+
 
 class AtAnEnd(OnEvent):
     """In the window, and never on one side of it."""
 
     polarity = Polarity.MIXED
+    end: ClassVar[int]  # Its place among a user's days or occurrences.
+    at_end: ClassVar[str]  # How Why says when that was.
 
     @abstractmethod
     def beyond(
@@ -138,9 +130,22 @@ class AtAnEnd(OnEvent):
         beyond = with_any(circuit, selections.on_days(catalogue, self, *side))
         return circuit.both(with_any(circuit, self.selection(catalogue)), ~beyond)
 
+    def explain(self, user: Explanation) -> None:
+        if not self.needs_occurrences:
+            super().explain(user)
+        elif found := user.figures.occurred(selections.in_window(user.catalogue, self, None)):
+            moment = (found.first, found.last)[self.end]
+            user.say(self.at_end, moment.text, self, moment.day)
+        else:
+            say_none(user, self)
+
+    def explain_days(self, user: Explanation, ever: list[date]) -> None:
+        user.say(self.at_end, ever[self.end], self, ever[self.end])
+
 
 class First(AtAnEnd):
     word, verb = "first", _("First did")
+    end, at_end = 0, _("First did it on %s")
 
     def beyond(
         self, span: values.Span, moments: Moments | None
@@ -152,12 +157,10 @@ class First(AtAnEnd):
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         return event.circuit.both(event.did(first, last), ~event.did(values.ALL_TIME[0], first - 1))
 
-    def explain_days(self, user: Explanation, ever: list[date]) -> None:
-        user.say(_("First did it on %s"), ever[0], self, ever[0])
-
 
 class Latest(AtAnEnd):
     word, verb = "latest", _("Last did")
+    end, at_end = -1, _("Last did it on %s")
 
     def beyond(
         self, span: values.Span, moments: Moments | None
@@ -169,9 +172,6 @@ class Latest(AtAnEnd):
     def within(self, event: EventDays, first: int, last: int) -> Wire:
         return event.circuit.both(event.did(first, last), ~event.did(last + 1, values.ALL_TIME[1]))
 
-    def explain_days(self, user: Explanation, ever: list[date]) -> None:
-        user.say(_("Last did it on %s"), ever[-1], self, ever[-1])
-
 
 @dataclass(frozen=True)
 class Measured(OnEvent, Measure):
@@ -179,7 +179,6 @@ class Measured(OnEvent, Measure):
 
     arguments = (EVENT, WINDOW, TEST._replace(missing=_NOT_A_COUNT))
     not_compared = ""
-    unit: ClassVar[str] = ""  # Words after the number.
 
     @abstractmethod
     def reaching(self, event: EventDays, first: int, last: int, least: int) -> Wire:
@@ -200,6 +199,7 @@ class Measured(OnEvent, Measure):
 
 class Days(Measured):
     word, kind, verb = "days", Kind.DAYS, _("Number of days with")
+    figure = _("Number of days: %s")
 
     def reaching(self, event: EventDays, first: int, last: int, least: int) -> Wire:
         return event.circuit.at_least(event.tally(first, last), least)
@@ -207,6 +207,7 @@ class Days(Measured):
 
 class Streak(Measured):
     word, kind, verb, unit = "streak", Kind.STREAK, _("Longest streak of"), _("days in a row")
+    figure = _("Most days in a row: %s")
 
     def reaching(self, event: EventDays, first: int, last: int, least: int) -> Wire:
         runs = values.runs(event.calendar.between(first, last))

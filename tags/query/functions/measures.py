@@ -1,20 +1,31 @@
 """`times`, `sum`, `distinct`, `avg`, `min` and `max`: a number from each user's occurrences."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 from tags.bitmaps import planes
 from tags.query import occurrence_sources as sources
 from tags.query import ranges, tree, values
 from tags.query.circuit import NOBODY, Circuit, Wire
 from tags.query.compiler import Catalogue, Compiler
-from tags.query.errors import QueryError
+from tags.query.errors import QueryError, ngettext
 from tags.query.errors import gettext_noop as _
-from tags.query.functions import selections
+from tags.query.functions import filters, predicates, selections
 from tags.query.names import name_key
 from tags.query.occurrence_sources import Kind, MeasureSource
-from tags.query.sentences import Sentence
-from tags.query.spec import EVENT, PROPERTY, TEST, WINDOW, Argument, Explanation, Function, Menu
+from tags.query.sentences import Sentence, words_of
+from tags.query.spec import (
+    EVENT,
+    PROPERTY,
+    TEST,
+    WINDOW,
+    Argument,
+    Explanation,
+    Function,
+    Menu,
+    Reading,
+)
 from tags.query.tree import Comparison, Condition, Polarity
 
 ANY = tree.Test(Comparison.AT_LEAST, ("1",))
@@ -23,23 +34,85 @@ _COMPARED = TEST._replace(missing=_("%(word)s(…) is a number. Compare it, as i
 
 @dataclass(frozen=True)
 class InWindow(Function, tree.Event):
-    """A function of an event, with its filter, and a window."""
+    """A function of an event, with its filter, and a window. The builder lists each `verb`."""
 
     window: tree.Window = None
 
     arguments: ClassVar[tuple[Argument, ...]] = (EVENT, WINDOW)
     menu: ClassVar[Menu | None] = None
     points_at_name = True
+    verb: ClassVar[str]
 
     def selection(self, catalogue: Catalogue) -> sources.Selection:
         return selections.in_window(catalogue, self, self.window)
 
+    def readings(self, catalogue: Catalogue) -> Sequence[Reading]:
+        return [Reading(self, self.window, self.needs_occurrences)]
+
+    @property
+    def needs_occurrences(self) -> bool:
+        return True
+
     def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
-        sentence.chip(self.text())
+        return self.line(self, sentence, catalogue)
+
+    def line(self, usual: Condition, sentence: Sentence, catalogue: Catalogue) -> Condition:
+        """`usual` is this, or the `Predicate` whose subject it is."""
+        verbs = {
+            word: each.verb
+            for word, each in sentence.functions.items()
+            if issubclass(each, InWindow) and each.can_ask(self, sentence, catalogue)
+        }
+        function = sentence.functions[sentence.select("verb", verbs, _("What to ask"), self.word)]
+        subject = function.subject(self, sentence, catalogue)
+        window = sentence.window(self.window)
+        with sentence.aside() as rows:
+            [passing] = filters.write([self], sentence, catalogue)
+        said = replace(subject, window=window, filter=passing).ending(usual, sentence, catalogue)
+        sentence.pieces += rows
+        return said
+
+    @classmethod
+    def can_ask(cls, usual: "InWindow", sentence: Sentence, catalogue: Catalogue) -> bool:
+        return True
+
+    @classmethod
+    def subject(cls, usual: "InWindow", sentence: Sentence, catalogue: Catalogue) -> Self:
+        """Write what stands between the verb and the window."""
+        sentence.chip(usual.name)
+        return cls(usual.name)
+
+    def ending(self, usual: Condition, sentence: Sentence, catalogue: Catalogue) -> Condition:
+        """Write what follows the window."""
         return self
 
     def explain(self, user: Explanation) -> None:
-        """Its line says whether the user passes."""
+        say_occurrences(user, self, self.window)
+
+
+def say_occurrences(user: Explanation, event: tree.Event, window: tree.Window) -> None:
+    """How many the user has in the window, or else when the last one was."""
+    catalogue, said = user.catalogue, {"event": event.name}
+    if found := user.figures.occurred(selections.in_window(catalogue, event, window)):
+        words = ngettext(
+            "“%(event)s” %(count)s time, on %(last)s",
+            "“%(event)s” %(count)s times, latest on %(last)s",
+            found.times,
+        )
+        said["count"] = f"{found.times:,}"
+    elif window and (found := user.figures.occurred(selections.in_window(catalogue, event, None))):
+        words = _("No “%(event)s” in the window. The latest was on %(last)s")
+    else:
+        say_none(user, event)
+        return
+    user.say(words, said | {"last": found.last.text}, event, found.last.day)
+
+
+def say_none(user: Explanation, event: tree.Event) -> None:
+    if event.filter and user.days(event):
+        user.say(_("No “%s” of theirs passes the filter"), event.name)
+    else:
+        user.say(_("Never did “%s”"), event.name)
 
 
 @dataclass(frozen=True)
@@ -54,6 +127,8 @@ class Measure(InWindow):
 
     arguments: ClassVar[tuple[Argument, ...]] = (EVENT, WINDOW, _COMPARED)
     kind: ClassVar[Kind]
+    figure: ClassVar[str] = ""  # How Why says a user's number.
+    unit: ClassVar[str] = ""  # Words after the number in the builder.
 
     @property
     def polarity(self) -> Polarity:
@@ -82,6 +157,24 @@ class Measure(InWindow):
             inside = in_range(circuit, measure, *ranges.bounds(comparison, edges))
         return ~inside if comparison is Comparison.UNEQUAL else inside
 
+    def ending(self, usual: Condition, sentence: Sentence, catalogue: Catalogue) -> Condition:
+        more = predicates.endings(self, usual, sentence, catalogue)
+        first: tree.Test | str = usual.test if isinstance(usual, Measure) else ANY
+        if isinstance(usual, predicates.Predicate):
+            first = usual.word
+        with sentence.together():
+            test = sentence.count(first, "number" if self.kind.counts else "text", words_of(more))
+            sentence.say("" if isinstance(test, str) else self.unit)
+        return more[test].write() if isinstance(test, str) else replace(self, test=test)
+
+    def explain(self, user: Explanation) -> None:
+        if self.figure:
+            if (number := user.figures.number(self.measure(user.catalogue))) is None:
+                user.say(_("No value"))
+            else:
+                user.say(self.figure, number)
+        super().explain(user)
+
 
 def in_range(circuit: Circuit, measure: sources.Measure, low: int | None, high: int | None) -> Wire:
     """A range that holds 0 has those without an occurrence, so it is all but what lies outside."""
@@ -105,7 +198,7 @@ def _load(circuit: Circuit, source: MeasureSource) -> Wire:
 
 
 class Times(Measure):
-    word, kind = "times", Kind.TIMES
+    word, kind, verb = "times", Kind.TIMES, _("Number of times")
 
 
 @dataclass(frozen=True)
@@ -119,22 +212,48 @@ class OfProperty(Measure, tree.EventProperty):
             raise QueryError(message, self.of.position, word=self.word, name=self.of.name)
         return sources.Measure(self.kind, selection, name_key(self.of.name))
 
+    @classmethod
+    def can_ask(cls, usual: InWindow, sentence: Sentence, catalogue: Catalogue) -> bool:
+        return isinstance(usual, cls) or bool(cls._suitable(usual, sentence, catalogue))
+
+    @classmethod
+    def subject(cls, usual: InWindow, sentence: Sentence, catalogue: Catalogue) -> Self:
+        suitable = cls._suitable(usual, sentence, catalogue)
+        own = usual.of.name if isinstance(usual, OfProperty) else ""
+        if not isinstance(usual, cls) and name_key(own) not in map(name_key, suitable):
+            own = suitable[0]
+        with sentence.phrase(_("%(property)s in %(event)s")):
+            sentence.slot("property")
+            of = sentence.one_name("property", suitable, _("Property"), own)
+            sentence.slot("event")
+            sentence.chip(usual.name)
+        return cls(usual.name, of=tree.Property(of))
+
+    @classmethod
+    def _suitable(cls, event: tree.Event, sentence: Sentence, catalogue: Catalogue) -> list[str]:
+        return [
+            name
+            for name in filters.properties(event, sentence, catalogue).values()
+            if cls.kind is Kind.DISTINCT or catalogue.is_number(event, tree.Property(name))
+        ]
+
 
 class Sum(OfProperty):
-    word, kind = "sum", Kind.SUM
+    word, kind, verb, figure = "sum", Kind.SUM, _("Total"), _("Total: %s")
 
 
 class Distinct(OfProperty):
     word, kind = "distinct", Kind.DISTINCT
+    verb, figure = _("Number of different"), _("Different values: %s")
 
 
 class Avg(OfProperty):
-    word, kind = "avg", Kind.AVG
+    word, kind, verb, figure = "avg", Kind.AVG, _("Average"), _("Average: %s")
 
 
 class Min(OfProperty):
-    word, kind = "min", Kind.MIN
+    word, kind, verb, figure = "min", Kind.MIN, _("Lowest"), _("Lowest: %s")
 
 
 class Max(OfProperty):
-    word, kind = "max", Kind.MAX
+    word, kind, verb, figure = "max", Kind.MAX, _("Highest"), _("Highest: %s")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from tags.query import occurrence_sources as sources
 from tags.query import printer, ranges, tree, values
@@ -10,12 +10,17 @@ from tags.query.circuit import NOBODY, Wire
 from tags.query.compiler import Catalogue, Compiler
 from tags.query.errors import QueryError
 from tags.query.errors import gettext_noop as _
-from tags.query.functions import selections
+from tags.query.functions import filters, selections
+from tags.query.functions.measures import say_occurrences
+from tags.query.functions.predicates import Predicate, scale_of
+from tags.query.names import name_key
 from tags.query.sentences import Sentence
-from tags.query.spec import WINDOW, Argument, Explanation, Function, Word
-from tags.query.tree import Attribute, Condition, Event, Polarity, Query
+from tags.query.spec import WINDOW, Argument, Explanation, Reading, Word
+from tags.query.tree import Attribute, Condition, Event, Named, Polarity, Query
 
 MOST_STEPS = 5
+_A_DAY, _A_WEEK = tree.Duration(24, tree.Unit.HOUR), tree.Duration(7, tree.Unit.DAY)
+_OUTCOMES = {"followed_by": _("followed by"), "not_followed_by": _("not followed by")}
 _USAGE = _("Give two events and a time limit, as in %(word)s(cart, purchase, 24 hours).")
 
 
@@ -32,7 +37,7 @@ def _step_text(step: Event) -> str:
 
 
 @dataclass(frozen=True)
-class InSequence(Function):
+class InSequence(Predicate):
     first: Event | Attribute
     then: Event
     within: tree.Duration
@@ -46,7 +51,7 @@ class InSequence(Function):
         WINDOW,
         Argument("step", _step_text, many=True, missing=""),
     )
-    polarity, menu = Polarity.SAME, None
+    polarity = Polarity.SAME
     not_compared = _("%(word)s(…) is yes or no, so it takes no comparison.")
     followed: ClassVar[bool]
 
@@ -105,20 +110,120 @@ class InSequence(Function):
         within = self.within.milliseconds
         return sources.SequenceSource(first, then, within, days, self.followed, tuple(later))
 
+    @property
+    def steps(self) -> tuple[Event, ...]:
+        return (self.then, *self.later)
+
+    def readings(self, catalogue: Catalogue) -> Sequence[Reading]:
+        start, reach = self.start(catalogue), -(-self.within.milliseconds // _A_DAY.milliseconds)
+        first = (
+            [Reading(start, self.window, bool(start.filter))] if isinstance(start, Event) else []
+        )
+        return first + [Reading(e, self.window, bool(e.filter), start, reach) for e in self.steps]
+
+    @classmethod
+    def after(cls, first: Event | Attribute, window: tree.Window, catalogue: Catalogue) -> Self:
+        """What the builder starts with."""
+        within = _A_DAY if isinstance(first, Event) else _A_WEEK
+        return cls(first, _next_event([first], catalogue), within, window)
+
     def sentence(self, sentence: Sentence, catalogue: Catalogue) -> Condition:
-        sentence.chip(self.text())
-        return self
+        if isinstance(start := self.start(catalogue), Attribute):
+            return self.about(start, sentence, catalogue)
+        sentence.say(_("Did"))
+        sentence.chip(start.name)
+        window = sentence.window(self.window)
+        word = sentence.select("outcome", _OUTCOMES, _("What came next"), self.word)
+        steps, within = self._steps([start], sentence, catalogue)
+        first, *steps = self._filtered([start, *steps], sentence, catalogue)
+        if not steps:
+            return sentence.functions["did"](first.name, window, filter=first.filter)
+        return sentence.functions[word](first, steps[0], within, window, tuple(steps[1:]))
+
+    @classmethod
+    def suits(cls, subject: Named, catalogue: Catalogue) -> bool:
+        is_date = isinstance(scale_of(subject, catalogue), ranges.Dates)
+        return is_date and bool(catalogue.event_names())
+
+    @classmethod
+    def ending(
+        cls, subject: Named, usual: Condition, sentence: Sentence, catalogue: Catalogue
+    ) -> Condition:
+        if not isinstance(usual, InSequence):
+            usual = cls.after(Attribute(subject.name), None, catalogue)
+        steps, within = usual._steps([], sentence, catalogue)
+        with sentence.phrase(_("if the date is %(window)s")):
+            sentence.slot("window")
+            window = sentence.window(usual.window)
+        then, *later = usual._filtered(steps, sentence, catalogue) or [usual.then]
+        return cls(usual.first, then, within, window, tuple(later))
+
+    def _steps(
+        self, before: list[Event], sentence: Sentence, catalogue: Catalogue
+    ) -> tuple[list[Event], tree.Duration]:
+        """The controls of the later steps and the time limit. A new event starts with no filter."""
+        steps = []
+        with sentence.phrase(_("%(steps)s within %(limit)s")):
+            sentence.slot("steps")
+            for index, step in enumerate(self.steps):
+                with sentence.together("clause"):
+                    sentence.say(_("and then") if index else "")
+                    names, label = catalogue.event_names(), _("Next event")
+                    name = sentence.one_name(f"step{index}", names, label, step.name)
+                    steps.append(step if name == step.name else Event(name))
+                    if before or self.later:
+                        sentence.removes("steps", str(index), _("Remove this step"))
+            sentence.slot("limit")
+            within = sentence.duration("limit", self.within)
+        return steps, within
+
+    def _filtered(
+        self, events: list[Event], sentence: Sentence, catalogue: Catalogue
+    ) -> list[Event]:
+        """The end of its line. The events come with their filters, and as clicks have left them."""
+        longer = len(self.steps) + 1 < MOST_STEPS and sentence.adds("steps", _("+ Then"))
+        passing = filters.write(events, sentence, catalogue)
+        kept = [
+            replace(event, filter=passing[index])
+            for index, event in enumerate(events)
+            if not sentence.removed("steps", str(index - len(events) + len(self.steps)))
+        ]
+        return [*kept, _next_event(events, catalogue)] if longer else kept
 
     def explain(self, user: Explanation) -> None:
-        """Its line says whether the user passes."""
+        if isinstance(start := self.start(user.catalogue), Event):
+            say_occurrences(user, start, self.window)
+        else:
+            user.say_value(start)
+        if not (chain := user.figures.chain(self.source(user.catalogue))):
+            return
+        said = {"start": chain.start.text, "deadline": chain.deadline.text}
+        if not chain.steps:
+            over = _("Not followed after %(start)s. The time ran out on %(deadline)s")
+            waiting = _("Not followed yet after %(start)s. The time runs out on %(deadline)s")
+            user.say(over if chain.is_over else waiting, said)
+            return
+        for step, moment in zip(self.steps, chain.steps, strict=True):
+            said |= {"event": step.name, "when": moment.text}
+            user.say(_("After %(start)s came “%(event)s” on %(when)s"), said, step, moment.day)
+            said["start"] = moment.text
 
 
 class FollowedBy(InSequence):
     word, followed = "followed_by", True
+    comparison = _("is followed by")
 
 
 class NotFollowedBy(InSequence):
     word, followed = "not_followed_by", False
+    comparison = _("is not followed by")
+
+
+def _next_event(earlier: Sequence[Named], catalogue: Catalogue) -> Event:
+    """The first that is not a step yet, if there is one."""
+    used = {name_key(each.name) for each in earlier}
+    names = catalogue.event_names() or [earlier[-1].name]
+    return Event(next((name for name in names if name_key(name) not in used), names[0]))
 
 
 def may_start_at_date(query: Query) -> bool:
