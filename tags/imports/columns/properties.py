@@ -213,7 +213,16 @@ class PropertyColumn(Column):
     def write(self, draft: Draft) -> Written:
         if self.guessed:  # Whoever calls them numbers takes them as they are.
             self._numbers.refuse_currencies(self._remedy(remedies.PROPERTY_CURRENCIES))
-        return Written(self._numbers.notes)
+        return Written([*self._numbers.notes, *islice(self._near_numbers(), 1)])
+
+    def _near_numbers(self) -> Iterator[str]:
+        note = _(
+            "The column %(name)s is kept as text, since %(value)s is not a number like others."
+        )
+        for label, tally in self._tallies.items():
+            if self._held.get(label) == TEXT.name and tally.fitting > tally.misfits > 0:
+                [(value, _rows)] = tally.by_value.most_common(1)
+                yield note % {"name": quoted(self.name), "value": quoted(value)}
 
 
 def _by_label(labels: Integers) -> Iterator[tuple[int, Integers | slice]]:

@@ -150,6 +150,11 @@ def test_a_column_that_is_called_text_stays_as_written(load, refused):
     assert (values("size"), Attribute.objects.count()) == (["10/11/12"], 0)
 
 
+def test_a_column_that_is_nearly_numbers_says_why_it_is_text(load):
+    [note] = load(one_column("amount", 1, 2, "about 3"), *BUY)["notes"]
+    assert "kept as text, since “about 3”" in note
+
+
 def test_one_days_rows_have_a_limit(refused, monkeypatch):
     monkeypatch.setattr(logs, "MOST_BLOCK_BYTES", 100)
     assert "one event on one day" in refused(one_column("note", "x" * 200), *BUY)
