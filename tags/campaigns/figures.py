@@ -145,4 +145,6 @@ def _shown(number: measuring.Number, counts: bool) -> str:
     """An average is rounded as in an export."""
     if counts:
         return f"{number:,}"
-    return NUMBER.show(math.floor(abs(Fraction(number)) + Fraction(1, 2)) * (-1 if number < 0 else 1))
+    return NUMBER.show(
+        math.floor(abs(Fraction(number)) + Fraction(1, 2)) * (-1 if number < 0 else 1)
+    )

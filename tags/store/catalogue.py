@@ -103,6 +103,17 @@ class SqlCatalogue:
         """By their keys."""
         return self._answer(_properties_of, self.target(event))
 
+    def require_detail(self, event: tree.Named, first: int) -> None:
+        sql = "SELECT expired_day FROM tags_target WHERE id = %s"
+        [(expired,)] = self._answer(execute, sql, (self.target(event),))
+        if expired and first <= expired:
+            said = _(
+                "The occurrences of %(name)s before %(day)s have expired, and this needs them."
+                " Ask only about days from then on."
+            )
+            about = {"name": quoted(event.name), "day": date.fromordinal(expired + 1)}
+            raise BadQuery(said % about, event.position)
+
     def event_names(self) -> list[str]:
         sql = "SELECT key, name FROM tags_target WHERE kind = 'event' AND key IS NOT NULL"
         return [name for _key, name in sorted(self._answer(execute, sql))]

@@ -127,13 +127,15 @@ class AtAnEnd(OnEvent):
         catalogue, circuit = compiler.catalogue, compiler.circuit
         span = values.window_span(self.window, catalogue.today(), self.position)
         side = self.beyond(span, selections.moments(self.window))
+        if self.filter:
+            selections.require_detail(catalogue, self, side[0])
         beyond = with_any(circuit, selections.on_days(catalogue, self, *side))
         return circuit.both(with_any(circuit, self.selection(catalogue)), ~beyond)
 
     def explain(self, user: Explanation) -> None:
         if not self.needs_occurrences:
             super().explain(user)
-        elif found := user.figures.occurred(selections.in_window(user.catalogue, self, None)):
+        elif found := user.figures.occurred(selections.ever(user.catalogue, self)):
             moment = (found.first, found.last)[self.end]
             user.say(self.at_end, moment.text, self, moment.day)
         else:

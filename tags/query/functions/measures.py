@@ -100,7 +100,7 @@ def say_occurrences(user: Explanation, event: tree.Event, window: tree.Window) -
             found.times,
         )
         said["count"] = f"{found.times:,}"
-    elif window and (found := user.figures.occurred(selections.in_window(catalogue, event, None))):
+    elif window and (found := user.figures.occurred(selections.ever(catalogue, event))):
         words = _("No “%(event)s” in the window. The latest was on %(last)s")
     else:
         say_none(user, event)

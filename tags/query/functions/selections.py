@@ -19,12 +19,25 @@ calendar_of = lru_cache(maxsize=64)(periods.Calendar)
 
 def in_window(catalogue: Catalogue, event: Event, window: tree.Window) -> Selection:
     span = values.window_span(window, catalogue.today(), event.position)
+    require_detail(catalogue, event, span)
     return on_days(catalogue, event, span, moments(window))
+
+
+def ever(catalogue: Catalogue, event: Event) -> Selection:
+    """For saying when it happened, as far as that is still known."""
+    return on_days(catalogue, event, values.ALL_TIME)
+
+
+def require_detail(catalogue: Catalogue, event: Event, span: values.Span) -> None:
+    """What is left of an expired day would pass for all of it, and give a wrong audience."""
+    if span[0] <= span[1]:
+        catalogue.require_detail(event, span[0])
 
 
 def on_days(
     catalogue: Catalogue, event: Event, span: values.Span, moments: Moments | None = None
 ) -> Selection:
+    """An expired day counts as one bare occurrence. Unless that will do, `require_detail`."""
     target = catalogue.target(event)
     days = calendar_of(frozenset(catalogue.parts(target))).between(*span)
     passing = _filter(catalogue, event, event.filter) if event.filter else None

@@ -94,6 +94,8 @@ class InSequence(Predicate):
 
     def source(self, catalogue: Catalogue) -> sources.SequenceSource:
         span = values.window_span(self.window, catalogue.today(), self.position)
+        for step in self.steps:
+            selections.require_detail(catalogue, step, span)
         first: sources.Selection | sources.Dates
         if isinstance(start := self.start(catalogue), Event):
             first = selections.in_window(catalogue, start, self.window)
