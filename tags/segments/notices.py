@@ -88,9 +88,7 @@ class Notices:
             return
         all_time = reading.window is None and reading.after is None
         if not all_time and (first < data.days[0] - data.pause + 1 or last < data.days[0]):
-            words = _("%(event)s has no data before %(day)s, so the window is partly empty.")
-            if last < data.days[0]:
-                words = _("%(event)s has no data before %(day)s, so the window is empty.")
+            words = _("%(event)s has no data before %(day)s, so anything earlier is not counted.")
             yield words % {"event": name, "day": date.fromordinal(data.days[0])}
         if first > data.days[-1] or (
             last > data.days[-1] + data.pause and (not all_time or len(data.days) >= REGULAR_FROM)

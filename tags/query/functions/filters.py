@@ -63,15 +63,15 @@ def _row(event: Event, label: str, sentence: Sentence, catalogue: Catalogue) -> 
     if not clauses:
         return tree.joined(joiner, kept) if (kept := sentence.added("clauses")) else None
     with sentence.together("where"):
-        with sentence.phrase(_("where in %(event)s") if label else _("where")):
-            sentence.slot("event")
-            sentence.name(label)
         for index, clause in enumerate(clauses):
             with sentence.together("clause"):
+                if label and not index:
+                    sentence.chip(label)
                 if index == 1:
                     about = _("How the filters combine")
                     joiner = Joiner(sentence.select("joiner", _JOINERS, about, usual))
-                sentence.say(_JOINERS[joiner] if index > 1 else "")
+                else:
+                    sentence.say(_JOINERS[joiner] if index else _("where"))
                 with sentence.part(str(index)) as part:
                     clause = _clause(event, clause, part, catalogue)
                 if not sentence.removes("clauses", str(index), _("Remove this filter")):

@@ -73,12 +73,12 @@ def words(response):
         (
             "not_followed_by(cart, buy[category IS SET], 129600 minutes, last 7 days)",
             "Did cart in the last 7 days not followed by buy within 129600 minutes"
-            " where in buy category has a value",
+            " buy where category has a value",
         ),
         (
             "followed_by(buy[items = 1], cart, buy[items = 2], 2 days)",
             "Did buy at any time followed by cart and then buy within 2 days"
-            " where in buy (1) items is 1 where in buy (3) items is 2",
+            " buy (1) where items is 1 buy (3) where items is 2",
         ),
         (
             "not_followed_by(signup, buy, 7 days, 2024-03)",
