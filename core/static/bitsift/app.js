@@ -47,7 +47,7 @@ document.addEventListener("htmx:configRequest", ({ detail: { headers } }) => {
 
 // data-no-enter marks the button of a form that Enter in a field must not submit.
 document.addEventListener("keydown", (event) => {
-  const field = event.key === "Enter" && !event.isComposing && event.target.closest("input");
+  const field = event.key === "Enter" && !event.isComposing && event.target.closest("input, #column-days");
   if (field?.form?.querySelector("[data-no-enter]")) event.preventDefault();
 });
 
