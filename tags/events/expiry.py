@@ -71,7 +71,7 @@ def choose(actor: Actor, event: Target, keep: int | None) -> int | None:
             {"name": event.name, "days": keep},
         )
         audit.record(actor, action, **details)
-        return changes.record(actor, action, **details).pk
+        return changes.record(actor, action, None, **details).pk
 
 
 def _checked(keep: int) -> int:

@@ -55,7 +55,7 @@ def _protect_contacts() -> None:
 
 
 def _latest_texts(event: int, columns: list[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
+    found: dict[str, list[str]] = defaultdict(list)
     with reading():
         days = reversed(periods.days_in(periods.ROWS, chunks.parts_of(event)))
         sources = (Source(event, periods.ROWS + day) for day in days)

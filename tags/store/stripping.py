@@ -33,7 +33,7 @@ class Stripper:
 
     def swap(self) -> list[bytes]:
         """For `Writer.commit`, after `plan`. Returns the digests that it let go."""
-        dropped = []
+        dropped: list[bytes] = []
         for (day, number), held, new in self.plan():
             dropped += new
             where = "SET digest = %s WHERE target = %s AND number = %s AND part = %s"

@@ -134,7 +134,7 @@ class Traits:
 
     def _fitting(self, traits: list[_Trait]) -> list[_Trait]:
         """Without the values that their attributes cannot hold."""
-        found, by_key = [], defaultdict(list)
+        found, by_key = list[_Trait](), defaultdict[str, list[_Trait]](list)
         for trait in traits:
             is_value = trait.kind == Kind.ATTRIBUTE and trait.value is not None
             (by_key[trait.key] if is_value else found).append(trait)

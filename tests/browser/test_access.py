@@ -266,6 +266,16 @@ def catalogue(tour):
     tour.visit("/users/erase/?id=1")
 
 
+def sending(tour):
+    key = tour.site.run("token", "shop", "--role", "app")
+    sent = [{"event": "refund", "userId": 1, "properties": {"n": n, "old": 1}} for n in (1, "x")]
+    tour.page.request.post("/v1/track", data={"batch": [*sent, {}], "writeKey": key})
+    tour.follow("shop", start="/manage/tokens/")
+    tour.site.run("property", "refund", "old", "delete")
+    tour.follow("refund", start="/activity/")
+    tour.dialogs("Set expiry", "Make private", "Delete “n”", "Accept again")
+
+
 def imports(tour):
     page = tour.page
     tour.visit("/import/")
@@ -384,7 +394,7 @@ def test_every_page(page, site):
     page.set_viewport_size(DESK)
     first_start(tour)
     site.run("demo", "--users", 20_000)
-    for part in (audiences, catalogue, imports, rooms, third_parties):
+    for part in (audiences, catalogue, sending, imports, rooms, third_parties):
         part(tour)
     viewer_password = managing(tour)
     in_chinese(tour)
