@@ -173,6 +173,7 @@ def id_column(table: Table, layout: Layout) -> int:
     elif options.is_log:  # Its `id` may be the order's.
         if all(log_signs.is_bare_id(shown[at]) for at in found):
             found += [at for at, name in enumerate(table.names) if log_signs.names_users(name)]
+        found = [at for at in found if at not in _named(options.key_name, shown)] or found
     elif len(found) > 1:  # An export may carry an attribute named like an ID.
         known = existing_targets([shown[at] for at in found])
         found = [at for at in found if name_key(shown[at]) not in known] or found

@@ -97,7 +97,8 @@ class Report:
         limit = f"{MOST_VALUES:,}"
         grown = [note % {"name": quoted(name), "limit": limit} for name in self.outcome.outgrown]
         found = [*self.file.notes, *self.layout.notes, *self.counts.notes, *grown]
-        if (resembling := self.outcome.rows.resembling) and not self.layout.options.key_column:
+        options, resembling = self.layout.options, self.outcome.rows.resembling
+        if resembling and (options.key_name or not options.key_column):
             note = _("Rows that are added beside a different one of the same user and time: %s.")
             found.append(note % f"{resembling:,}")
         return list(dict.fromkeys(found))

@@ -74,6 +74,10 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
     moments = rows.labels(both, [USER, AT])
     lacking = ~replaced & ~np.isin(content[:cut], content[cut:])
     resembling = put & ~known & np.isin(moments[cut:], moments[:cut][lacking])
+    if (has_key := rows.keyed(both))[cut:].any():  # Two keys tell their rows apart.
+        resembling &= ~has_key[cut:] | np.isin(
+            moments[cut:], moments[:cut][lacking & ~has_key[:cut]]
+        )
     counts = RowCounts(*(int(f.sum()) for f in (put & ~known, ~put & known, corrected, resembling)))
     after = None
     if any(counts):

@@ -321,6 +321,18 @@ def test_changed_rows_ask_for_a_key_which_is_remembered(load, refused, answer, a
     assert corrected == 2 * (answer == "ref")
 
 
+def test_a_key_named_id_is_not_taken_for_the_user(load):
+    log, flags = "id,user_id,day,n\n{},1,2024-03-01,5\n", (*BUY, "--key-column", "id")
+    notes = [load(log.format(key), *flags)["notes"] for key in (7, 8)]
+    assert (notes, who("times(buy) = 2")) == ([[], []], ["1"])
+
+
+def test_a_key_says_so_where_it_cannot_correct_a_row_that_had_none(load):
+    load("id,day,n\n1,2024-03-01,5\n", *BUY)
+    [note] = load("id,day,n,ref\n1,2024-03-01,6,a\n", *KEYED)["notes"]
+    assert "added beside a different one" in note
+
+
 def test_a_log_that_lacks_its_usual_key_flag_asks(load, refused):
     load(content := one_column("ref", "a", "b"), *KEYED)
     assert "--key-column" in refused(content, *BUY)
