@@ -177,8 +177,8 @@ def blocks(positions: Integers, days: Integers, table: Table) -> Iterator[tuple[
     for place, run in runs(places[order]):
         own = order[run]
         own = own[_in_order(offsets[own], at[own])]
-        users, rows = offsets[own].astype(np.int32), table.take(own)
-        rows = with_column(rows, USER, users)
+        users = offsets[own]
+        rows = with_column(table.take(own), USER, users.astype(np.int32))
         rows = with_column(rows, COPY, _copies(rows, users, at[own]))
         block = RowBlock.holding(users[_starts(users)], rows)
         yield place >> _DAY_BITS, place & (1 << _DAY_BITS) - 1, block

@@ -74,7 +74,8 @@ class Cells:
         if isinstance(rows, slice):
             return self, rows
         some = copy(self)
-        used, some.codes = np.unique(self.codes[rows], return_inverse=True)
+        used, codes = np.unique(self.codes[rows].astype(np.int64), return_inverse=True)
+        some.codes = codes.astype(np.int32)
         some.distinct, some.readings = self.distinct.take(used), {}
         return some, used
 

@@ -84,16 +84,16 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
         concerned[concerned] = replaced
         joining = rows.without_column(written.filter(put), ABSENT)
         after = RowBlock.of_rows(rows.joined([every.filter(~concerned), joining]))
-    record = (rows.joined([written, leaning]), old.filter(replaced))
+    record = RowBlock.of_rows(rows.joined([written, leaning]))
     counts = counts._replace(same=asked - counts.added - counts.corrected)
-    return Merged(after, *map(RowBlock.of_rows, record), counts)
+    return Merged(after, record, RowBlock.of_rows(old.filter(replaced)), counts)
 
 
 def _takes_all(written: Table, stored: Table) -> bool:
     """As the undo of a day's only log does."""
     return (
         {*written.column_names} == {*stored.column_names, ABSENT}
-        and rows.filled(written, ABSENT).all()
+        and bool(rows.filled(written, ABSENT).all())
         and written.select(stored.column_names).equals(stored)
     )
 

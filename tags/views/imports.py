@@ -412,7 +412,7 @@ def _column_controls(column: dict[str, Any], options: Options) -> dict[str, Any]
     kind, _colon, bits = options.columns.get(name, "").partition(":")
     chosen, found = (each and f"{name}={each}" for each in (kind, column["kind"]))
     labels = {f"{name}={kind}": label for kind, label in kinds(of_log=options.is_log).items()}
-    found = _FOUND.get(column["kind"], found)
+    found = str(_FOUND.get(column["kind"], found))
     also = column.get("holds") not in (None, "", SkippedColumn.kind, column["kind"])
     return {
         "chosen": chosen,

@@ -124,7 +124,7 @@ class ChoiceColumn(SingleValued):
 class VotingColumn(SingleValued):
     """Its values may be spelled in several ways, as dates are. Its cells settle which."""
 
-    target = Kind.ATTRIBUTE
+    target: str = Kind.ATTRIBUTE
     ways: ClassVar[list[str]]
     typed_way: ClassVar[str]  # How a typed file's cells are spelled.
     misfit: str  # A message with `name` and `value`.

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from core.errors import listing, quoted
-from tags.attribute_types import NUMBER, TEXT, contacts
+from tags.attribute_types import NUMBER, TEXT, TYPES, contacts
 from tags.bitmaps import rows
 from tags.bitmaps.bitmap import runs, stable_order
 from tags.bitmaps.bits import Integers
@@ -92,7 +92,7 @@ class PropertyColumn(Column):
         if self.chosen and stored.holds != self._given and not stored.deleted:
             cause = _("The property %(name)s of %(event)s already holds a %(kind)s.")
             about = {"name": quoted(self.into), "event": quoted(self._events.names[label])}
-            about["kind"] = (NUMBER if stored.holds == NUMBER.name else TEXT).label
+            about["kind"] = str(TYPES[stored.holds].label)
             raise Problem(cause % about, self._remedy(remedies.OTHER_PROPERTY), self.name)
         return _LEFT_OUT if stored.deleted else stored.holds
 

@@ -90,7 +90,7 @@ class NumberValues(NumberColumn):
 
 
 def _count_plain(filled: Mask, tally: Tally, own: Integers | slice) -> bool:
-    tally.fitting += np.count_nonzero(filled[own])
+    tally.fitting += int(filled[own].sum())
     return True
 
 
