@@ -51,7 +51,7 @@ def post_users(request: WriteRequest, body: UsersRequest) -> UsersAdded:
         for tag in edit.add_tags:
             joining[tag].append(edit.id)
     for tag, user_ids in joining.items():
-        contact_signs.refuse_as_opt_outs(tag, user_ids)
+        edits += [records.Edit(id, [tag]) for id in contact_signs.also_opting_out(tag, user_ids)]
     outcome = records.edit(request.auth, edits, began=request.began)
     return UsersAdded(added=outcome.new_users, change=outcome.change)
 

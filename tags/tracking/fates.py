@@ -40,6 +40,10 @@ class Fate(models.TextChoices):
             " nobody was suppressed. Send the ID, or import the list with “match”."
         ),
     )
+    BY_CONTACT = (
+        "by_contact",
+        _("Its userId is an address or a phone number. Only its opt-out was given to the owner."),
+    )
 
     BAD_NAME = "bad_name", _("A name is not 1 to 255 characters of text, or comes twice.")
     NOT_A_NUMBER = "not_a_number", _("The value is not a number of up to 18 digits.")

@@ -56,7 +56,18 @@ class Traits:
         self._given = [(message, list(self._typed(message, pairs))) for message, pairs in given]
 
     def apply(self, actor: Actor, began: datetime) -> None:
-        if not (taken := self._deliverable()):
+        owners = contact_signs.owners(
+            [message.user for message, traits in self._given if any(map(self._opts_out, traits))]
+        )
+        taken = self._deliverable(owners)
+        self._tally.add(Fate.IDENTIFIED, count=len(taken))
+        taken += [
+            (message._replace(user=owner), [trait._replace(user=owner, message=None)])
+            for message, traits in self._given
+            for owner in owners.get(message.user, ())
+            for trait in filter(self._opts_out, traits)
+        ]
+        if not taken:
             return
         users = list({message.user: None for message, _traits in taken})
         positions = dict(zip(users, ids.assign(users, began).tolist(), strict=True))
@@ -70,7 +81,6 @@ class Traits:
             write(draft, key, latest)
         outcome = changes.apply(draft, actor, ordering.ACTION)
         ordering.keep(pasts)
-        self._tally.add(Fate.IDENTIFIED, count=len(taken))
         self._tally.add(Fate.KEPT_SUPPRESSED, count=outcome.kept_suppressed)
 
     def suppress_erased(self, actor: Actor, began: datetime) -> None:
@@ -117,7 +127,7 @@ class Traits:
     def _opts_out(self, trait: _Trait) -> bool:
         return trait.value is True and trait.key in self._suppressing
 
-    def _deliverable(self) -> list[tuple[Identify, list[_Trait]]]:
+    def _deliverable(self, owners: Mapping[str, list[str]]) -> list[tuple[Identify, list[_Trait]]]:
         """An opt-out for nobody makes no user either: then addresses would pass for IDs."""
         taken = []
         for message, traits in self._given:
@@ -129,7 +139,8 @@ class Traits:
                 contact_signs.refuse_as_opt_outs(tag, [message.user] if tag else [])
                 taken.append((message, traits))
             except Conflict:
-                self._tally.add(Fate.CONTACT_OPT_OUT, tag)
+                found = owners.get(message.user)
+                self._tally.add(Fate.BY_CONTACT if found else Fate.CONTACT_OPT_OUT, tag)
         return taken
 
     def _fitting(self, traits: list[_Trait]) -> list[_Trait]:

@@ -4,7 +4,9 @@ Taken as IDs, they would make new users and miss the real ones.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -154,6 +156,28 @@ def refuse_as_opt_outs(tag: str, given: Sequence[str]) -> None:
                 " by %(name)s with POST /lookup, or import a list with “match”."
             )
             raise Conflict(cause % {"example": quoted(example), "name": quoted(kept.name)})
+
+
+def owners(opt_outs: Sequence[str]) -> dict[str, list[str]]:
+    """For each "ID" that is an address or a phone number, the IDs of the other users who have it.
+
+    They opt out too. A user whose ID it is may have been made by one stray message.
+    """
+    found = defaultdict[str, list[str]](list)
+    for kind, (pattern, _like) in _AS_IDS.items():
+        such = list(filter(pattern.fullmatch, opt_outs))
+        for attribute in lookup.text_attributes() if such else ():
+            if contacts.kind_of(attribute.name) == kind:
+                for value, having in zip(such, lookup.ids_having(attribute, such), strict=True):
+                    found[value] += [each for each in having if each != value]
+    return found
+
+
+def also_opting_out(tag: str, given: Sequence[str]) -> list[str]:
+    """The IDs to add to a tag beside those that a program has given, unless those are refused."""
+    refuse_as_opt_outs(tag, given)
+    such = [id for id in given if any(each.fullmatch(id) for each, _like in _AS_IDS.values())]
+    return list(chain(*owners(such).values())) if such and pasted.suppresses(tag) else []
 
 
 def _kept_in(kind: Contact) -> Attribute | None:

@@ -332,3 +332,12 @@ def test_an_application_cannot_take_a_contact_for_the_id_of_an_opt_out(
     app.ok("POST", "/tags/vip/members", {"add": [unknown]})  # Now such IDs are in use.
     app.ok("POST", "/tags/optout/members", {"add": [unknown]})
     assert who("optout") == [unknown]
+    app.ok("POST", "/tags/vip/members", {"add": [known]})
+    assert who("vip") == [unknown, known]
+    for path, body in (
+        ("/tags/optout/members", {"add": [known]}),
+        ("/users", {"users": [{"id": known, "add_tags": ["optout"]}]}),
+    ):
+        change = app.ok("POST", path, body)["change"]
+        assert count("optout") == 3  # Also the user who has it.
+        undo.undo(ADMIN, change)

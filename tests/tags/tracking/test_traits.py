@@ -124,12 +124,26 @@ def test_a_late_message_does_not_put_back_whom_staff_took_out(send):
 
 def test_an_opt_out_for_nobody_is_shown(send, opt_outs, admin):
     write_texts("u1", email="ann@example.org")
-    lost = [identify(user, unsubscribed=True) for user in ("ann@example.org", None)]
+    lost = [identify(user, unsubscribed=True) for user in ("bo@example.org", None)]
     assert send(*lost, identify("u2", unsubscribed=True)) == (1, 2, 0)
     assert who("ALL") == ["u1", "u2"]
     shown = admin.get(f"/manage/tokens/{send.token.pk}/").text
-    assert "2 opt-outs matched no user" in shown and "ann@" not in shown
+    assert "2 opt-outs matched no user" in shown and "bo@" not in shown
     assert "opt-outs among them" in admin.get("/manage/tokens/").text
+
+
+@pytest.mark.parametrize("stray", ["", "bo@example.org", "Ann@example.org"])
+def test_an_opt_out_by_address_reaches_its_owners(send, opt_outs, stray):
+    for user, email in {"u1": "ann", "u2": "ann", "u3": "cy"}.items():
+        write_texts(user, email=f"{email}@example.org")
+    if stray:
+        send(identify(stray) | {"type": "track", "event": "buy"})
+    for _retry in range(2):
+        answer = send(identify("Ann@example.org", unsubscribed=True, plan="pro"))
+        assert answer == ((1, 0, 0) if stray else (0, 1, 0))
+    assert who("unsubscribed") == ["u1", "u2", *["Ann@example.org"] * bool(stray)]
+    assert send.faults() == ({} if stray else {("by_contact", "unsubscribed"): 1})
+    assert not stray or who("plan IS SET") == ["Ann@example.org"]
 
 
 @pytest.mark.parametrize("user", ["7", "ann", "9000000000"])
