@@ -16,7 +16,7 @@ from tags.imports.stored_data import SHORT_NUMBER
 from tags.models import Installation
 from tags.query.program import ALL_USERS
 from tags.store import blobs, chunks, ids
-from tags.users import lookup
+from tags.users import lookup, property_holders
 from tags.users.lookalikes import erased_among
 from tags.users.own_texts import ADDRESS
 
@@ -28,6 +28,7 @@ class Named(NamedTuple):
     unmatched: int = 0  # The values that gave no ID.
     doubt: str = ""  # Why these may not be the users who are meant.
     remedy: str = ""  # The flags that settle it.
+    all_matches: bool = False  # The `ids` include those about whom there is doubt.
 
     def unless_doubtful(self) -> "Named":
         if self.doubt:
@@ -39,7 +40,8 @@ def find(given: Sequence[str], match: str = "", *, all_matches: bool = False) ->
     """`given` are clean IDs or, with `match`, values of that text attribute."""
     given = list(dict.fromkeys(given))
     if not (attribute := matched_attribute(match)):
-        return Named(given) if match else _by_id(given)
+        named = Named(given) if match else _by_id(given)
+        return named if match or named.doubt else _with_holders(named, all_matches)
     with reading():
         found = lookup.matches(lookup.attribute_named(attribute), lookup.as_array(given))
         users = ids.ids_at(np.unique(found.pairs()[1]))
@@ -47,6 +49,7 @@ def find(given: Sequence[str], match: str = "", *, all_matches: bool = False) ->
     # As an ID that is no user's, an address still goes from stored files and queries.
     addresses = list(filter(ADDRESS.fullmatch, unmatched))
     named = Named([*users, *addresses], len(unmatched) - len(addresses))
+    named = _with_holders(named, all_matches)
     if all_matches or not len(shared := np.flatnonzero(found.counts > 1)):
         return named
     doubt = _("%(value)s belongs to %(count)s users, such as %(ids)s. Shared values: %(values)s.")
@@ -56,8 +59,30 @@ def find(given: Sequence[str], match: str = "", *, all_matches: bool = False) ->
         "ids": listing(map(quoted, ids.ids_at(found.of(shared[:1]).pairs()[1][:_IDS_SHOWN]))),
         "values": f"{len(shared):,}",
     }
+    return _in_doubt(named, doubt % said)
+
+
+def _in_doubt(named: Named, doubt: str) -> Named:
     remedy = _("Name those whom you mean by their IDs, or erase them all with --all-matches.")
-    return named._replace(doubt=doubt % said, remedy=remedy)
+    return named._replace(doubt=doubt, remedy=remedy, all_matches=True)
+
+
+def _with_holders(named: Named, all_matches: bool) -> Named:
+    """An address in an order may be the buyer's, or that of someone to whom they sent it."""
+    addresses = _strangers(list(filter(ADDRESS.fullmatch, named.ids)))
+    others, doubt = Bitmap(), ""
+    with reading():
+        known = ids.found(named.ids) if addresses else Bitmap()
+    for property, address, users in property_holders.holders(addresses):
+        if users - known and not doubt:
+            doubt = _("%(value)s is in the property %(name)s of occurrences of the user %(id)s.")
+            user = ids.ids_at((users - known).positions()[:1])[0]
+            doubt %= {"value": quoted(address), "name": quoted(property.name), "id": quoted(user)}
+        others |= users - known
+    if not others:
+        return named
+    named = named._replace(ids=[*named.ids, *ids.ids_at(others.positions())])
+    return named if all_matches else _in_doubt(named, doubt)
 
 
 def _by_id(given: list[str]) -> Named:

@@ -107,3 +107,17 @@ def test_the_page_says_whom_it_found_before_it_erases(admin):
     assert "All of them will be erased" in page.text and len(who("ALL")) == 3
     asked(confirm="1", match="email", counted="\n".join(page.context["named"].ids), key="k")
     assert who("ALL") == ["1"]
+
+
+@pytest.mark.parametrize("match", [(), ("--match", "email")])
+def test_an_address_that_only_an_order_holds_asks(tmp_path, match):
+    log = tmp_path / "orders.csv"
+    log.write_text(
+        "id,day,to\n2,2024-03-01,Bo@example.com\n1,2024-03-01,\n1,2024-03-01,x@y.example\n"
+    )
+    bitsift("import", log, "--event", "buy")
+    with pytest.raises(CommandError, match=r"“to” of occurrences of the user “2”.*--all-matches"):
+        bitsift("erase", "bo@example.com", *match)
+    assert "would be erased: 1" in bitsift("erase", "bo@example.com", "2", "--dry-run")
+    assert "erased: 1" in bitsift("erase", "bo@example.com", *match, "--all-matches")
+    assert (who("ALL"), who("did(buy)")) == (["1", "three"], ["1"])
