@@ -38,6 +38,11 @@ _PHONE_NAME = re.compile(
     rf"(.* )?({_PHONE})\d*( ({WHICH}))*|.*((电话|電話|手机|手機|座机|传真|携帯)"
     r"(号码?|號碼?|番号)?|联系方式|(전화|휴대폰|핸드폰)( ?번호)?|연락처) ?\d*"
 )
+_IDENTIFIER_NAME = re.compile(
+    r"(.* )?(id|sku|ean|upc|gtin|isbn|barcode"
+    r"|(stock|product|item|article|invoice|coupon|promo|voucher|tracking) ?(code|no|nr|number))"
+    r"|.*([一-鿿]id|编号|单号|编码|货号|条码)"
+)
 _MEASURE = re.compile(
     r"\b(total|sum|avg|count|number of|per|by|on|via|days|minutes|calls|sessions|visits|orders"
     r"|spend|revenue)\b|iphone|headphone|smartphone"
@@ -52,6 +57,11 @@ def answers(pairs: list[tuple[str, str]]) -> dict[str, bool]:
 def is_code_name(name: str) -> bool:
     """True of `zip`, `billingPostcode` and `phone_home`, but not of `phone_calls`."""
     return is_like(name, _POSTAL_NAME) or is_phone_name(name)
+
+
+def is_code_property(name: str) -> bool:
+    """Also true of `order_id` and `StockCode`, whose next value may well have a letter."""
+    return is_like(name, _IDENTIFIER_NAME) or is_code_name(name)
 
 
 def is_phone_name(name: str) -> bool:

@@ -160,6 +160,7 @@ def read(source: Source) -> Table | UserSets:
 
 def _with_outcome(report: Report, outcome: Outcome) -> Report:
     log_signs.ask_if_corrections(report.layout, outcome)
+    log_signs.ask_if_summed(report.layout, outcome)
     suppressing = suppression.tag_keys()
     unsuppressed = {
         effect.name: effect.removed

@@ -10,8 +10,10 @@ from tags.formats.headers import squeezed
 from tags.formats.source import Problem
 from tags.formats.table import Table, filled_cells
 from tags.imports import remedies
-from tags.imports.options import Repeats
+from tags.imports.columns.numbers import SumColumn
+from tags.imports.options import Repeats, Totals
 from tags.imports.reports import ColumnReport, Layout
+from tags.models import Kind
 from tags.query.names import name_key
 from tags.store.effects import Outcome
 from tags.users.lookalikes import exact_users
@@ -84,13 +86,24 @@ def ask_if_repeating(layout: Layout, rows: int, users: int, conflict: str) -> No
 def ask_if_corrections(layout: Layout, outcome: Outcome) -> None:
     """Without a key, a row that has changed since an earlier log would count a second time."""
     for event, counts in outcome.occurrences.items() if not layout.options.key_column else ():
-        if counts.resembling >= min(max(counts.added / 10, 2), _MANY):
+        if counts.keyless or counts.resembling >= min(max(counts.added / 10, 2), _MANY):
             cause = _(
                 "%(count)s rows have the user and the time of a stored occurrence of %(event)s,"
                 " but differ from it otherwise."
             )
             details = {"count": f"{counts.resembling:,}", "event": quoted(event)}
             raise Problem(cause % details, remedies.KEY_COLUMN)
+
+
+def ask_if_summed(layout: Layout, outcome: Outcome) -> None:
+    """A log that overlaps the last one has rows that are in the users' totals already."""
+    again = outcome.rows.same + outcome.rows.corrected
+    sums = (column.name for column in layout.columns if column.kind == SumColumn.kind)
+    onto_stored = any(e.kind == Kind.ATTRIBUTE and e.replaced for e in outcome.effects)
+    if again and onto_stored and layout.options.totals == Totals.ADD and (name := next(sums, "")):
+        cause = _("%(count)s rows were imported before, so %(name)s would count twice for them.")
+        details = {"count": f"{again:,}", "name": quoted(name)}
+        raise Problem(cause % details, remedies.OVERLAPPING_TOTALS)
 
 
 def _when(layout: Layout) -> str | None:

@@ -68,6 +68,17 @@ TOTALS_AGAIN = Remedy(
     _("To count them a second time, use --totals add-again."),
     _("To count them a second time, say so under “This file's totals”."),
 )
+OVERLAPPING_TOTALS = Remedy(
+    "totals",
+    _(
+        "Import the log without the sum, and ask for sum(EVENT.PROPERTY), which counts each row"
+        " once. To count them a second time, use --totals add-again."
+    ),
+    _(
+        "Read the column as a number property, whose sum in the builder counts each row once. To"
+        " count them a second time, say so under “This file's totals”."
+    ),
+)
 TAG_LISTS = Remedy(
     "tags",
     _("Use --tags add to leave it, or --tags replace to take it away."),

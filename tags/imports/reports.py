@@ -99,7 +99,10 @@ class Report:
         found = [*self.file.notes, *self.layout.notes, *self.counts.notes, *grown]
         options, resembling = self.layout.options, self.outcome.rows.resembling
         if resembling and (options.key_name or not options.key_column):
-            note = _("Rows that are added beside a different one of the same user and time: %s.")
+            note = _(
+                "Rows that are added beside a different one of the same user and time: %s. If they"
+                " correct those, undo this import and the earlier one, and name a key column."
+            )
             found.append(note % f"{resembling:,}")
         return list(dict.fromkeys(found))
 

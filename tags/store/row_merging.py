@@ -16,7 +16,7 @@ import numpy as np
 
 from tags.bitmaps import rows
 from tags.bitmaps.bits import NONE, Bits
-from tags.bitmaps.rows import ABSENT, AT, COPY, KEY, LEANS, USER, Flags, RowBlock, Table
+from tags.bitmaps.rows import ABSENT, AT, COPY, KEY, LEANS, TIMED, USER, Flags, RowBlock, Table
 
 
 class Origin(Enum):
@@ -32,6 +32,7 @@ class RowCounts(NamedTuple):
     removed: int = 0
     corrected: int = 0  # They took the place of a row that said something else.
     resembling: int = 0  # Those of the added with the user and time of a row that the write lacks.
+    keyless: int = 0  # Those of the resembling that have no key, while that row has one.
     same: int = 0  # They were stored already.
 
     def plus(self, other: "RowCounts") -> "RowCounts":
@@ -71,14 +72,11 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
     earlier = np.zeros(2 * len(both) + 1, np.int64)  # By identity, which may be negative.
     earlier[identity[:cut]] = content[:cut]
     corrected = put & known & (earlier[identity[cut:]] != content[cut:])
-    moments = rows.labels(both, [USER, AT])
-    lacking = ~replaced & ~np.isin(content[:cut], content[cut:])
-    resembling = put & ~known & np.isin(moments[cut:], moments[:cut][lacking])
-    if (has_key := rows.keyed(both))[cut:].any():  # Two keys tell their rows apart.
-        resembling &= ~has_key[cut:] | np.isin(
-            moments[cut:], moments[:cut][lacking & ~has_key[:cut]]
-        )
-    counts = RowCounts(*(int(f.sum()) for f in (put & ~known, ~put & known, corrected, resembling)))
+    flags = [added := put & ~known, ~put & known, corrected]
+    if origin is Origin.LOG:
+        lacking = ~replaced & ~np.isin(content[:cut], content[cut:])
+        flags += [added & found for found in _resembling(both, lacking)]
+    counts = RowCounts(*(int(each.sum()) for each in flags))
     after = None
     if any(counts):
         concerned[concerned] = replaced
@@ -87,6 +85,23 @@ def merge(stored: Bits, new: Bits, origin: Origin) -> Merged:
     record = RowBlock.of_rows(rows.joined([written, leaning]))
     counts = counts._replace(same=asked - counts.added - counts.corrected)
     return Merged(after, record, RowBlock.of_rows(old.filter(replaced)), counts)
+
+
+def _resembling(both: Table, lacking: Flags) -> tuple[Flags, Flags]:
+    """The new rows that may be `lacking` ones written another way, and those that lost a key so.
+
+    A bare day may be any time of that day.
+    """
+    cut, has_key = len(lacking), rows.keyed(both)
+    moments = rows.labels(both, [USER, AT])
+    sides = 2 * rows.numbers(both, USER) + rows.numbers(both, TIMED)
+
+    def like(some: Flags) -> Flags:
+        at_once = np.isin(moments[cut:], moments[:cut][some])
+        return at_once | np.isin(sides[cut:] ^ 1, sides[:cut][some])
+
+    keyless = ~has_key[cut:] & like(lacking & has_key[:cut])  # Two keys tell their rows apart.
+    return keyless | like(lacking & ~has_key[:cut]), keyless
 
 
 def _takes_all(written: Table, stored: Table) -> bool:

@@ -1,6 +1,5 @@
 """`track` messages as occurrences. A property that does not fit is left out, and the rest stays."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -21,7 +20,6 @@ from tags.tracking.messages import Track
 # A new property holds what its first value is, and many clients quote these, or do not quote those.
 _AMOUNTS = {"revenue", "total", "subtotal", "price", "quantity", "tax", "amount"}
 _USER = ("userId", "user_id")
-_CODE = re.compile(r"(.* )?(id|sku)")
 
 
 class Sifter:
@@ -89,5 +87,4 @@ def _meant(name: str, value: Any) -> Any:
 
 @lru_cache(maxsize=1000)
 def _is_code(name: str) -> bool:
-    short = name[: names.MAX_LENGTH]
-    return vocabulary.is_like(short, _CODE) or vocabulary.is_code_name(short)
+    return vocabulary.is_code_property(name[: names.MAX_LENGTH])

@@ -32,8 +32,7 @@ def _offsets(times: Integers, zone: ZoneInfo, *, local: bool) -> Integers:
     days, which = _distinct(times // DAY)
     first, last = (_asked(days * DAY + within, zone, local) for within in (0, DAY - 1))
     offsets = first[which]
-    if (changing := first != last).any():
-        rows = changing[which]
+    if (rows := (first != last)[which]).any():
         minutes, which = _distinct(times[rows] // MINUTE)
         offsets[rows] = _asked(minutes * MINUTE, zone, local)[which]
     return offsets

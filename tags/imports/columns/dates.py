@@ -17,7 +17,7 @@ from tags.imports import remedies
 from tags.imports.columns.attributes import VotingColumn
 from tags.imports.columns.base import Fault
 from tags.imports.columns.cells import UNFIT
-from tags.imports.columns.moments import Moments
+from tags.imports.columns.moments import Moments, says_utc
 from tags.imports.options import DateOrder
 from tags.query.ranges import EPOCH
 from tags.store.drafts import Draft
@@ -69,10 +69,17 @@ class DateColumn(VotingColumn):
 
     def check(self, batch: Batch) -> Iterable[Fault]:
         cells = batch.cells(self.index)
-        moments = Moments(cells.distinct, self.context.zone)
+        moments = self.as_headed(Moments(cells.distinct, self.context.zone))
         self.fields = [moments.days[self.vote.leaders[0]][cells.codes]]
         self.filled = ~moments.blank[cells.codes]
         return self.misfits(batch, self.filled & (self.fields[0] == UNFIT))
+
+    @property
+    def is_in_utc(self) -> bool:
+        return says_utc(self.name)
+
+    def as_headed(self, moments: Moments) -> Moments:
+        return moments.in_utc() if self.is_in_utc else moments
 
     def give(self, draft: Draft, positions: Integers, fields: Integers) -> None:
         draft.measure(self.into, self.holds, positions, Numbers.scaled(fields[0] - EPOCH))

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from core.errors import Refusal, listing, quoted
 from tags.attribute_types import TYPES
-from tags.attribute_types.vocabulary import is_code_name
+from tags.attribute_types.vocabulary import is_code_name, is_code_property
 from tags.formats import typed_cells
 from tags.formats.table import Batch
 from tags.imports.columns import properties
@@ -96,7 +96,7 @@ def as_property(
     given = _PROPERTY_TYPES.get(kind, "")
     if not given:
         [likeliest, *others] = _possible_kinds(heading, heading.name)
-        coded = any(map(is_code_name, (heading.name, into)))
+        coded = any(map(is_code_property, (heading.name, into)))
         settled = heading.type is not None and (heading.is_text or not others)
         given = _PROPERTY_TYPES.get(likeliest, TextColumn.kind) if settled else ""
         given = TextColumn.kind if coded and given != DateColumn.kind else given

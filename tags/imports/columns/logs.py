@@ -18,7 +18,7 @@ from tags.imports.columns.cells import UNFIT, grouped, pairs
 from tags.imports.columns.dates import DateColumn
 from tags.imports.columns.event_names import EventNames
 from tags.imports.columns.keys import KeyColumn
-from tags.imports.columns.moments import Moments
+from tags.imports.columns.moments import Moments, says_utc
 from tags.imports.columns.properties import PropertyColumn, refuse_too_many
 from tags.imports.columns.times_of_day import TimesOfDay
 from tags.imports.disk_sort import TableLedger
@@ -56,6 +56,10 @@ class Log(DateColumn):
     def needs_more_rows(self) -> bool:
         return super().needs_more_rows and not self._haste.satisfied
 
+    @property
+    def is_in_utc(self) -> bool:
+        return any(says_utc(column.name) for column in (self, self.times) if column)
+
     def see(self, batch: Batch) -> None:
         """Standard times say nothing about the order of day and month."""
         if not self.times and Moments.if_standard(batch.columns[self.index], self.context.zone):
@@ -74,8 +78,8 @@ class Log(DateColumn):
             self._haste.met_other()
             cells = whole.cells(self.index)
             moments, codes = Moments(cells.distinct, zone), cells.codes
-        self._moments, self._codes = moments, codes
-        self._days = days = moments.days[way][codes]
+        self._moments, self._codes = self.as_headed(moments), codes
+        self._days = days = self._moments.days[way][codes]
         outside = (days != UNFIT) & ((days < periods.FIRST_DAY) | (days > periods.LAST_DAY))
         far = _("The day %s is not between 1900 and 2199. Check its year.")
         ahead = _("The day %s is more than two days in the future. Check the clock or the year.")

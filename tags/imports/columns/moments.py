@@ -66,11 +66,20 @@ _DURATION = re.compile(
     r"\b(total|avg|average|per|life|play|watch|screen|up|wait|load|response|elapsed|online)"
     r" (\w+ )?(time|day)\b|(在线|游戏|停留|观看|使用|累计)时间"
 )
+_UTC_NAME = re.compile(r"\b(utc|gmt)\b(?! ?\d)")  # But not "UTC+8".
 
 
 def is_date_name(name: str) -> bool:
-    words = name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name)).replace("sign up", "signup")
+    words = _words(name).replace("sign up", "signup")
     return bool(_DATE_NAME.search(words)) and not _DURATION.search(words)
+
+
+def says_utc(name: str) -> bool:
+    return bool(_UTC_NAME.search(_words(name)))
+
+
+def _words(name: str) -> str:
+    return name_key(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
 
 
 class Readings(NamedTuple):
@@ -95,6 +104,11 @@ class Moments:
     def if_standard(cls, cells: pa.Array, zone: ZoneInfo) -> Self | None:
         """ISO and Unix times are read so quickly that their repeats are not worth finding."""
         return cls(cells, zone, read) if (read := _standard(cells)) else None
+
+    def in_utc(self) -> Self:
+        """The same, where times that name no zone are in UTC. A bare day stays that day."""
+        read = self._read._replace(zoned=self._read.zoned | self.timed)
+        return type(self)(self._cells, self._zone, read)
 
     @cached_property
     def days(self) -> dict[str, Integers]:

@@ -1,18 +1,19 @@
 """A property's cells as values. They are read as an attribute's would be."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tags.attribute_types.number import MAX_DIGITS
+from tags.attribute_types.vocabulary import is_code_property
 from tags.bitmaps import rows
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.valued import buffers
 from tags.formats.table import Batch, Cells, Mask, mask
-from tags.imports.columns.base import Fault, Haste, Heading, ImportContext, rows_holding
+from tags.imports.columns.base import Column, Fault, Haste, Heading, ImportContext, rows_holding
 from tags.imports.columns.cells import MAX_TRACKED, UNFIT, Tally, absent, among, may_be_blank, plain
 from tags.imports.columns.clocks import DAY
 from tags.imports.columns.dates import DateColumn
@@ -27,7 +28,13 @@ Count = Callable[[Tally, Integers | slice], bool]
 _BOOLEANS = pa.array(["true", "false"])
 
 
-class NumberValues(NumberColumn):
+class _Property(Column):
+    @cached_property
+    def holds_codes(self) -> bool:
+        return any(map(is_code_property, (self.name, self.into)))
+
+
+class NumberValues(_Property, NumberColumn):
     """Amounts like 12.50 are nearly all different, so Arrow reads those directly."""
 
     guessed = False  # So a spreadsheet's numbers of days are kept as they are.
@@ -102,7 +109,7 @@ def _count(
     return not coded[used].any()
 
 
-class TextValues(TextColumn):
+class TextValues(_Property, TextColumn):
     """Dates, and true and false, get one spelling, so that a row is the same in any format."""
 
     def __init__(self, heading: Heading, context: ImportContext, given: str) -> None:
@@ -149,8 +156,8 @@ class TextValues(TextColumn):
 
     def _in_iso(self, texts: pa.Array) -> pa.Array:
         """In local time, and with no more of it than they have. What is no date stays as it is."""
-        moments, way = Moments(texts, self.context.zone), self._dates.vote.leaders[0]
-        times = moments.local_times(way)
+        moments = self._dates.as_headed(Moments(texts, self.context.zone))
+        times = moments.local_times(way := self._dates.vote.leaders[0])
         full = pa.array(times, pa.timestamp("ms")).cast(pa.string())
         for unit, length in ((1000, 19), (DAY, 10)):
             full = pc.if_else(times % unit == 0, pc.utf8_slice_codeunits(full, 0, length), full)

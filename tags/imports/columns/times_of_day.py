@@ -15,7 +15,11 @@ from tags.imports.columns.base import Column, Fault, SkippedColumn, rows_holding
 from tags.imports.columns.cells import absent, matching, plain
 from tags.imports.columns.moments import CLOCK
 
-_NAMES = re.compile("(local)?time(ofday)?|(uhr)?zeit|heure|h?ora|tijd|время|时间|時間|时刻|時刻")
+_NAMES = re.compile(
+    "((local)?time(ofday)?|(uhr)?zeit|heure|h?ora|tijd|время|时间|時間|时刻|時刻)(utc|gmt)?"
+)
+# A database writes a day with its midnight, and so does a spreadsheet.
+_MIDNIGHT = r"(?i)[t ]+(0?0:00(:00([.,]0+)?)?|12:00(:00)? ?am)$"
 _ALONE = f"^{CLOCK}"
 
 
@@ -25,7 +29,12 @@ def completes(name: str, cells: list[str], date_name: str, dates: list[str]) -> 
     if not (_NAMES.fullmatch(squeezed(name)) or squeezed(name) == sibling):
         return False
     fitting = matching(plain(pa.array(cells, pa.string())), _ALONE).sum()
-    return 2 * fitting > len(cells) and not any(":" in day for day in dates)
+    days = _without_midnight(pa.array(dates, pa.string()))
+    return 2 * fitting > len(cells) and not matching(days, ":").any()
+
+
+def _without_midnight(dates: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(dates, _MIDNIGHT, "")
 
 
 class TimesOfDay(Column):
@@ -33,8 +42,10 @@ class TimesOfDay(Column):
         """Each row's date, followed by its time if it has one."""
         cells, dates = batch.cells(self.index), batch.texts(date_column)
         fits = matching(plain(cells.distinct), _ALONE)[cells.codes]
-        fits &= ~mask(pc.match_substring(dates, ":"))
-        both = pc.binary_join_element_wise(dates, cells.distinct.take(cells.codes), " ")
+        days = batch.cells(date_column)
+        days = _without_midnight(days.distinct).take(days.codes)
+        fits &= ~mask(pc.match_substring(days, ":"))
+        both = pc.binary_join_element_wise(days, cells.distinct.take(cells.codes), " ")
         return pc.if_else(fits, both, dates)
 
     def check(self, batch: Batch) -> Iterable[Fault]:

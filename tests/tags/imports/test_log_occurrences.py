@@ -112,6 +112,38 @@ def test_a_clock_change_is_read_as_the_api_reads_it(name, day, offset):
     assert list(read) == [recording.moment(each, zone) for each in given]
 
 
+def test_days_on_either_side_of_a_clock_change(settings, load):
+    settings.BITSIFT_TIME_ZONE = "America/New_York"
+    load("id,day\n1,2024-01-01 10:00\n1,2024-06-01 10:00\n", *BUY)
+    assert times() == ["2024-01-01 15:00:00.000", "2024-06-01 14:00:00.000"]
+
+
+@pytest.mark.parametrize(
+    ("head", "cells", "meant"),
+    [
+        ("created (UTC)", "2024-04-25 22:30", "2024-04-25 22:30"),
+        ("createdAtUtc", "25.04.2024 22:30", "2024-04-25 22:30"),
+        ("Date,Time (GMT)", "2024-04-25,22:30", "2024-04-25 22:30"),
+        ("created_utc", "2024-04-26", "2024-04-25 16:00"),
+        ("time (UTC+8)", "2024-04-26 06:30", "2024-04-25 22:30"),
+        ("date,time", "2024-04-26 00:00:00,06:30", "2024-04-25 22:30"),
+        ("date,time", "2024-04-26T00:00:00.000,06:30", "2024-04-25 22:30"),
+        ("date,time", "4/26/2024 12:00:00 AM,6:30 AM", "2024-04-25 22:30"),
+    ],
+)
+def test_a_header_may_say_utc_and_a_day_may_carry_its_midnight(settings, load, head, cells, meant):
+    settings.BITSIFT_TIME_ZONE = "Asia/Shanghai"
+    load(f"id,{head}\n1,{cells}\n", *BUY)
+    assert (times(), who("did(buy, 2024-04-26)")) == ([f"{meant}:00.000"], ["1"])
+
+
+def test_a_header_in_utc_holds_for_attributes_and_properties_too(settings, load):
+    settings.BITSIFT_TIME_ZONE = "Asia/Shanghai"
+    load("id,signup_utc\n1,2024-04-25 22:30\n")
+    load(one_column("sent_utc", "2024-04-25 22:30"), *BUY, "--date-column", "day")
+    assert (who("signup_utc = 2024-04-26"), values("sent_utc")) == (["1"], ["2024-04-26 06:30:00"])
+
+
 def test_a_time_of_day_in_a_column_of_its_own(load, refused):
     content = "id,Date,Time,length\n1,25.04.2024,9:30 PM,10:00\n1,26.04.2024,,11:00\n"
     assert list(load(content, *BUY)["columns"].values()) == ["id", "when", "time", "text-property"]
@@ -129,6 +161,10 @@ def test_a_time_of_day_in_a_column_of_its_own(load, refused):
         ("share", ["45%", "0.1234567896"], [Decimal("0.12345679"), Decimal("0.45")]),
         ("count", ["1", "0", ""], [0, 1]),
         ("sku", ["7", "007"], ["007", "7"]),
+        ("StockCode", ["85123", "22423.0"], ["22423", "85123"]),
+        ("order_id", ["12"], ["12"]),
+        ("商品编号", ["12"], ["12"]),
+        ("order_number", ["12"], [12]),
         ("zip", ["10115", "80331.0"], ["10115", "80331"]),
         ("serial", ["1234567890123456789"], ["1234567890123456789"]),
         ("size", ["38", "XL"], ["38", "XL"]),
@@ -140,7 +176,7 @@ def test_a_time_of_day_in_a_column_of_its_own(load, refused):
 )
 def test_a_column_is_judged_as_an_attribute_would_be(load, blocks, name, cells, kept):
     load(one_column(name, *cells), *BUY, "--date-column", "day")
-    assert values(name) == kept
+    assert values(name.lower()) == kept
 
 
 def test_a_column_that_is_called_text_stays_as_written(load, refused):
@@ -336,6 +372,35 @@ def test_a_key_says_so_where_it_cannot_correct_a_row_that_had_none(load):
 def test_a_log_that_lacks_its_usual_key_flag_asks(load, refused):
     load(content := one_column("ref", "a", "b"), *KEYED)
     assert "--key-column" in refused(content, *BUY)
+
+
+def test_a_single_row_that_has_lost_its_key_asks(load, refused):
+    load(one_column("ref", "a"), *KEYED)
+    assert "--key-column" in refused(one_column("ref", *"abcdefghijklmnopqrstuvwxyz"), *BUY)
+
+
+@pytest.mark.parametrize("clocks", [("", " 10:00"), (" 10:00", "")])
+def test_the_same_orders_with_and_without_their_times_ask(load, refused, clocks):
+    first, second = (f"id,day,n\n1,2024-03-01{c},5\n2,2024-03-01{c},6\n" for c in clocks)
+    load(first, *BUY)
+    assert "2 rows have the user and the time" in refused(second, *BUY)
+
+
+def test_a_code_for_a_number_property_is_not_made_another_code(load, refused):
+    load(one_column("sku", "123"), *BUY, "--column", "sku=number-property")
+    assert "would lose its leading 0" in refused(one_column("sku", "123", "0123"), *BUY)
+
+
+@pytest.mark.parametrize(("flags", "paid"), [(BUY, 50), (KEYED, 51)])
+def test_an_overlapping_log_is_not_added_to_a_total_unasked(load, refused, flags, paid):
+    log, adding = "id,day,ref,paid\n1,2024-03-01,a,{}\n", ("--column", "paid=sum", "--totals")
+    load(log.format(50), *flags)
+    load(log.format(50), *flags, *adding, "add")  # There is no total yet.
+    later = log.format(paid) + "1,2024-03-02,b,10\n"
+    assert "“paid” would count twice" in refused(later, *flags, *adding, "add")
+    assert who("paid = 50 AND times(buy) = 1") == ["1"]
+    load(later, *flags, *adding, "add-again")
+    assert who(f"paid = {60 + paid}") == ["1"]
 
 
 def test_rejected_rows_come_back_with_their_key(load, tmp_path):
