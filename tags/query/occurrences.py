@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from tags.bitmaps import rows
 from tags.bitmaps.bits import Integers
+from tags.bitmaps.planes import UNIT
 from tags.bitmaps.rows import AT, TIMED, USER, Flags
 from tags.query import occurrence_sources as sources
 from tags.query import text_keys
@@ -24,6 +25,7 @@ DAY = "day"
 _KINDS = {USER: np.int32, AT: np.int64, TIMED: np.bool_}
 _JOINS = {Joiner.AND: and_, Joiner.OR: or_, Joiner.XOR: xor}
 _BYTES_AN_OBJECT = 48
+_CENT = np.int64(UNIT // 100)
 _FEW_KEYS = 256  # Their places fit a byte.
 
 
@@ -33,9 +35,26 @@ class Column(NamedTuple):
     values: NDArray  # Of a text, its place in `keys`, maybe as a byte. A missing number is 0.
     filled: Flags | None = None  # None if all are.
     keys: pa.Array | None = None  # Of the texts. One may come several times.
+    # Only in a piece:
+    in_cents: bool = False  # Prices so take half the memory.
+    raw: bytes = b""  # Its values' memory. Bytes give up Python's lock once for a whole join.
+    form: str = ""  # Columns of one form are joined by joining those.
 
     @classmethod
     def of(cls, stored: pa.Array) -> "Column":
+        read = cls._decoded(stored)
+        if read.values.dtype == object:
+            return read
+        if pa.types.is_decimal(stored.type):
+            cents = (read.values // _CENT).astype(np.int32)
+            if np.array_equal(cents * _CENT, read.values):
+                read = read._replace(values=cents, in_cents=True)
+        raw, kind = read.values.tobytes(), read.values.dtype
+        form = f"{kind} {id(read.keys)}" if read.filled is None else ""
+        return read._replace(values=np.frombuffer(raw, kind), raw=raw, form=form)
+
+    @classmethod
+    def _decoded(cls, stored: pa.Array) -> "Column":
         filled = stored.is_valid().to_numpy(zero_copy_only=False) if stored.null_count else None
         if pa.types.is_decimal(stored.type):
             return cls(_billionths(stored, filled), filled)
@@ -52,7 +71,7 @@ class Column(NamedTuple):
     @property
     def nbytes(self) -> int:
         objects = _BYTES_AN_OBJECT * len(self.values) if self.values.dtype == object else 0
-        return 500 + objects + sum(each.nbytes for each in self if each is not None)
+        return 500 + objects + sum(each.nbytes for each in self[:3] if each is not None)
 
     @property
     def flags(self) -> Flags:
@@ -60,7 +79,10 @@ class Column(NamedTuple):
 
     def take(self, which: NDArray | slice) -> "Column":
         filled = None if self.filled is None else self.filled[which]
-        return Column(self.values[which], filled, self.keys)
+        return Column(self.values[which], filled, self.keys, self.in_cents)
+
+    def widened(self) -> "Column":
+        return Column(self.values * _CENT, self.filled) if self.in_cents else self
 
 
 @lru_cache(maxsize=256)
@@ -73,7 +95,7 @@ def _billionths(decimals: pa.Array, filled: Flags | None) -> NDArray:
     words = np.frombuffer(decimals.buffers()[1], np.int64)[2 * decimals.offset :]
     low, high = words[: 2 * len(decimals)].reshape(-1, 2).T * (1 if filled is None else filled)
     if np.array_equal(high, low >> 63):
-        return low.copy()
+        return low
     return (high.astype(object) << 64) + low.astype(np.uint64).astype(object)
 
 
@@ -98,7 +120,7 @@ class Occurrences:
     def __init__(self, pieces: Sequence[Piece]) -> None:
         self._pieces, self._whole = pieces, dict[str, Column]()
         self._kept: Integers | None = None
-        self._columns = self._whole
+        self._columns: dict[str, Column] = {}
 
     def __len__(self) -> int:
         return len(self[USER])
@@ -110,16 +132,24 @@ class Occurrences:
         return self._column(rows.column_of(key))
 
     def where(self, flags: Flags) -> "Occurrences":
-        fewer, kept = copy(self), np.flatnonzero(flags)
+        fewer, kept = copy(self), _places_of(flags)
         fewer._kept, fewer._columns = kept if self._kept is None else self._kept.take(kept), {}
         return fewer
 
     def _column(self, name: str) -> Column:
         if name not in self._whole:
             self._whole[name] = _joined(self._pieces, name)
-        if name not in self._columns and self._kept is not None:
-            self._columns[name] = self._whole[name].take(self._kept)
+        if name not in self._columns:
+            whole, kept = self._whole[name], self._kept
+            self._columns[name] = (whole if kept is None else whole.take(kept)).widened()
         return self._columns[name]
+
+
+def _places_of(flags: Flags) -> Integers:
+    """Up to a tenth numpy looks for them one by one, which from a thirtieth is the slower way."""
+    if not len(flags) // 30 < (count := np.count_nonzero(flags)) <= len(flags) // 10:
+        return np.flatnonzero(flags)
+    return np.flatnonzero(np.append(flags, np.ones(len(flags) // 10, np.bool_)))[:count]
 
 
 def _joined(pieces: Sequence[Piece], name: str) -> Column:
@@ -127,7 +157,10 @@ def _joined(pieces: Sequence[Piece], name: str) -> Column:
         days = np.array([piece.day for piece in pieces], np.int32)
         return Column(days.repeat([len(piece.users) for piece in pieces]))
     parts = [piece.columns.get(name) or _lacking(len(piece.users)) for piece in pieces]
-    values = [part.values for part in parts] or [np.empty(0, _KINDS.get(name, np.int32))]
+    if len({part.form for part in parts}) == 1 and (first := parts[0]).form:
+        joined = np.frombuffer(b"".join([part.raw for part in parts]), first.values.dtype)
+        return Column(joined, None, first.keys, first.in_cents)
+    values = [part.widened().values for part in parts] or [np.empty(0, _KINDS.get(name, np.int32))]
     keys = {id(part.keys): part.keys for part in parts if part.keys}
     joined = np.concatenate(values)
     if not keys and joined.dtype == np.uint8:  # No piece has it.
@@ -217,6 +250,8 @@ def _among(values: NDArray, numbers: Sequence[int]) -> Flags:
 
 
 def _passing_keys(keys: pa.Array, test: TextTest, wanted: Sequence[str]) -> Flags:
+    if test is TextTest.IS and len(keys) <= _FEW_KEYS:
+        return np.fromiter(map(set(wanted).__contains__, keys.to_pylist()), np.bool_)
     if test is TextTest.IS:
         return pc.is_in(keys, pa.array(wanted, pa.string())).to_numpy(zero_copy_only=False)
     return text_keys.passing(pa.chunked_array([keys]), test, *wanted)

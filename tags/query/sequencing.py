@@ -5,6 +5,7 @@ a time of day first. Whatever could follow a later one can follow that one too.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import tzinfo
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ COLUMNS = [AT, TIMED]
 _TIME_BITS = 44  # Milliseconds for 557 years, from before the first day that an event may have.
 _TIMES = (1 << _TIME_BITS) - 1
 _EARLIEST, _NEVER = -(2**42), 2**62
+_DAY, _BAND_DAYS = 86_400_000, 30
 Starts = dict[str, NDArray]  # By `USER`, `DAY` and the `COLUMNS`. Only the bare need their day.
 _Places = NDArray[np.uint64]
 
@@ -37,6 +39,24 @@ class _Link(NamedTuple):
             return self.at
         every = _midnights(np.array(self.step.days), zone)
         return every.take(every.searchsorted(self.at, "right") - 1, mode="clip")
+
+
+def bands(source: SequenceSource) -> list[SequenceSource]:
+    """It, for some weeks of starts at a time. So a long window costs no more for each row."""
+    if isinstance(source.first, Dates) or not (days := source.first.days):
+        return [source]
+    reach = source.within // _DAY + 2  # A day may be short.
+    size = -(-len(days) // max(len(days) // max(_BAND_DAYS, 10 * reach), 1))
+
+    def cut(step: Selection, first: int, last: int) -> Selection:
+        return replace(step, days=tuple(day for day in step.days if first <= day <= last))
+
+    found = []
+    for own in (days[at : at + size] for at in range(0, len(days), size)):
+        then, *later = (cut(step, own[0] - 1, own[-1] + reach) for step in source.steps)
+        first = replace(source.first, days=own)
+        found.append(replace(source, first=first, then=then, later=tuple(later)))
+    return found
 
 
 def from_events(first: Occurrences) -> Starts:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from tags.bitmaps.bits import Bits
 from tags.query import measuring, occurrences, sequencing
 from tags.query.occurrence_sources import Dates, MeasureSource, Selection, SequenceSource
@@ -17,8 +19,13 @@ def users_in(source: MeasureSource | SequenceSource, reader: ChunkReader) -> Cal
 
 
 def _in_sequence(source: SequenceSource, reader: ChunkReader) -> Callable[[], Bits]:
-    read = sequence_of(source, reader)
-    return lambda: Bits.of(sequencing.passing(source, *read(), reader.zone, reader.now))
+    reads = {band: sequence_of(band, reader) for band in sequencing.bands(source)}
+
+    def passing() -> Bits:
+        users = (sequencing.passing(b, *reads[b](), reader.zone, reader.now) for b in reads)
+        return Bits.of(np.concatenate(list(users)))
+
+    return passing
 
 
 def sequence_of(

@@ -34,7 +34,7 @@ from tests.programs import require
 CHINESE = {"Accept-Language": "zh-CN,zh;q=0.9,en;q=0.8"}
 PRODUCTS = (
     "Bitsift API ID CSV Excel ODS Parquet JSON Lines int Roaring Redis SQLite PostgreSQL Django"
-    " gzip ZIP"
+    " gzip ZIP RFM"
 )
 CODES = "UTC UTF GBK Shift JIS EUC KR JP KOI Windows Mac GETBIT ALL sha"
 

@@ -203,7 +203,7 @@ def test_only_their_own_blocks_are_read(monkeypatch):
     for block in range(4):
         write_texts(block * valued.BLOCK_SPAN, email=f"user{block}@example.com")
     export('email = "user1@example.com"')
-    read, stored_blobs = set(), blobs._stored
+    read, stored_blobs = set(), blobs.stored
 
     def noting(digests):
         found = stored_blobs(digests)
@@ -211,6 +211,6 @@ def test_only_their_own_blocks_are_read(monkeypatch):
         read.update(*(valued.TextBlock.from_bytes(data).sparse for data in blocks))
         return found
 
-    monkeypatch.setattr(blobs, "_stored", noting)
+    monkeypatch.setattr(blobs, "stored", noting)
     requests.erase(ADMIN, [str(valued.BLOCK_SPAN)])
     assert read == {valued.BLOCK_SPAN}

@@ -183,7 +183,8 @@ def test_a_retired_user_is_in_no_figure(url, api, tmp_path):
 
 def test_a_viewer_reads_no_private_property(url, signed_in, api_as):
     viewer, token, days = signed_in("viewer"), api_as("viewer"), urlencode(MARCH)
-    assert "email" not in viewer.get(url, {"view": "totals"}).text
+    assert 'value="email"' in signed_in("admin").get(url, {"view": "totals"}).text
+    assert 'value="email"' not in viewer.get(url, {"view": "totals"}).text
     assert viewer.get(url, {"view": "totals", "split": "Email"}).status_code == 403
     steps = {"step": ["buy", "buy"], "filter": ["", "starts(email, s)"]}
     assert viewer.get("/activity/funnel/", steps).status_code == 403
@@ -192,7 +193,7 @@ def test_a_viewer_reads_no_private_property(url, signed_in, api_as):
     token.refused(403, "GET", "/users/2/occurrences")
     Property.objects.filter(key="amount").update(personal=True)
     token.refused(403, "GET", f"/events/buy/rfm?{days}&sum=amount")
-    assert "amount" not in viewer.get(url, {"view": "rfm"}).text
+    assert 'value="amount"' not in viewer.get(url, {"view": "rfm"}).text
     assert "secret30@" in signed_in("operator").get(url, {"view": "totals", "split": "email"}).text
 
 

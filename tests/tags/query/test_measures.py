@@ -91,6 +91,8 @@ class Shop:
         """A log that comes twice, one that is undone, corrections, a tail and bare days."""
         for event in EVENTS:
             log = self.some(amounts, [f"k{n}" for n in self.random.sample(range(40), 25)])
+            # Or it could be taken for an equal row without a key, which it would replace.
+            log = [each._replace(properties={**each.properties, "via": "log"}) for each in log]
             writes.load(event, *log)
             writes.load(event, *log)
             self.note(event, log)
@@ -155,6 +157,22 @@ def test_every_order_of_steps(shop, zone, start):
             for word in ("followed_by", "not_followed_by"):
                 text = f"{word}({first}, {', '.join(steps)}, {within}, {start}..today-3)"
                 assert set(who(text)) == shop.oracle.who(parse(text)), text
+
+
+def test_a_long_window_is_worked_through_in_bands(store):
+    oracle, pick = Oracle(), random.Random(0).randrange
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    for event in EVENTS:
+        moments = [start + timedelta(hours=pick(130 * 24)) for _ in range(1500)]
+        sent = [Occurrence(str(pick(400)), at if pick(4) else at.date()) for at in moments]
+        writes.send(event, *sent)
+        for each in sent:
+            oracle.occurred(event, each.user, each.at)
+    oracle.now = timezone.now()
+    for steps in ("cart, buy, 47 hours", "cart, buy, 4 days", "cart, buy, cart, 4 days"):
+        for word in ("followed_by", "not_followed_by"):
+            text = f"{word}({steps})"
+            assert set(who(text)) == oracle.who(parse(text)) != set(), text
 
 
 def test_a_day_without_a_time_takes_no_chain_back_in_time(store):
