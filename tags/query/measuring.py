@@ -11,10 +11,11 @@ from tags.bitmaps import rows
 from tags.bitmaps.bits import SPAN, Bits, Integers
 from tags.bitmaps.rows import USER, Flags
 from tags.query.occurrence_sources import Kind, Measure, MeasureSource
-from tags.query.occurrences import DAY, Column, Occurrences, between, columns_for
+from tags.query.occurrences import CENT, DAY, Column, Occurrences, between, columns_for
 
 Number = int | Fraction
 _SLOTS_FROM = 10_000  # Rows. From there, a slot for every offset is quicker.
+_SORTED_BELOW = 60  # Times that. Counting by sorting stays quicker for so long.
 _LABEL_BITS = 40
 _ROUNDING = 1e-12  # More than a float's error in an average, as a share of it.
 
@@ -140,15 +141,30 @@ def users_in(source: MeasureSource, found: Occurrences) -> Bits:
     if measure.kind is Kind.TIMES and source.high is None and source.low is not None:
         if (more := int(source.low) - 1) == 0:
             return Bits.of(users)
+        if len(users) >= _SORTED_BELOW * _SLOTS_FROM:
+            np.add.at(counts := np.zeros(SPAN, np.int32), users, np.int32(1))
+            return Bits.where(counts > more)
         ordered = np.sort(users)
-        return Bits.of(ordered[more:][ordered[more:] == ordered[:-more]])
+        return Bits.of(ordered[more:].compress(ordered[more:] == ordered[:-more]))
     if measure.kind is Kind.SUM and measure.property and len(users) >= _SLOTS_FROM:
+        if (sums := _cent_sums(users, found.cents(measure.property))) is not None:
+            low = None if source.low is None else -(-source.low // int(CENT))
+            high = None if source.high is None else source.high // int(CENT)
+            return Bits.where(between(sums, low, high))
         values = found.property(measure.property).values
         if values.dtype == np.int64 and _fits(values, len(values)):
             np.add.at(slots := np.zeros(SPAN, np.int64), users, values)
             return Bits.where(between(slots, source.low, source.high))
     numbers = measured(measure, found)
     return Bits.of(numbers.users[in_range(source, numbers)])
+
+
+def _cent_sums(users: NDArray, cents: NDArray | None) -> NDArray | None:
+    """For each offset, unless one needs over 32 bits. Half the memory takes half the time."""
+    if cents is None or (cents.min(initial=0) < 0 and cents.clip(max=0).sum() < -(2**31)):
+        return None
+    np.add.at(sums := np.zeros(SPAN, np.int32), users, cents)
+    return sums if sums.sum() == cents.sum() else None  # Each overflow loses 2^32.
 
 
 def in_range(source: MeasureSource, found: Measured) -> Flags:

@@ -1,5 +1,6 @@
 """Occurrences of one chunk's users as columns, and filters on them. Import it late: for pyarrow."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache, reduce
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tags.bitmaps import rows
+from tags.bitmaps.bitmap import runs
 from tags.bitmaps.bits import Integers
 from tags.bitmaps.planes import UNIT
 from tags.bitmaps.rows import AT, TIMED, USER, Flags
@@ -25,7 +27,7 @@ DAY = "day"
 _KINDS = {USER: np.int32, AT: np.int64, TIMED: np.bool_}
 _JOINS = {Joiner.AND: and_, Joiner.OR: or_, Joiner.XOR: xor}
 _BYTES_AN_OBJECT = 48
-_CENT = np.int64(UNIT // 100)
+CENT = np.int64(UNIT // 100)
 _FEW_KEYS = 256  # Their places fit a byte.
 
 
@@ -39,6 +41,7 @@ class Column(NamedTuple):
     in_cents: bool = False  # Prices so take half the memory.
     raw: bytes = b""  # Its values' memory. Bytes give up Python's lock once for a whole join.
     form: str = ""  # Columns of one form are joined by joining those.
+    by_key: Mapping[str, bytes] | None = None  # Of few keys: the rows of each, as 32-bit numbers.
 
     @classmethod
     def of(cls, stored: pa.Array) -> "Column":
@@ -46,9 +49,11 @@ class Column(NamedTuple):
         if read.values.dtype == object:
             return read
         if pa.types.is_decimal(stored.type):
-            cents = (read.values // _CENT).astype(np.int32)
-            if np.array_equal(cents * _CENT, read.values):
+            cents = (read.values // CENT).astype(np.int32)
+            if np.array_equal(cents * CENT, read.values):
                 read = read._replace(values=cents, in_cents=True)
+        elif read.keys and len(read.keys) <= _FEW_KEYS:
+            read = read._replace(by_key=read._indexed(read.keys.to_pylist()))
         raw, kind = read.values.tobytes(), read.values.dtype
         form = f"{kind} {id(read.keys)}" if read.filled is None else ""
         return read._replace(values=np.frombuffer(raw, kind), raw=raw, form=form)
@@ -68,10 +73,17 @@ class Column(NamedTuple):
             return cls(order.argsort().astype(np.uint8).take(places), filled, shared)
         return cls(np.array(stored))
 
+    def _indexed(self, keys: list[str]) -> dict[str, bytes]:
+        which = np.flatnonzero(self.flags).astype(np.int32)
+        labels = np.array([bisect_left(keys, key) for key in keys], np.uint8)[self.values[which]]
+        order = labels.argsort(kind="stable")
+        return {keys[label]: which[order[run]].tobytes() for label, run in runs(labels[order])}
+
     @property
     def nbytes(self) -> int:
+        index = sum(len(each) + 3 * _BYTES_AN_OBJECT for each in (self.by_key or {}).values())
         objects = _BYTES_AN_OBJECT * len(self.values) if self.values.dtype == object else 0
-        return 500 + objects + sum(each.nbytes for each in self[:3] if each is not None)
+        return 500 + objects + index + sum(each.nbytes for each in self[:3] if each is not None)
 
     @property
     def flags(self) -> Flags:
@@ -82,7 +94,7 @@ class Column(NamedTuple):
         return Column(self.values[which], filled, self.keys, self.in_cents)
 
     def widened(self) -> "Column":
-        return Column(self.values * _CENT, self.filled) if self.in_cents else self
+        return Column(self.values * CENT, self.filled) if self.in_cents else self
 
 
 @lru_cache(maxsize=256)
@@ -129,10 +141,29 @@ class Occurrences:
         return self._column(name).values
 
     def property(self, key: str) -> Column:
-        return self._column(rows.column_of(key))
+        return self._column(rows.column_of(key)).widened()
+
+    def cents(self, key: str) -> NDArray[np.int32] | None:
+        """Of a number property, if those hold it exactly."""
+        column = self._column(rows.column_of(key))
+        return column.values if column.in_cents else None
+
+    def having(self, key: str, text: str) -> "Occurrences | None":
+        """Those with that key of a text, if every piece has an index to find them by."""
+        name = rows.column_of(key)
+        indexes = [p.columns[name].by_key if name in p.columns else {} for p in self._pieces]
+        if self._kept is not None or None in indexes:
+            return None
+        found = [index.get(text, b"") if index else b"" for index in indexes]
+        sizes = np.array([len(piece.users) for piece in self._pieces], np.int64)
+        starts = (sizes.cumsum() - sizes).repeat([len(each) // 4 for each in found])
+        return self._only(starts + np.frombuffer(b"".join(found), np.int32))
 
     def where(self, flags: Flags) -> "Occurrences":
-        fewer, kept = copy(self), _places_of(flags)
+        return self._only(np.flatnonzero(flags))
+
+    def _only(self, kept: Integers) -> "Occurrences":
+        fewer = copy(self)
         fewer._kept, fewer._columns = kept if self._kept is None else self._kept.take(kept), {}
         return fewer
 
@@ -141,15 +172,8 @@ class Occurrences:
             self._whole[name] = _joined(self._pieces, name)
         if name not in self._columns:
             whole, kept = self._whole[name], self._kept
-            self._columns[name] = (whole if kept is None else whole.take(kept)).widened()
+            self._columns[name] = whole if kept is None else whole.take(kept)
         return self._columns[name]
-
-
-def _places_of(flags: Flags) -> Integers:
-    """Up to a tenth numpy looks for them one by one, which from a thirtieth is the slower way."""
-    if not len(flags) // 30 < (count := np.count_nonzero(flags)) <= len(flags) // 10:
-        return np.flatnonzero(flags)
-    return np.flatnonzero(np.append(flags, np.ones(len(flags) // 10, np.bool_)))[:count]
 
 
 def _joined(pieces: Sequence[Piece], name: str) -> Column:
@@ -206,8 +230,17 @@ def selected(selection: Selection, pieces: Sequence[Piece], now: int) -> Occurre
 
 def _narrowed(found: Occurrences, passing: Filter) -> Occurrences:
     if isinstance(passing, sources.Joined) and passing.joiner is Joiner.AND:
-        return reduce(_narrowed, passing.filters, found)
+        return reduce(_narrowed, sorted(passing.filters, key=lambda f: not _one_text(f)), found)
+    if (named := _one_text(passing)) and (fewer := found.having(*named)) is not None:
+        return fewer
     return found.where(_passing(passing, found))
+
+
+def _one_text(passing: Filter) -> tuple[str, str] | None:
+    match passing:
+        case sources.TextPasses(key, TextTest.IS, [text]):
+            return key, text
+    return None
 
 
 def inside(moments: Moments, at: Integers, now: int) -> Flags:
@@ -235,9 +268,7 @@ def _passing(passing: Filter, found: Occurrences) -> Flags:
         case sources.NumberAmong(_, numbers):
             flags = _among(column.values, numbers)
         case sources.TextPasses(_, test, keys) if column.keys is not None:
-            passed = _passing_keys(column.keys, test, keys)
-            one = np.count_nonzero(passed) == 1
-            flags = column.values == int(passed.argmax()) if one else passed.take(column.values)
+            flags = _passing_keys(column.keys, test, keys).take(column.values)
         case _:
             return column.flags
     return flags if column.filled is None else flags & column.filled
@@ -250,8 +281,6 @@ def _among(values: NDArray, numbers: Sequence[int]) -> Flags:
 
 
 def _passing_keys(keys: pa.Array, test: TextTest, wanted: Sequence[str]) -> Flags:
-    if test is TextTest.IS and len(keys) <= _FEW_KEYS:
-        return np.fromiter(map(set(wanted).__contains__, keys.to_pylist()), np.bool_)
     if test is TextTest.IS:
         return pc.is_in(keys, pa.array(wanted, pa.string())).to_numpy(zero_copy_only=False)
     return text_keys.passing(pa.chunked_array([keys]), test, *wanted)

@@ -36,7 +36,7 @@ PRODUCTS = (
     "Bitsift API ID CSV Excel ODS Parquet JSON Lines int Roaring Redis SQLite PostgreSQL Django"
     " gzip ZIP RFM"
 )
-CODES = "UTC UTF GBK Shift JIS EUC KR JP KOI Windows Mac GETBIT ALL sha"
+CODES = "UTC UTF GBK Shift JIS EUC KR JP KOI Windows Mac GETBIT ALL sha times sum"
 
 PO = Path("core/locale/zh_Hans/LC_MESSAGES/django.po")
 SOURCES = "config dashboard connections leaderboard tags jobs accounts core templates"

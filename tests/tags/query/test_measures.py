@@ -30,6 +30,7 @@ from tests.tags.events import writes
 USERS = ["0", "1", "2", "3", str(SPAN - 1), str(SPAN), str(SPAN + 1), "ann", "bo"]
 EVENTS = ["buy", "cart"]
 SMALL = ["0", "1", "-1", "0.1", "0.2", "0.3", "0.000000001", "9.99", "50", "9000000000"]
+PRICES = ["0", "1", "-1", "0.1", "0.2", "0.3", "9.99", "50"]
 HUGE = ["999999999999999999.999999999", "-999999999999999999"]
 ASKED = [*SMALL, *HUGE, "0.15", "0.0000000005", "18000000000", "1999999999999999999.999999998"]
 TEXTS = ["shoes", "Shoes", "books", "ＢＯＯＫＳ", "鞋"]
@@ -191,7 +192,21 @@ def test_on_each_engine(engine, shop):
     shop.agree(40)
 
 
-@pytest.mark.parametrize("amounts", [SMALL, SMALL + HUGE], ids=["in 64 bits", "beyond"])
+@pytest.mark.parametrize("signs", [(1, 0), (-1, 0), (1, -1), (0, 0)])
+def test_sums_of_cents_that_pass_32_bits(store, monkeypatch, signs):
+    monkeypatch.setattr(measuring, "_SLOTS_FROM", 0)
+    amounts = {"1": signs[0] * 20_000_000, "2": signs[1] * 20_000_000, "3": Decimal("0.01")}
+    sent = [Occurrence(u, date(2024, 3, 1), None, {"paid": n}) for u, n in amounts.items()]
+    writes.send("buy", *sent, *sent)
+    for user, amount in amounts.items():
+        assert user in who(f"sum(buy.paid) = {2 * amount}")
+    assert who("sum(buy.paid) > 0.015 AND sum(buy.paid) < 0.025") == ["3"]
+    assert "3" not in who("sum(buy.paid) >= 0.021")
+
+
+@pytest.mark.parametrize(
+    "amounts", [PRICES, SMALL, SMALL + HUGE], ids=["in cents", "in 64 bits", "beyond"]
+)
 def test_with_a_slot_for_every_user(shop, monkeypatch, amounts):
     monkeypatch.setattr(measuring, "_SLOTS_FROM", 0)
     shop = shop(*SEASONS[0])
