@@ -15,12 +15,15 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from benchmarks import harness
+from benchmarks.writers import baseline
 from tests.site import Site
 
 USERS, ORDERS, CARTS, DAYS = 10_000_000, 20_000_000, 10_000_000, 365
 FIRST = date(2023, 1, 1)
 CATEGORIES, CHANNELS = [f"category_{n}" for n in range(20)], ["app", "web", "store"]
 ROUNDS = 21
+DAYS_ONLY = "85174a0"  # The last commit that keeps no occurrences.
+UNFILTERED = ["did(purchase, {})", "days(purchase, {}) >= 2", "streak(purchase, {}) >= 2"]
 _DAY = 86_400
 
 
@@ -93,7 +96,8 @@ def run() -> None:
         with site.serving():
             compare(harness.Client(site), duck)
             print(f"  the server's peak: {harness.peak_memory(site.server.pid) / 1e6:,.0f} MB")
-        duck.close()
+            duck.close()
+            _beside_days_only(site, orders)
         with harness.installation() as keyed:
             write_logs(orders, carts, keys=True)
             seconds, peak, stored = _import(keyed, orders, "--key-column", "order_id")
@@ -188,6 +192,19 @@ def compare(api: harness.Client, duck: Any) -> None:
             agree=False,
         ).values()
         harness.goal(f"{name}, cost of eight times the rows", many / few, at_most=8)
+
+
+def _beside_days_only(site: Site, orders: Path) -> None:
+    with baseline(DAYS_ONLY) as old:
+        old.run("import", orders, "--event", "purchase")
+        with old.serving():
+            apis = {"now": harness.Client(site), f"on {DAYS_ONLY}": harness.Client(old)}
+            for query in UNFILTERED:
+                now, before = harness.race(
+                    {name: _through(api, query, 30) for name, api in apis.items()}, 5 * ROUNDS
+                ).values()
+                name = f"{query.format('30 days')}, over its time without occurrences"
+                harness.goal(name, now / before, at_most=1.1)
 
 
 def _through(api: harness.Client, query: str, days: int) -> Callable[[], int]:

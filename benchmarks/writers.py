@@ -78,12 +78,12 @@ def _today() -> str:
 
 
 @contextmanager
-def baseline() -> Iterator[Site]:
+def baseline(commit: str = BASELINE) -> Iterator[Site]:
     """That commit's tree. Those of its pins that are not installed here go beside it."""
     with tempfile.TemporaryDirectory(prefix="bitsift-bench-") as folder:
         tree, own = Path(folder, "tree"), Path(folder, "packages")
         tree.mkdir()
-        archive = subprocess.check_output(["git", "archive", BASELINE], cwd=ROOT)
+        archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=tree, check=True)
         lines = (tree / "requirements.txt").read_text().splitlines()
         pins = [Requirement(pin) for line in lines if (pin := line.partition("#")[0].strip())]
