@@ -21,6 +21,7 @@ class Kind(TextChoices):
     EXPORT = "exports", _("Exports")
     ACCESS = "access", _("Access")
     SUPPRESSION = "suppression", _("Suppression")
+    RUNS = "runs", _("Sources and deliveries")
     DATA = "data", _("Erasures and backups")
 
 
@@ -35,6 +36,7 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
         "ids_read": _("Began export %(export)s, reading IDs through the API"),
         "standings_exported": _("Took export %(export)s, a room’s standings, as %(format)s"),
         "published": _("Published export %(export)s to Redis at %(server)s"),
+        "delivered": _("Began to send the delivery “%(name)s” to “%(connection)s”"),
         "downloaded": _("Downloaded the file of export %(export)s"),
         "rejects_downloaded": _("Downloaded the rows that an import rejected"),
     },
@@ -58,8 +60,23 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
     Kind.SUPPRESSION: {
         "tag_suppressed": _("Kept the users of “%(name)s” out of exports"),
         "tag_unsuppressed": _("Let the users of “%(name)s” into exports again"),
+        "tag_bound": _("Made “%(name)s” suppress only on these channels: %(channels)s"),
+        "tag_unbound": _("Made “%(name)s” suppress on every channel"),
+        "channel_saved": _("Set the cap of the channel “%(name)s” to %(cap)s in %(days)s days"),
+        "channel_deleted": _("Deleted the channel “%(name)s”"),
         "suppressing_tag_deleted": _("Deleted the suppressing tag “%(name)s”"),
         "users_unsuppressed": _("Took users out of “%(name)s” in change %(change)s"),
+    },
+    Kind.RUNS: {
+        "connection_saved": _("Saved the connection “%(name)s” to %(address)s"),
+        "connection_deleted": _("Deleted the connection “%(name)s”"),
+        "source_saved": _("Saved the source “%(name)s”"),
+        "source_deleted": _("Deleted the source “%(name)s”"),
+        "source_reset": _("Had the source “%(name)s” read everything again"),
+        "delivery_saved": _("Saved the delivery “%(name)s” to “%(connection)s”"),
+        "delivery_deleted": _("Deleted the delivery “%(name)s”"),
+        "run_released": _("Released a run of “%(name)s”"),
+        "run_cancelled": _("Cancelled a run of “%(name)s”"),
     },
     Kind.DATA: {
         "erased": _("Erased users for good"),

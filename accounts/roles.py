@@ -25,6 +25,7 @@ class Via(models.TextChoices):
     PAGE = "page", gettext_lazy("Dashboard")
     API = "api", gettext_lazy("API")
     COMMAND = "command", gettext_lazy("Command line")
+    RUN = "run", gettext_lazy("Source or delivery")
 
 
 class Right(Enum):

@@ -45,6 +45,16 @@ class StoredData:
     def empty(self) -> None:
         """For "Start empty", inside the transaction that removes every user."""
 
+    def restored(self) -> None:
+        """Inside the transaction that restores a backup."""
+
+    def refuse_deletion(self, thing: Model) -> None:
+        """Raise if it needs this segment, tag, attribute, event or channel."""
+
+    def values_to_send(self, property: str) -> Iterable[str]:
+        """The keys of those that it will give this property of Bitsift's own events."""
+        return ()
+
     def referring_to(self, ids: Sequence[str]) -> Iterable[str]:
         """Those of these text IDs whose positions it keeps outside any bitmap."""
         return ()

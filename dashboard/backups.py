@@ -163,6 +163,8 @@ def restore(actor: Actor, path: Path) -> int:
             Installation.objects.update(key=key)
             days.check_zone(Installation.get())
             _put_back(local)
+            for kind in kinds():
+                kind.restored()
             audit.record(actor, "restored")
             return chunks.total()
 

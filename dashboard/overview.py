@@ -25,6 +25,7 @@ from leaderboard import rooms
 from tags.catalogue import search
 from tags.events import activity, timeline
 from tags.models import Event, Installation, Kind, Segment, Tag, Target
+from tags.models.catalogue import OWN_EVENTS
 from tags.query import functions, tree
 from tags.query.printer import to_text
 from tags.query.tree import Query
@@ -67,7 +68,7 @@ def all_users() -> Figure:
 def actives() -> list[Figure]:
     """Yesterday's users of the largest events, against the same day a week before."""
     yesterday, figures = days.today() - timeline.DAY, []
-    for event in Event.objects.order_by("-size", "key")[:_EVENTS]:
+    for event in Event.objects.exclude(key__in=OWN_EVENTS).order_by("-size", "key")[:_EVENTS]:
         asked = [
             functions.Did(event.name, timeline.window(d, d)) for d in (yesterday, yesterday - WEEK)
         ]
@@ -132,7 +133,7 @@ def _questions() -> Iterator[tuple[str, Query]]:
         for tag in tags[:1]:
             both = tree.Group(tree.Joiner.AND, (value, tag))
             yield _("Which of them also have “%s”?") % tag.name, both
-    for event in Event.objects.order_by("-size", "key")[:1]:
+    for event in Event.objects.exclude(key__in=OWN_EVENTS).order_by("-size", "key")[:1]:
         lately = functions.Did(event.name, tree.LastDays(14))
         question = _("Who did “%s” before, but not in the last 14 days?") % event.name
         yield question, tree.without(functions.Did(event.name), lately)

@@ -152,12 +152,20 @@ def apply_for_good(
     `enter` is given those, makes its entry in the history, and returns the number. Keys are
     recorded under that, so that no undo of an earlier change takes a correction back.
     """
+    with applying_for_good(draft, enter) as erased:
+        return erased
+
+
+@contextmanager
+def applying_for_good(
+    draft: Draft, enter: Callable[[Collection[int]], int] | None = None
+) -> Iterator[Collection[int]]:
     with _merging(draft, draft.named, Growth()) as (writer, remaining, staying, returning):
         writes, effects = resolve(remaining, create=True)
         writer.commit(writer.merge(writes), enter(staying.keys()) if enter else None)
         tombstones.note_return(returning.values(), FOR_GOOD)
         _note_events(effects)
-    return staying.keys()
+        yield staying.keys()
 
 
 def keep_users(users: Bitmap, began: datetime | None = None) -> Collection[int]:

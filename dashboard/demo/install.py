@@ -11,7 +11,8 @@ from dashboard.demo import population
 from jobs.running import Attempt, Progress
 from leaderboard import feed, simulation, times
 from tags import changes
-from tags.models import Installation, Segment, Target
+from tags.catalogue.targets import Catalogue
+from tags.models import Installation, Segment
 from tags.segments import id_pages
 from tags.store import chunks, days
 from tags.store.catalogue import parse
@@ -40,7 +41,7 @@ def add_room(users: int) -> None:
 def fill(actor: Actor, users: int, progress: Progress, attempt: Attempt | None = None) -> None:
     if not 1 <= users <= MAX_USERS:
         raise Refusal(_("Ask for between 1 and %s users.") % f"{MAX_USERS:,}")
-    if chunks.total() or Target.objects.exclude(key=None).exists() or Segment.objects.exists():
+    if chunks.total() or Catalogue().in_use() or Segment.objects.exists():
         raise _not_empty()
     draft = population.draft_of(users, days.today(), lambda done: progress(0.6 * done))
 

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, StrictBool
 from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
 from tags.api.idempotency import WriteRequest, grouped, once
-from tags.api.shapes import Body, Ids
+from tags.api.shapes import Body, Ids, Name
 from tags.catalogue import conversions, privacy, suppression, tagging, targets
 from tags.models import Kind, Segment
 from tags.query import tree
@@ -51,21 +51,25 @@ def delete_tag(request: ApiRequest, tag: str) -> Deleted:
 
 class TagEdit(Body):
     suppress: StrictBool
+    channels: list[Name] = Field([], max_length=100, description="It then binds only these.")
 
 
 class TagShown(BaseModel):
     name: str
     suppress: bool
+    channels: list[str] | None = Field(None, description="Left out if it binds them all.")
     count: int
 
 
-@router.patch("/tags/{escaped:tag}", auth=Bearer(Right.ADMIN), response=TagShown)
+@router.patch("/tags/{escaped:tag}", auth=Bearer(Right.ADMIN), response=TagShown, exclude_none=True)
 @once
 def patch_tag(request: ApiRequest, tag: str, body: TagEdit) -> TagShown:
     """A suppressing tag's users are left out of every export, and of `/members`."""
-    marked = suppression.mark(request.auth, targets.named(Kind.TAG, tag), body.suppress)
+    found = targets.named(Kind.TAG, tag)
+    marked = suppression.mark(request.auth, found, body.suppress, body.channels)
     size = audiences.count(tree.HasTag(marked.name))
-    return TagShown(name=marked.name, suppress=marked.suppress, count=size)
+    only = [each.name for each in marked.channels.all()] or None
+    return TagShown(name=marked.name, suppress=marked.suppress, channels=only, count=size)
 
 
 class AttributeEdit(Body):

@@ -30,12 +30,12 @@ def _field(option: Option) -> Any:
     return kind | None if default is None else kind, Field(default, description=option.description)
 
 
-_Options: Any = create_model(
+ImportOptions: Any = create_model(
     "Options", **{o.flag or name: _field(o) for name, o in OPTIONS.items()}
 )
 
 
-class Flags(_Options):
+class Flags(ImportOptions):
     """The flags of `bitsift import`, with `_` for `-`."""
 
     model_config = ConfigDict(use_enum_values=True)

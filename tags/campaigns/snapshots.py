@@ -100,7 +100,7 @@ def groups(name: str) -> list[Query]:
 def outcomes_since(snapshot: Target) -> list[functions.Did]:
     """Doing each of the most used events, from the day the snapshot was taken."""
     day = timezone.localdate(snapshot.created_at, Installation.get().zone)
-    events = Event.objects.order_by("-size", "key")[:_MOST_OUTCOMES]
+    events = Event.listed().order_by("-size", "key")[:_MOST_OUTCOMES]
     return [functions.Did(event.name, tree.DayRange(str(day), "today")) for event in events]
 
 

@@ -5,13 +5,15 @@ from functools import reduce
 from operator import or_
 
 import numpy as np
+from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.roles import Actor, Right
 from core.database import reading
+from core.errors import Refusal, listing
 from tags import changes
 from tags.bitmaps.bitmap import Bitmap
-from tags.catalogue import targets
+from tags.catalogue import channels, targets
 from tags.models import Tag, Target
 from tags.query.program import ALL_USERS, Source
 from tags.store import chunks, ids, tombstones, twins
@@ -25,10 +27,10 @@ def tag_keys() -> set[str | None]:
     return set(Tag.objects.filter(suppress=True).values_list("key", flat=True))
 
 
-def everyone(numbers: Collection[int] | None = None) -> Bitmap:
+def everyone(numbers: Collection[int] | None = None, channel: str = "") -> Bitmap:
     """All suppressed users, or those in some chunks. Unlike in a query, the retired too."""
     with reading():
-        sources = SqlCatalogue().suppressing()
+        sources = SqlCatalogue().suppressing(channel)
         return reduce(or_, (chunks.bitmap(source, numbers) for source in sources), Bitmap())
 
 
@@ -42,10 +44,18 @@ def twin_ids(limit: int) -> tuple[int, list[list[str]]]:
         return len(sets), [ids.ids_at(np.array(sorted(each))) for each in sets[:limit]]
 
 
-def mark(actor: Actor, tag: Target, suppress: bool) -> Target:
+def mark(actor: Actor, tag: Target, suppress: bool, only: Collection[str] = ()) -> Target:
+    """With `only`, it binds those channels, and whatever has none."""
     actor.require(Right.ADMIN)
+    if only and not suppress:
+        raise Refusal(_("Only a suppressing tag has channels."))
     with writing():
         tag = targets.current(tag)
+        if (wanted := {*map(channels.named, only)}) != {*tag.channels.all()}:
+            tag.channels.set(wanted)
+            if suppress:
+                details = {"name": tag.name, "channels": listing(sorted(map(str, wanted)))}
+                audit.record(actor, "tag_bound" if wanted else "tag_unbound", **details)
         if tag.suppress != suppress:
             tag.suppress = suppress
             tag.save(update_fields=["suppress"])

@@ -9,7 +9,8 @@ from core.database import execute, write_if_possible
 from core.errors import Conflict, NotFound, quoted
 from core.stored_data import StoredData
 from tags import changes
-from tags.models import Choice, Chunk, Draw, KeyPlace, Kind, Property, Target, Trace
+from tags.models import Channel, Choice, Chunk, Draw, KeyPlace, Kind, Property, Target, Trace
+from tags.models.catalogue import UNUSED_OWN
 from tags.query.names import name_key
 from tags.query.program import Source
 from tags.segments import saved
@@ -20,6 +21,7 @@ from tags.store import (
     growth,
     names,
     occurrence_keys,
+    own_events,
     system_bitmaps,
     tombstones,
     twins,
@@ -57,6 +59,8 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
         if target.suppress and name_key(name) != target.key:
             actor.require(Right.ADMIN)  # Opt-outs sent under the old name would suppress nobody.
         if name != target.name:
+            if target.kind == Kind.EVENT:
+                names.refuse_own_event(target.name)
             saved.follow_rename(target, name)
             changes.record(actor, "renamed", name=target.name, to=name, target=target.pk)
         # A group keeps its first spelling, which only its sole member can change.
@@ -81,6 +85,8 @@ def with_present_size(target: Target) -> Target:
 def delete(actor: Actor, target: Target) -> Outcome:
     with writing():
         target = with_present_size(target)
+        if target.kind == Kind.EVENT:
+            names.refuse_own_event(target.name)
         lifted = changes.guard_suppression(actor, [target.pk])
         saved.refuse_if_used(target)
         # Its chunks stay for as long as the change record does, so that this can be undone.
@@ -117,10 +123,10 @@ def unused_choices() -> QuerySet[Choice]:
 
 
 class Catalogue(StoredData):
-    backed_up = (Target, Choice, Draw, Property, KeyPlace)
+    backed_up = (Target, Channel, Choice, Draw, Property, KeyPlace)
 
     def in_use(self) -> bool:
-        return Target.objects.exclude(key=None).exists()
+        return Target.objects.exclude(key=None).exclude(UNUSED_OWN).exists()
 
     def expire(self) -> None:
         deleted = Target.objects.filter(deleted_at__lt=oldest_undoable())
@@ -139,6 +145,7 @@ class Catalogue(StoredData):
     def empty(self) -> None:
         Target.objects.all().delete()
         execute("DELETE FROM tags_keyplace")
+        own_events.ensure()
 
     def clean_up(self) -> None:
         """Delete values that only erased users had, since one may be their address."""

@@ -73,6 +73,7 @@ def mark(actor: Actor, property: Property, hidden: bool) -> int | None:
 def delete(actor: Actor, property: Property) -> int:
     """For good, and all or nothing. Later writes of it are left out."""
     actor.require(Right.ADMIN)
+    names.refuse_own_event(property.event.name)
     _refuse_if_used(_current(property))
     folding.fold([property.event_id])
     with staging(large=True) as writer:

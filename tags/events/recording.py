@@ -88,7 +88,7 @@ def record_each(batches: Sequence[Batch]) -> list[Recorded]:
         return _in_halves(batches)
     if not any(batch.occurrences for batch in batches):
         return [Recorded([], None) for _batch in batches]
-    write = _Write([batch._replace(event=names.clean_name(batch.event)) for batch in batches])
+    write = _Write([batch._replace(event=names.clean_event(batch.event)) for batch in batches])
     if len(write.rows) <= MOST_APPENDED:
         with writing(savepoint=False):
             if not write.corrects():

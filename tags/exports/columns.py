@@ -142,10 +142,10 @@ def is_number(wanted: Wanted) -> bool:
     return isinstance(wanted, Mask | MeasureColumn)
 
 
-def without_value(query: Query, wanted: Sequence[Wanted]) -> dict[str, Query]:
+def without_value(query: Query, wanted: Sequence[Wanted], channel: str = "") -> dict[str, Query]:
     """By the name of each contact column, the exportable users whose cell in it is blank."""
     return {
-        column.name: tree.without(tree.exportable(query), tree.Stored(attribute.pk, 0))
+        column.name: tree.without(tree.exportable(query, channel), tree.Stored(attribute.pk, 0))
         for column in wanted
         if (attribute := contact_field(column))
     }

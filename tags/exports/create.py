@@ -116,16 +116,17 @@ def take(
         with writing():
             columns = [*map(current, columns)]
             export.columns, export.text_columns = _names(columns)
-            audience = PinnedAudience.pin(options.narrowed(query), columns)
+            audience = PinnedAudience.pin(options.narrowed(query), columns, options.channel)
             _describe(export, query, options)
         try:
-            _refuse_unfit(audience, format)
+            refuse_unfit(audience, format)
             if size and audience.count > MAX_FILES * size:
                 cause = _("A ZIP may have %s files. Put more rows in each.")
                 raise Refusal(cause % f"{MAX_FILES:,}")
             export.count, export.suppressed = audience.count, audience.suppressed
             export.save()
             details = {"export": export.pk, "format": format.name, "users": export.count}
+            details |= {"channel": options.channel} if options.channel else {}
             audit.record(actor, "exported", **details, text_columns=export.text_columns)
             if options.segment or options.again:
                 files.record_users(export, audience.chunks())
@@ -159,7 +160,7 @@ def _refuse_namesakes(columns: Sequence[Wanted]) -> None:
             raise Refusal(_("Two columns are named %s. Rename or remove one.") % quoted(name))
 
 
-def _refuse_unfit(audience: PinnedAudience, format: Format) -> None:
+def refuse_unfit(audience: PinnedAudience, format: Format) -> None:
     """A bitmap holds only some IDs. The refusal names the formats that hold them all."""
     if format.ids_below is None:
         return

@@ -43,6 +43,7 @@ class ExportOptions:
     again: Export | None = None  # Only the users who were in this one.
     mark_sent: bool = False  # An export of everyone moves the starting point, as the first does.
     dialog: str = ""  # The dialog that asks for it, and may ask twice.
+    channel: str = ""  # Its key. Opt-outs of other channels do not count.
     title: str = ""  # Names its file, unless its segment or the earlier export does.
 
     def narrowed(self, query: Query) -> Query:

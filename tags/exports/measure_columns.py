@@ -116,7 +116,7 @@ def _stored(field: str) -> tuple[Target, Measure] | None:
 
 
 def _all_in(window: tree.Window) -> Iterator[Measure]:
-    for event in Event.objects.order_by("key").prefetch_related("properties"):
+    for event in Event.listed().order_by("key").prefetch_related("properties"):
         yield Times(event.name, window)
         known: list[Property] = sorted(event.properties.all(), key=lambda each: each.key)
         for each in (each for each in known if not each.deleted):

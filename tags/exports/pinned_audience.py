@@ -8,13 +8,13 @@ from typing import Any, Self
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal
-from tags.bitmaps.bitmap import positions_of
+from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import SHIFT, Bits, Integers
 from tags.engines import current_engine
 from tags.exports.columns import Column, Wanted, without_value
 from tags.models import FIRST_DICTIONARY_POSITION, Hold
 from tags.query import tree
-from tags.query.program import AnySource, Program
+from tags.query.program import ALL_USERS, AnySource, Program
 from tags.query.tree import Query
 from tags.store import id_planes, ids, pins
 from tags.store.blobs import ChunkList
@@ -38,11 +38,12 @@ class PinnedAudience:
     lacking: dict[str, Program] = field(default_factory=dict)  # A value, by contact column.
 
     @classmethod
-    def pin(cls, query: Query, wanted: Sequence[Wanted]) -> Self:
+    def pin(cls, query: Query, wanted: Sequence[Wanted], channel: str = "") -> Self:
         with writing():
-            program, matched = program_for([tree.exportable(query)]), program_for([query])
+            program, matched = program_for([tree.exportable(query, channel)]), program_for([query])
             columns = [Column.of(each) for each in wanted]
-            lacking = {name: program_for([q]) for name, q in without_value(query, wanted).items()}
+            blank = without_value(query, wanted, channel)
+            lacking = {name: program_for([each]) for name, each in blank.items()}
             sources: list[AnySource] = [source for c in columns for source in c.sources]
             sources += [*program.sources, *matched.sources, *id_planes.SOURCES]
             sources += [source for each in lacking.values() for source in each.sources]
@@ -118,3 +119,23 @@ class PinnedAudience:
 
     def _manifest(self) -> Manifest:
         return manifest(self.program.sources, hold=self.hold)
+
+
+@dataclass
+class GivenUsers(PinnedAudience):
+    """Users whom the caller has chosen and checked, with their columns pinned."""
+
+    users: Bitmap = field(default_factory=Bitmap)
+
+    @classmethod
+    def of(cls, users: Bitmap, columns: list[Column]) -> Self:
+        sources = [*(source for each in columns for source in each.sources), *id_planes.SOURCES]
+        hold = pins.pin_present([ALL_USERS, *sources])
+        return cls(hold, Program((), (), ()), columns, users=users)
+
+    @cached_property
+    def count(self) -> int:
+        return len(self.users)
+
+    def _chunks(self, wanted: Callable[[int], bool]) -> Iterator[tuple[int, Bits]]:
+        return ((n, self.users.chunk(n)) for n in sorted(self.users.chunks) if wanted(n))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from django.utils.translation import gettext as _
 
+from core.database import reading
 from core.errors import Refusal
 from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import Integers
@@ -22,16 +23,17 @@ from tags.imports.columns.tags import TagsColumn
 from tags.imports.id_resolver import FIRST_PROVISIONAL
 from tags.imports.integer_ids import IntegerIds, fewest_new_rows, without_made_up
 from tags.imports.matching import MatchScan, name_no_newcomers
-from tags.imports.options import Mode, Options, TagLists, check_tag, day_of
+from tags.imports.options import Absent, Mode, Options, TagLists, check_tag, day_of
 from tags.imports.planning import Plan
 from tags.imports.rejects import Rejects
 from tags.imports.reports import Counts
 from tags.imports.scanning import Newcomers, Scan
 from tags.models import Kind
+from tags.query import program
 from tags.query.names import name_key
 from tags.query.tree import HasTag
 from tags.segments import audiences
-from tags.store import ids, names
+from tags.store import chunks, ids, names
 from tags.store.drafts import Draft
 from tags.store.integers import listed
 
@@ -106,6 +108,8 @@ def from_plan(
         return aside._replace(
             conflicts=(*aside.conflicts, *conflicts), incomplete=frozenset(scan.incomplete)
         )
+    if options.absent == Absent.CLEAR:
+        _clear_absent(draft, plan.columns, users, scan.spared)
     draft.name_users(scan.spared)
     if options.match_attribute:
         name_no_newcomers(draft, options)
@@ -156,6 +160,20 @@ def _listing(lists: Mapping[str, Bitmap], options: Options) -> Draft:
         if options.mode == Mode.REPLACE:
             draft.clear_others(Kind.TAG, tag)
     return draft
+
+
+def _clear_absent(draft: Draft, columns: Sequence[Column], users: Bitmap, spared: Bitmap) -> None:
+    """A user whose row is rejected is not absent. Nor is one whose cell is blank."""
+    if not users:
+        raise Refusal(_("The file names no user, so everyone would lose their values."))
+    cleared = {key: each.name for key, each in draft.assignments.items() if key[0] != Kind.EVENT}
+    for column in (each for each in columns if isinstance(each, TagsColumn)):
+        cleared |= {(Kind.TAG, name_key(name)): name for name in column.given_earlier()}
+    for (kind, key), name in cleared.items():
+        with reading():
+            for target in names.find_targets(kind, [key]).values():
+                absent = chunks.bitmap(program.Source(target)) - users - spared
+                draft.assignment(kind, name).write(absent, {})
 
 
 def _keep(draft: Draft, tag: str, spared: Bitmap) -> None:

@@ -24,7 +24,7 @@ from tags.imports.columns.tags import MaskColumn, TagsColumn
 from tags.imports.id_resolver import Provisional
 from tags.imports.importing import File
 from tags.imports.integer_ids import IntegerIds
-from tags.imports.options import ASK, Blank, Lookalikes, Mode, Options, TagLists
+from tags.imports.options import ASK, Absent, Blank, Lookalikes, Mode, Options, TagLists
 from tags.imports.reports import Layout
 from tags.models import Kind
 from tags.query.names import name_key
@@ -76,7 +76,8 @@ def of(file: File, options: Options) -> Footprint:
 def _concerns_everyone(options: Options) -> bool:
     """These depend on who is a user, which every import changes."""
     same = options.lookalikes == Lookalikes.SAME
-    return options.retire_absent or options.known_only or options.allow_erased or same
+    whole = options.retire_absent or options.absent == Absent.CLEAR
+    return whole or options.known_only or options.allow_erased or same
 
 
 def _layout(file: File, options: Options) -> Layout | None:

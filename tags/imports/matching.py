@@ -22,7 +22,7 @@ from tags.imports.columns.base import Fault, Owners
 from tags.imports.columns.cells import matching
 from tags.imports.id_cells import ROUNDED
 from tags.imports.integer_ids import IntegerIds
-from tags.imports.options import Mode, Options
+from tags.imports.options import Options
 from tags.imports.reports import Counts
 from tags.imports.scanning import LOCATED, Scan, fallen_together, surplus_cells
 from tags.query.program import ALL_USERS, Source
@@ -82,7 +82,7 @@ class MatchScan(Scan):
                 checks.append(fault for fault in column.check(batch) if not nobody[fault.row])
             rejected = self._bad_rows(batch, checks)
             rejected = self._of_same_users(rejected, found) | rejected
-            if self._options.retire_absent or self._options.mode == Mode.REPLACE:
+            if self._options.is_whole:
                 self.spared |= found.of(np.array(list(rejected), np.int64)).users()
             kept = ~nobody
             kept[list(rejected)] = nobody[list(rejected)] = False

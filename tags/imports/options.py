@@ -42,6 +42,11 @@ class Blank(TextChoices):
     CLEAR = "clear", _("Clears the value")
 
 
+class Absent(TextChoices):
+    KEEP = "keep", _("Keep their values")
+    CLEAR = "clear", _("Lose their values in these columns")
+
+
 class DateOrder(TextChoices):
     DMY = "dmy", _("Day first: 31/12/2024")
     MDY = "mdy", _("Month first: 12/31/2024")
@@ -135,6 +140,12 @@ class Options:
     date_order: str = _option("", "settles 03/04/2024", _("Dates"), DateOrder)
     decimal: str = _option("", "settles 1,234", _("Decimal mark"), DecimalMark)
     blank: str = _option(Blank.KEEP, "what a blank cell does", _("A blank cell"), Blank)
+    absent: str = _option(
+        Absent.KEEP,
+        "what becomes of its columns for the users it does not name",
+        _("Users who are not in the file"),
+        Absent,
+    )
     lookalikes: str = _option(
         "", "whether 123 is user 00123", _("IDs that nearly match"), Lookalikes
     )
@@ -195,6 +206,11 @@ class Options:
     def key_name(self) -> str:
         """The column of keys, if there is one."""
         return _unless_word(self.key_column, NO_KEY)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it also changes the users whom it does not name."""
+        return self.retire_absent or self.mode == Mode.REPLACE or self.absent == Absent.CLEAR
 
     @property
     def leaves_out_rows(self) -> bool:
@@ -266,6 +282,8 @@ def check(options: Options) -> None:
         raise Refusal(gettext("Name one day or a column of dates, not both."))
     if options.mode != Mode.ADD and options.is_log:
         raise Refusal(gettext("A log only adds. To take one back, undo its import."))
+    if options.absent == Absent.CLEAR and options.is_list:
+        raise Refusal(gettext("A list has no columns to clear. For a tag, use --mode replace."))
     if options.retire_absent and options.mode == Mode.REMOVE:
         cause = gettext("A list of users to remove is not the whole user base.")
         raise Problem(cause, remedies.RETIRE)
@@ -273,7 +291,7 @@ def check(options: Options) -> None:
         if options.tag is not None:
             check_tag(options.tag, options)
         if options.event is not None:
-            names.clean_name(options.event)
+            names.clean_event(options.event)
     except Refusal as refusal:
         remedy = remedies.EVENT if options.is_log else remedies.OTHER_TAG
         raise Problem(str(refusal), remedy) from None

@@ -189,7 +189,7 @@ def without_added_columns(table: Table) -> Table:
 def recorded_options(record: dict[str, str], layout: Layout) -> Options:
     """Fill in the options that are open from the record of how the original was read."""
     options = layout.options
-    if options.mode == Mode.REPLACE or options.retire_absent:
+    if options.is_whole:
         cause = _(
             "This file holds only the rows that another import rejected, so it cannot replace a"
             " tag's users or retire anyone. Import it as an addition."

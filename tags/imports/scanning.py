@@ -25,7 +25,7 @@ from tags.imports.columns.cells import matching
 from tags.imports.id_cells import ClosingRows, IdCells, Ids
 from tags.imports.id_resolver import IdResolver
 from tags.imports.integer_ids import IntegerIds
-from tags.imports.options import Lookalikes, Mode, Options
+from tags.imports.options import Absent, Lookalikes, Options
 from tags.imports.rejects import Rejects
 from tags.imports.reports import Counts, Layout
 from tags.models import FIRST_DICTIONARY_POSITION, Kind
@@ -134,7 +134,8 @@ class Newcomers(lookalikes.Lookalikes):
         keys = suppression.tag_keys()
         suppressing = any((Kind.TAG, key) in draft.assignments for key in keys)
         # With `retire_absent`, the user whom a lookalike means would be retired.
-        matter = self._options.retire_absent or self.matter(new_ids, suppressing=suppressing)
+        loses = self._options.retire_absent or self._options.absent == Absent.CLEAR
+        matter = loses or self.matter(new_ids, suppressing=suppressing)
         if matter and not self._options.lookalikes:
             raise Problem(str(self), remedies.LOOKALIKES)
         taken = _("They count as those users.") if self._same else _("They count as new users.")
@@ -293,8 +294,7 @@ class Scan:
             self._newcomers.strangers += len(set(texts))
             checks = [(fault for fault in check if not unknown[fault.row]) for check in checks]
         rejected |= self._bad_rows(batch, checks)
-        whole = self._options.retire_absent or self._options.mode == Mode.REPLACE
-        if self._newcomers and rejected and whole:
+        if self._newcomers and rejected and self._options.is_whole:
             positions = ids.found[list(rejected)]
             self.spared |= Bitmap.of(positions[self._newcomers.users.holds(positions)])
         return rejected

@@ -31,9 +31,10 @@ KEEP = timedelta(days=7)
 AT_ONCE_BYTES = 1 << 20  # A larger file is previewed by a job.
 
 
-def receive(actor: Actor, file: UploadedFile) -> Upload:
-    """From the page, where a preview comes first."""
-    upload = stored(actor, file, Options(as_before=True, tags=ASK))
+def receive(actor: Actor, file: UploadedFile, sample: Options | None = None) -> Upload:
+    """From the page, where a preview comes first. A source's `sample` is read with its options."""
+    upload = stored(actor, file, sample or Options(as_before=True, tags=ASK))
+    upload.is_sample = sample is not None
     with transaction.atomic():
         upload.preview = _preview_job(upload)
         upload.save()
@@ -95,6 +96,8 @@ def preview_of(upload: Upload) -> Summary:
 
 def start(upload: Upload, options: Options, actor: Actor) -> None:
     """Import it, unless that has begun already, as after a double click."""
+    if upload.is_sample:
+        raise Conflict(_("This is only a sample of a source. Run the source to import it."))
     footprint = footprints.of(file_of(upload), options)
     with transaction.atomic():
         if _begun(upload := find(upload.key, locking=True)):

@@ -1,6 +1,16 @@
 """The schema. docs/architecture.md explains how the tables fit together."""
 
-from tags.models.catalogue import Attribute, Choice, Draw, Event, Kind, Snapshot, Tag, Target
+from tags.models.catalogue import (
+    Attribute,
+    Channel,
+    Choice,
+    Draw,
+    Event,
+    Kind,
+    Snapshot,
+    Tag,
+    Target,
+)
 from tags.models.events import KeyPlace, Property
 from tags.models.exports import Export
 from tags.models.imports import ColumnTag, Recipe, Upload

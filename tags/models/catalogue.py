@@ -12,6 +12,9 @@ from tags.attribute_types import TYPES, AttributeType
 from tags.attribute_types.base import Parts
 from tags.models.recorded import Recorded
 
+SENT, HELD_OUT = OWN_EVENTS = "bitsift_sent", "bitsift_held_out"  # Only deliveries write them.
+UNUSED_OWN = models.Q(kind="event", key__in=OWN_EVENTS, arrived_at=None)
+
 
 class Kind(models.TextChoices):
     TAG = "tag", _("tag")
@@ -61,6 +64,10 @@ class Target(models.Model):
     def type(self) -> AttributeType[Any]:
         """Of an attribute."""
         return TYPES[self.holds]
+
+    @property
+    def is_own(self) -> bool:
+        return self.kind == Kind.EVENT and self.key in OWN_EVENTS
 
     @property
     def expired_until(self) -> date | None:
@@ -125,6 +132,27 @@ class Event(Target):
 
     class Meta:
         proxy = True
+
+    @classmethod
+    def listed(cls) -> models.QuerySet["Event"]:
+        """Those that a page offers: Bitsift's own only once a delivery has written them."""
+        return cls.objects.exclude(UNUSED_OWN)
+
+
+class Channel(models.Model):
+    """A way to reach users, such as e-mail. A suppressing tag that has some binds only those."""
+
+    name = models.CharField(max_length=255)
+    key = models.TextField(unique=True)
+    cap = models.IntegerField(null=True)  # So many messages to a user,
+    days = models.IntegerField(default=1)  # in so many days, today included.
+    tags = models.ManyToManyField(Target, related_name="channels")
+
+    class Meta:
+        ordering = ["key"]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class Snapshot(Target):

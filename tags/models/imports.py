@@ -18,6 +18,7 @@ class Upload(models.Model):
     preview = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     holds_erased = models.BooleanField(default=False)  # Its files go as soon as its job has ended.
+    is_sample = models.BooleanField(db_default=False, default=False)  # Of a source: only previewed.
     created_at = models.DateTimeField(default=timezone.now)
 
 

@@ -51,7 +51,7 @@ class Catalogue(Protocol):
     def tags_in(self, group: str) -> set[int]: ...
     def segment(self, named: Named) -> Query: ...
     def require_public(self, query: Query) -> None: ...
-    def suppressing(self) -> list[Source]: ...
+    def suppressing(self, channel: str) -> list[Source]: ...
     def today(self) -> int: ...
     def parts(self, target: int) -> frozenset[int]:
         """Those that have users."""
@@ -166,8 +166,8 @@ class Compiler:
                 return ~self._among(query) if inverted else self._among(query)
             case tree.InRange(test=test):
                 return self._in_range(query, test)
-            case tree.Suppressed():
-                return self.circuit.union(self.catalogue.suppressing())
+            case tree.Suppressed(channel):
+                return self.circuit.union(self.catalogue.suppressing(channel))
             case tree.Stored(target, part):
                 return self.circuit.load(Source(target, part))
             case tree.Call():

@@ -76,8 +76,11 @@ class Everyone(Condition):
     pass
 
 
+@dataclass(frozen=True)
 class Suppressed(Condition):
     """Users with any suppressing tag. It has no text: only the program asks for it."""
+
+    channel: str = ""  # Its key. Tags of other channels then do not count.
 
 
 @dataclass(frozen=True)
@@ -307,8 +310,8 @@ def without(query: Query, other: Query) -> Query:
     return both(query, Not(other))
 
 
-def exportable(query: Query) -> Query:
-    return without(query, Suppressed())
+def exportable(query: Query, channel: str = "") -> Query:
+    return without(query, Suppressed(channel))
 
 
 def conditions(query: Query) -> Iterator[Condition]:

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from accounts.roles import Actor
 from core.database import reading
 from core.errors import Conflict, NotFound, Refusal, listing, quoted
-from core.stored_data import StoredData
+from core.stored_data import StoredData, kinds
 from tags import changes
 from tags.models import (
     Change,
@@ -159,6 +159,8 @@ def refuse_if_used(thing: Target | Segment) -> None:
             _("%(name)s is used by these segments: %(segments)s. Change or delete them first.")
             % {"name": quoted(thing.name), "segments": listing(map(quoted, users))}
         )
+    for kind in kinds():
+        kind.refuse_deletion(thing)
 
 
 def using(property: Property) -> list[Segment]:

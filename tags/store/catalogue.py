@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from datetime import date
 from typing import Any
 
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from core.database import Row, execute
@@ -12,7 +13,7 @@ from core.errors import Forbidden, Refusal, quoted
 from tags.attribute_types import TYPES
 from tags.bitmaps import periods
 from tags.models import BEING_ERASED, Attribute, Property, Tag
-from tags.models.catalogue import private
+from tags.models.catalogue import OWN_EVENTS, private
 from tags.query import parser, tree
 from tags.query.compiler import AttributeType, compile_queries
 from tags.query.errors import QueryError
@@ -116,7 +117,7 @@ class SqlCatalogue:
 
     def event_names(self) -> list[str]:
         sql = "SELECT key, name FROM tags_target WHERE kind = 'event' AND key IS NOT NULL"
-        return [name for _key, name in sorted(self._answer(execute, sql))]
+        return [name for key, name in sorted(self._answer(execute, sql)) if key not in OWN_EVENTS]
 
     def group(self, tag: tree.Named) -> str:
         return self._row(tag)[2]
@@ -152,9 +153,12 @@ class SqlCatalogue:
                     if found and found.is_private:
                         raise private_refusal(f"{named.name}.{each.name}")
 
-    def suppressing(self) -> list[Source]:
+    def suppressing(self, channel: str = "") -> list[Source]:
+        """No stamp covers a tag's channels, so a program for one must not be remembered."""
         rows = self._answer(execute, "SELECT id, key FROM tags_target WHERE suppress")
         tags = [pk for pk, key in rows if key is not None]
+        if channel:
+            tags = list(binding(channel).values_list("pk", flat=True))
         return [*map(Source, [BEING_ERASED, *tags]), *(Source(twins.SUPPRESSED, pk) for pk in tags)]
 
     def today(self) -> int:
@@ -181,6 +185,12 @@ class SqlCatalogue:
         if (answer := self._answers.get(question := (read, *arguments))) is None:
             answer = self._answers[question] = read(*arguments)
         return answer
+
+
+def binding(channel: str) -> QuerySet[Tag]:
+    """The tags that suppress on the channel of this key. Without one, all suppressing tags."""
+    tags = Tag.objects.filter(suppress=True).order_by("key")
+    return tags.filter(Q(channels=None) | Q(channels__key=channel)) if channel else tags
 
 
 def private_keys() -> frozenset[str]:

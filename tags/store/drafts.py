@@ -21,7 +21,7 @@ from tags.bitmaps.bits import MOST_AS_ROARING, Bits, Integers
 from tags.bitmaps.planes import Numbers
 from tags.models import Kind
 from tags.query.names import name_key
-from tags.store.names import clean_name
+from tags.store.names import clean_event, clean_name
 
 NOBODY = Bitmap()
 _SPILL_FROM_BYTES = 1 << 20
@@ -151,7 +151,8 @@ class Draft:
     def assignment(self, kind: str, name: str) -> Assignment:
         key = (kind, name_key(name))
         if key not in self.assignments:
-            self.assignments[key] = Assignment(clean_name(name))
+            clean = clean_event if kind == Kind.EVENT else clean_name
+            self.assignments[key] = Assignment(clean(name))
         return self.assignments[key]
 
     def tag(self, name: str, add: Bitmap = NOBODY, remove: Bitmap = NOBODY) -> None:

@@ -11,6 +11,7 @@ from core.database import execute, execute_in
 from core.errors import Refusal, quoted
 from tags.attribute_types import contacts
 from tags.models import Choice, Kind, Property, Segment, Target
+from tags.models.catalogue import OWN_EVENTS
 from tags.query.names import name_key
 from tags.query.printer import spelled
 from tags.query.program import TextSource
@@ -32,6 +33,17 @@ def clean_name(raw: str) -> str:
             % {"name": quoted(name), "limit": MAX_LENGTH}
         )
     return name
+
+
+def refuse_own_event(name: str) -> None:
+    if name_key(name) in OWN_EVENTS:
+        raise Refusal(_("The event %s is Bitsift's own. Only deliveries change it.") % quoted(name))
+
+
+def clean_event(raw: str) -> str:
+    """The name of one that is to be written."""
+    refuse_own_event(raw)
+    return clean_name(raw)
 
 
 def find_targets(kind: str, keys: Iterable[str]) -> dict[str, int]:

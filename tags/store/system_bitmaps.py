@@ -14,6 +14,7 @@ from tags.store.writer import Writer
 
 EXPORTED = -3  # For each export, by its key in the table, the users in its file.
 SENT, SENT_BEFORE = OF_SEGMENTS = -4, -5  # For each segment. See `tags.exports.incremental`.
+OF_DELIVERIES = range(-38, -30)  # For each delivery. See `connections.deliveries.ledger`.
 _CHUNKS_PER_TRANSACTION = 32
 
 
@@ -24,6 +25,18 @@ def put(source: Source, chunks: Iterable[tuple[int, Bits]], began: datetime | No
         with writing():
             writer = Writer(began=began)
             writer.commit(writer.merge([Write.adding(source, Bitmap(batch))]))
+
+
+def add(source: Source, users: Bitmap) -> None:
+    """Without any who have been erased lately."""
+    with writing():
+        writer = Writer()
+        writer.commit(writer.merge([Write.adding(source, users)] if users else []))
+
+
+def remove(source: Source, users: Bitmap) -> None:
+    with writing():
+        Writer().write([Write.removing(source, users)] if users else [])
 
 
 def drop(source: Source) -> None:

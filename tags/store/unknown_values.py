@@ -12,9 +12,11 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 from rapidfuzz import fuzz, process
 
+from core import stored_data
 from core.errors import listing, quoted
 from tags.attribute_types import TEXT, TYPES
 from tags.models import Choice, Property, Segment
+from tags.models.catalogue import OWN_EVENTS
 from tags.query import tree
 from tags.query.functions import HasText
 from tags.query.names import name_key
@@ -105,9 +107,14 @@ def unknown(values: Iterable[Value]) -> set[Value]:
     found = {value for value, choice in _choices(values).items() if choice is None}
     by_property = defaultdict(set)
     for value in values:
-        if value.event:
+        if value.event and not (value.event in OWN_EVENTS and value.key in _declared(value)):
             by_property[value.event, value.attribute].add(value)
     return found.union(*(_lacking(*about, asked) for about, asked in by_property.items()))
+
+
+def _declared(value: Value) -> Iterable[str]:
+    """A saved delivery is known before it has sent anything."""
+    return (key for kind in stored_data.kinds() for key in kind.values_to_send(value.attribute))
 
 
 def may_refuse(query: Query) -> bool:

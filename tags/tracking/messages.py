@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from core.errors import Refusal
 from tags.events.recording import clean_key
 from tags.store.ids import clean_id
-from tags.store.names import clean_name
+from tags.store.names import clean_event
 from tags.tracking.fates import Fate
 
 OTHER_TYPES = ("page", "screen", "group", "alias")
@@ -56,7 +56,7 @@ def read(message: Any, batch: Fields, usual_type: str, arrived: datetime) -> Tra
 def _track(message: Fields, batch: Fields, arrived: datetime) -> Track:
     if not (user := _user(message)):
         raise Skipped(Fate.ANONYMOUS)
-    event = _cleaned(clean_name, message.get("event"), Fate.BAD_EVENT)
+    event = _cleaned(clean_event, message.get("event"), Fate.BAD_EVENT)
     given = _given(message.get("messageId"))
     key = _cleaned(clean_key, given, Fate.BAD_KEY) if given else None
     properties = _object(message.get("properties"))

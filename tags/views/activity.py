@@ -40,7 +40,7 @@ from tags.views.users import FindForm
 def event_list(request: HttpRequest) -> HttpResponse:
     term = search_term(request)
     with reading():
-        shown = paged(request, search.matching(Event.objects.all(), term, "-size"))
+        shown = paged(request, search.matching(Event.listed(), term, "-size"))
         search.recounted(shown)
         rows = [(event, extent_of(event)) for event in shown]
         context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}

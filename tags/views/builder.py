@@ -173,7 +173,7 @@ def _everything(term: str, trusted: bool, lists: Sequence[str]) -> dict[str, lis
     found: dict[str, Any] = {
         "tag": _first(Tag.objects.all(), term, "-size"),
         "attribute": _first(privacy.readable(trusted), term),
-        "event": _first(Event.objects.all(), term),
+        "event": _first(Event.listed(), term),
         "value": _first(search.choices(trusted), term) if term else [],
         "segment": _first(Segment.objects.all(), term),
         "snapshot": _first(Snapshot.objects.select_related("draw"), term, "-pk"),

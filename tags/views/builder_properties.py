@@ -128,7 +128,7 @@ def complete(request: HttpRequest) -> HttpResponse:
             for chosen in known.filter(key=name_key(wanted.property)).exclude(holds=NUMBER.name):
                 names = _texts(chosen, term, COMPLETIONS)
         else:
-            things = Event.objects.all() if wanted.kind == "event" else known
+            things = Event.listed() if wanted.kind == "event" else known
             names = [each.name for each in search.matching(things, term)[:COMPLETIONS]]
     typed = wanted.typed if wanted else ""
     options = [(name, spelled) for name in names if (spelled := _spelled(name)) != typed]

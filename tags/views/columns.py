@@ -137,7 +137,7 @@ def offers(
     found += [*masks(term, _MASKS_OFFERED), *measures]
     chosen = [*map(_offer, filter(None, wanted))]
     offered = [offer for offer in dict.fromkeys(map(_offer, found)) if offer not in chosen]
-    windows = _WINDOWS if Event.objects.exists() else ()
+    windows = _WINDOWS if Event.listed().exists() else ()
     return {"chosen": chosen, "offered": offered, "fault": not offered and fault, "days": windows}
 
 

@@ -45,7 +45,7 @@ def funnel_page(request: HttpRequest) -> HttpResponse:
     names, filters = (map(Text().clean, request.GET.getlist(name)) for name in ("step", "filter"))
     steps = [(name, passing) for name, passing in zip_longest(names, filters, fillvalue="") if name]
     with reading():
-        events = {event.key: event for event in Event.objects.order_by("key")}
+        events = {event.key: event for event in Event.listed().order_by("key")}
         dates = [
             a
             for a in Attribute.objects.filter(holds="date").order_by("key")

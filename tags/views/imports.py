@@ -34,6 +34,7 @@ from tags.imports.options import (
     BY_ID,
     NO_KEY,
     OPTIONS,
+    Absent,
     Mode,
     Option,
     Options,
@@ -83,7 +84,7 @@ def new_import(request: HttpRequest) -> HttpResponse:
         upload = uploads.receive(actor_of(request), request.FILES.getlist("file")[0])
         return reverse("upload", args=[upload.key])
 
-    latest = Upload.objects.select_related("job").order_by("-pk")[:_RECENT]
+    latest = Upload.objects.filter(is_sample=False).select_related("job").order_by("-pk")[:_RECENT]
     recent = [(upload, uploads.undoing_of(upload)) for upload in latest]
     context = {"recent": recent, "limit": settings.BITSIFT_MAX_UPLOAD_BYTES}
     return form_page(request, "imports/new.html", context, act)
@@ -91,9 +92,10 @@ def new_import(request: HttpRequest) -> HttpResponse:
 
 @requires(Right.EDIT)
 def upload_page(request: HttpRequest, key: str) -> HttpResponse:
-    upload = uploads.find(key)
+    if (upload := uploads.find(key)).is_sample:
+        actor_of(request).require(Right.ADMIN)
     if request.method == "POST":
-        options, seen = _posted(request.POST, Options(**upload.options))
+        options, seen = posted(request.POST, Options(**upload.options))
         if "afresh" in request.POST:
             uploads.choose(upload, Options(tags=ASK))
         elif "start" in request.POST and _was_shown(seen, options):
@@ -193,7 +195,7 @@ def _choices(name: str) -> dict[str, Any]:
     return _ENCODINGS if name == "encoding" else {}
 
 
-def _posted(data: QueryDict, before: Options) -> tuple[Options, str]:
+def posted(data: QueryDict, before: Options) -> tuple[Options, str]:
     """The posted options, without those that the others have made meaningless, and `seen`."""
     values = OptionsForm.read(data)
     read_as, seen = values.pop("read_as"), values.pop("seen")
@@ -209,6 +211,8 @@ def _posted(data: QueryDict, before: Options) -> tuple[Options, str]:
     event, day, events, dates = map(values.pop, ("event", "day", "event_column", "date_column"))
     keys = values.pop("key_column")
     options = Options(**values, tags=ASK)
+    if read_as == "list" or "give_tag" in data or (read_as == "log" and day and not events):
+        options = replace(options, absent=Absent.KEEP)
     if offered := Text().clean(data.get("give_tag")):
         return replace(options, tag=offered), seen
     if read_as == "list":
@@ -342,6 +346,8 @@ class _Selects:
             *self._asked("lookalikes"),
         ]
         values = [self._select(name, _choices(name).items()) for name in ("repeats", "blank")]
+        if not self._options.is_list:
+            values.append(self._select("absent", _choices("absent").items()))
         spellings = [self._automatic("date_order"), self._automatic("decimal")]
         if self._options.is_list:  # A control that is set stays in sight.
             return ids + [s for s in values + spellings if s.value() != OPTIONS[s.name].default]

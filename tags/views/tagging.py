@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.web import Form, Text, beside, form_page
-from tags.catalogue import suppression, tagging, targets
+from tags.catalogue import channels, suppression, tagging, targets
 from tags.imports.options import match_option, matched_attribute
 from tags.models import Kind, Tag
 from tags.query import tree
@@ -126,8 +126,11 @@ def suppress(request: HttpRequest, pk: int) -> HttpResponse:
     tag = get_object_or_404(Tag, pk=pk)
 
     def act() -> str:
-        suppression.mark(actor_of(request), tag, "suppress" in request.POST)
+        wanted = "suppress" in request.POST
+        only = request.POST.getlist("channel") if wanted else []
+        suppression.mark(actor_of(request), tag, wanted, only)
         return tag.get_absolute_url()
 
     context = {"tag": tag, "count": audiences.count(tree.HasTag(tag.name))}
+    context |= {"channels": channels.offered(), "bound": [c.name for c in tag.channels.all()]}
     return form_page(request, "catalogue/suppress.html", context, act)

@@ -180,7 +180,7 @@ def _timeline(request: HttpRequest, user_id: str) -> dict[str, Any]:
 def calendars(request: HttpRequest, user_id: str) -> dict[str, Any]:
     """Of the year in the URL, or else of the user's latest. Call while `reading`."""
     today = days.today()
-    shown = paged(request, Event.objects.order_by("-size", "key"), _EVENTS_PER_PAGE)
+    shown = paged(request, Event.listed().order_by("-size", "key"), _EVENTS_PER_PAGE)
     attended = {event: occurrences.attendance(event, user_id) for event in shown}
     with_days = {day.year for each in attended.values() for day in each}
     years = {str(year): year for year in sorted({*with_days, today.year})}

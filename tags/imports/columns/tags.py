@@ -158,6 +158,11 @@ class TagsColumn(Column):
             draft.last_steps.append(partial(lists.ask, lifting=self.options.lift_suppression))
         return Written()
 
+    def given_earlier(self) -> list[str]:
+        """The names of the tags that a column of this name has given."""
+        given = ColumnTag.objects.filter(source=_source(self.into)).exclude(tag__key=None)
+        return list(given.values_list("tag__name", flat=True))
+
     def _fold(self) -> None:
         paired, self._waiting = np.concatenate(self._waiting), []
         for label, users in grouped(paired).items():
@@ -195,6 +200,10 @@ def _unquoted(item: str) -> str:
         return item.strip('"')
 
 
+def _source(column: str) -> str:
+    return hashlib.sha256(name_key(column).encode()).hexdigest()
+
+
 class _TagLists:
     """A column of tag names as the whole truth: users lose those of its tags that a cell omits.
 
@@ -203,7 +212,7 @@ class _TagLists:
 
     def __init__(self, draft: Draft, column: str, given: Mapping[str, Bitmap]) -> None:
         self._draft, self._column, self._given, self._users = draft, column, given, draft.named
-        self._source = hashlib.sha256(name_key(column).encode()).hexdigest()
+        self._source = _source(column)
 
     def remember(self, change: int) -> None:
         insert(

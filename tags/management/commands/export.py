@@ -2,6 +2,7 @@ import os
 import sys
 from argparse import ArgumentParser
 from contextlib import AbstractContextManager, ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,6 +13,7 @@ from core.commands import BitsiftCommand
 from core.errors import Refusal, quoted
 from core.files import replacing
 from tags import formats
+from tags.catalogue import channels
 from tags.exports import columns, create, files, incremental, outcomes, writers
 from tags.exports.incremental import ExportOptions, Since
 from tags.query import tree
@@ -53,6 +55,9 @@ class Command(BitsiftCommand):
             action="store_true",
             help='for segment("name"): count entrants and leavers from this export of everyone on',
         )
+        parser.add_argument(
+            "--channel", default="", metavar="NAME", help="opt-outs of other channels do not count"
+        )
         parser.add_argument("--split", type=int, metavar="N", help="a ZIP of files of N rows")
 
     def handle(self, *, format: str | None, output: Path | None, **flags: Any) -> None:
@@ -65,6 +70,7 @@ class Command(BitsiftCommand):
             raise Refusal(_("This kind of file cannot be shown here. Add --output FILE."))
         wanted = [columns.named(spec) for spec in flags["column"]]
         query, options = _asked(flags)
+        options = replace(options, channel=flags["channel"] and channels.key_of(flags["channel"]))
         with outcomes.attempt() as export, ExitStack() as on_failure:
             with _destination(output) as out:
                 audience = create.take(export, Actor.at_shell(), query, chosen, wanted, options)
