@@ -18,6 +18,7 @@ from ninja.parser import Parser
 
 from accounts import tokens
 from config.admission import request_too_large
+from connections import api as connections
 from core.errors import Refusal
 from leaderboard import api as rooms
 from tags.api import (
@@ -67,6 +68,7 @@ for module in (
     campaigns,
     changes,
     rooms,
+    connections,
 ):
     api.add_router("", module.router)
 

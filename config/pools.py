@@ -50,6 +50,7 @@ _POSTED_READS = re.compile(rf"{API_ROOT}(check|count|explain|lookup|profile)|/bu
 # Short to ask for, and yet they may take long.
 _LONG_WRITES = re.compile(
     rf"{API_ROOT}(erasures|members|snapshots|changes/.+/undo|events/.+/properties/.+)"
+    rf"|{API_ROOT}connections/.+/test|/manage/connections/\d+/test/|/sources/(new|\d+/\w+)/"
     r"|/users/erase/|/activity/(properties/\d+/delete|\d+/expiry)/"
 )
 

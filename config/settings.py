@@ -146,6 +146,7 @@ JOBS = {
 }
 # See core/stored_data.py. Each comes before those that it refers to.
 STORED_DATA = [
+    "connections.stored_data.Runs",
     "leaderboard.stored_data.Rooms",
     "tags.api.idempotency.Receipts",
     "tags.erasure.finish.Erasures",

@@ -39,6 +39,7 @@ urlpatterns = [
     path("v1/", include("tags.api.tracking")),
     path("", include("tags.views.urls")),
     path("", include("leaderboard.urls")),
+    path("", include("connections.urls")),
 ]
 handler404 = frame.not_found
 handler500 = frame.server_error

@@ -25,7 +25,7 @@ def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
     if not key or NOT_TEXT.search(key):
         raise Refusal(_("The key is empty or holds a control character. Choose another."))
     with outcomes.attempt() as export, redis_source.connected(url) as (client, address):
-        _check_key(client, key)
+        check_key(client, key)
         options, string = ExportOptions(title=f"{key} ({address})"[:255]), io.BytesIO()
         with closing(create.take(export, actor, query, REDIS_STRING, (), options)) as audience:
             writers.write(string, export, audience, lambda share: None, for_excel=False)
@@ -39,7 +39,7 @@ def publish(actor: Actor, query: Query, url: str, key: str) -> Export:
     return export
 
 
-def _check_key(client: redis_source.Client, key: str) -> None:
+def check_key(client: redis_source.Client, key: str) -> None:
     if key.startswith(f"bitsift:{Installation.get().key}"):
         raise Refusal(_("Bitsift keeps its own data under %s. Choose another key.") % quoted(key))
     if (kind := client.type(key)) not in (b"none", b"string"):

@@ -30,14 +30,14 @@ def connected(url: str) -> Iterator[tuple[Client, str]]:
         )
         raise Refusal(cause)
     try:
-        with _client(url) as client:
+        with client_for(url) as client:
             yield client, address
     except (RedisError, RedisClusterException) as error:
         cause = _("Redis at %(address)s cannot be used: %(reason)s. Check --redis and the server.")
         raise Refusal(cause % {"address": address, "reason": redis_urls.reason(error)}) from None
 
 
-def _client(url: str) -> Client:
+def client_for(url: str) -> Client:
     server = redis.Redis.from_url(url, **_TIMEOUTS)
     if not is_cluster_node(server):
         return server

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from accounts.access import actor_of, requires
 from accounts.roles import Actor, Right
+from connections import runs
 from core.database import reading
 from core.web import Form, Text, go_to, page
 from dashboard import status
@@ -187,11 +188,13 @@ def home(request: HttpRequest) -> HttpResponse:
     actor = actor_of(request)
     if not Installation.get().chosen_zone and actor.can(Right.ADMIN):
         return redirect("time-zone")
+    stopped = runs.stopped() if actor.can(Right.EDIT) else []
     if not chunks.total():
-        return render(request, "dashboard/empty.html")
+        return render(request, "dashboard/empty.html", {"stopped": stopped})
     rooms.settle_all()
     with reading():
         context = {
+            "stopped": stopped,
             "everyone": all_users(),
             "actives": actives(),
             "pinned": pinned_segments(),

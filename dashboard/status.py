@@ -18,6 +18,7 @@ from django.utils import timezone
 
 from accounts.access import requires
 from accounts.roles import Right
+from connections import runs
 from core import redis_urls
 from core.database import database_bytes
 from core.environment import BASE_DIR
@@ -88,7 +89,8 @@ def jobs_to_watch() -> list[Job]:
 
 
 def _jobs(*only: Q) -> list[Job]:
-    jobs = Job.objects.filter(*only).defer("arguments", "result").order_by("-pk")
+    jobs = Job.objects.filter(*only).exclude(function=runs.JOB)  # Those have pages of their own.
+    jobs = jobs.defer("arguments", "result").order_by("-pk")
     states = (Job.State.RUNNING, Job.State.WAITING, Job.State.FAILED)
     return [job for state in states for job in jobs.filter(state=state)[:_JOBS_LISTED]]
 

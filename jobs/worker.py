@@ -21,6 +21,7 @@ from jobs.running import requeue_abandoned, run_quick
 
 logger = logging.getLogger(__name__)
 
+working = Signal()  # Sent once, as a worker begins.
 watching = Signal()  # Sent every few seconds, for each app to take up what was cut short.
 KEEP_JOBS = timedelta(days=14)  # Longer than the uploads and files whose pages show a job.
 _POLL_SECONDS = 0.25
@@ -61,6 +62,7 @@ class Jobs(StoredData):
 def work() -> None:
     for duty in (_beat, _watch, _run_quick_jobs):
         threading.Thread(target=duty, daemon=True).start()
+    working.send(sender=None)
     while True:
         try:
             call_command(

@@ -24,7 +24,7 @@ def draw(
     but in the chunks for whose users `numbers` has others.
     """
     ends, total = list(accumulate(sizes)), len(users)
-    start = int(_scrambled(np.array([seed % 2**64], np.uint64))[0])
+    start = int(scrambled(np.array([seed % 2**64], np.uint64))[0])
     margin = 6 * math.isqrt(ends[-1]) + 30
     while True:
         limit = np.uint64(min((ends[-1] + margin << 64) // max(total, 1), 2**64 - 1))
@@ -53,14 +53,14 @@ def _lots(
     for at in range(0, len(everyone), _SLICE):
         some = everyone[at : at + _SLICE]
         given = some + (number << SHIFT) if numbers is None else numbers[at : at + _SLICE]
-        own = _scrambled(given.view(np.uint64) * np.uint64(_GOLDEN) + np.uint64(start))
+        own = scrambled(given.view(np.uint64) * np.uint64(_GOLDEN) + np.uint64(start))
         low = np.flatnonzero(own <= limit)
         offsets.append(some[low].astype(np.uint32))
         lots.append(own[low])
     return np.concatenate(offsets), np.concatenate(lots)
 
 
-def _scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
+def scrambled(numbers: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finaliser, in place. It is one-to-one, so no two users tie."""
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         numbers ^= numbers >> np.uint64(shift)

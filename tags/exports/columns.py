@@ -187,6 +187,13 @@ def field_of(wanted: Wanted) -> str:
     return f"{_HASH}{wanted.attribute.pk}" if isinstance(wanted, Hashed) else str(wanted.pk)
 
 
+def spec_of(wanted: Wanted) -> str:
+    """As `named` reads it."""
+    if isinstance(wanted, Mask):
+        return f"{wanted.name}={MASK}:{','.join(tag.name for tag in wanted.tags)}"
+    return wanted.name
+
+
 def from_field(field: str) -> Wanted | None:
     """None if it is gone. `mask:GROUP` is that group as it is now."""
     if field.startswith(measure_columns.PREFIX):

@@ -5,6 +5,7 @@ The dialogs, the commands, the API and the admin actions all offer what is liste
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, BinaryIO, NoReturn
 
 from django.utils.functional import Promise
@@ -88,6 +89,12 @@ def writable() -> dict[str, Format]:
     """Those that hold columns come first."""
     formats = sorted(map(import_string, PATHS), key=lambda format: not format.has_columns)
     return {format.name: format for format in formats if format.export_label}
+
+
+def for_name(name: str) -> Format:
+    """The one to write a file of that name in."""
+    endings = {f".{e}": f for f in writable().values() for e in (f.extension, *f.other_extensions)}
+    return endings.get(PurePath(name).suffix.lower(), default())
 
 
 def default() -> Format:

@@ -15,7 +15,7 @@ from core import scratch
 from core.errors import Refusal, quoted
 from tags import formats
 from tags.formats import Format, archives, headers, text
-from tags.formats.source import MAX_EXPANSION, OLE, PARQUET_START, ZIP, ReadOptions, Source
+from tags.formats.source import MAX_EXPANSION, OLE, PARQUET_START, ZIP, NoRows, ReadOptions, Source
 
 _MARKUP = re.compile(
     r"\s*(<(\?xml|!doctype|!--|(html|head|body|meta|table|style|div|span|p|tr|h\d)[\s>])"
@@ -76,7 +76,7 @@ def _format_of(source: Source) -> Format:
     if known and known.is_bitmap and not known.is_text:  # Its bytes may look like anything.
         return known
     if not source.size and not (known and known.may_be_empty):
-        raise Refusal(_("The file %s is empty. Check that it is the right one.") % name)
+        raise NoRows(_("The file %s is empty. Check that it is the right one.") % name)
     markup = not (known and known.is_text) and _MARKUP.match(source.head)
     if markup and not source.starts_with_user():
         cause = _(

@@ -21,7 +21,7 @@ from tags.formats import (
 )
 from tags.formats.json_rows import Spool
 from tags.formats.json_stream import MAX_VALUE, Stream
-from tags.formats.source import NO_TAG, Problem, Source
+from tags.formats.source import NO_TAG, NoRows, Problem, Source
 from tags.formats.table import LOOSE_CELLS, Table
 from tags.query.names import name_key
 
@@ -202,7 +202,7 @@ def _shown(value: Any) -> str:
 
 
 def _no_rows() -> Refusal:
-    return Refusal(_("The JSON holds no rows. List only IDs, or an object for each row."))
+    return NoRows(_("The JSON holds no rows. List only IDs, or an object for each row."))
 
 
 JSON_LINES = Format(

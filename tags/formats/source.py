@@ -112,8 +112,8 @@ class Source:
 
 
 class NoRows(Refusal):
-    def __init__(self) -> None:
-        super().__init__(gettext("The file is empty. Check that it is the right one."))
+    def __init__(self, message: str = "") -> None:
+        super().__init__(message or gettext("The file is empty. Check that it is the right one."))
 
 
 class Joined(Refusal):

@@ -26,7 +26,7 @@ from core import scratch
 from core.database import batches
 from core.errors import Refusal, TooLarge, listing, quoted
 from tags.formats import Format, headers, workbook_formatting, workbook_probe
-from tags.formats.source import MAX_EXPANSION, OLE, ZIP, HiddenRows, Problem, Remedy, Source
+from tags.formats.source import MAX_EXPANSION, OLE, ZIP, HiddenRows, NoRows, Problem, Remedy, Source
 from tags.formats.table import HEAD_ROWS, LOOSE_CELLS, Arrays, Batch, Fraction, Row, Table, place
 from tags.query.names import name_key
 
@@ -173,7 +173,7 @@ def _chosen_sheet(book: CalamineWorkbook, source: Source) -> CalamineSheet:
         if _height(sheet):
             passed.append(sheet)
     if not passed:
-        raise Refusal(_("The workbook is empty. Check that it is the right one."))
+        raise NoRows(_("The workbook is empty. Check that it is the right one."))
     if len(passed) > 1 and not headers.holds_users(_head(passed[0]), options):
         raise Problem(known, _SHEET)
     return passed[0]

@@ -61,11 +61,7 @@ class Command(BitsiftCommand):
         parser.add_argument("--split", type=int, metavar="N", help="a ZIP of files of N rows")
 
     def handle(self, *, format: str | None, output: Path | None, **flags: Any) -> None:
-        offered, ending = formats.writable(), output.suffix.lower() if output else ""
-        by_ending = {
-            f".{e}": f for f in offered.values() for e in (f.extension, *f.other_extensions)
-        }
-        chosen = offered[format] if format else by_ending.get(ending, formats.default())
+        chosen = formats.writable()[format] if format else formats.for_name(str(output))
         if (not chosen.is_text or flags["split"]) and not output and sys.stdout.isatty():
             raise Refusal(_("This kind of file cannot be shown here. Add --output FILE."))
         wanted = [columns.named(spec) for spec in flags["column"]]
