@@ -88,7 +88,7 @@ def _checked(actor: Actor, secrets: vault.Secrets) -> System:
     except Exception:  # Whatever a parser raises may quote it.
         system = None
     kind = system and registry.kind_of(secrets.url)
-    rest = system and f"{system.url.path}{system.url.fragment}"
+    rest = system and (system.url.path or system.url.query) + system.url.fragment
     if not system or (not is_local and kind != registry.WEBHOOK and "@" in str(rest)):
         raise Refusal(
             _(

@@ -133,6 +133,7 @@ def back_up(actor: Actor, path: Path) -> int:
         with attached(database), transaction.atomic(BACKUP), reading():
             users = chunks.total()
             for model, kind in _backed_up().items():
+                execute(f"DELETE FROM {model._meta.db_table}", using=BACKUP)  # A migration's rows.
                 copy(kind.backup_rows(model), BACKUP)
         pack(database, path.resolve())
     audit.record(actor, "backed_up")

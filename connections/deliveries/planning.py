@@ -99,7 +99,7 @@ def over_cap(delivery: Delivery, users: Bitmap) -> Bitmap:
         channel = Channel.objects.filter(pk=delivery.channel_id or 0).exclude(cap=None).first()
         if not (channel and delivery.sends_messages and users):
             return Bitmap()
-        owing = channel.deliveries.filter(runs__owes=True).exclude(pk=delivery.pk)
+        owing = Delivery.objects.filter(channel=channel, runs__owes=True).exclude(pk=delivery.pk)
         owed_by = [users]  # Those who are owed by at least 0, 1, 2… of them.
         for other in (each for each in owing if each.sends_messages):
             owed = Part.OWED.users(other, users)

@@ -65,7 +65,7 @@ def compare(
     """The baseline comes first: the holdout or, without one, the first variant."""
     property = activity.property_of(actor, event, summed, summed=True)
     zone, found = days.zone(), defaultdict[Key, Group](Group)
-    since = tree.DayRange(str(timezone.localdate(delivery.created_at, zone)), "today")
+    since = tree.DayRange(str(timezone.localdate(delivery.created_at, zone)), "today+2")
     own, began = tree.HasValue(own_events.DELIVERY, (delivery.name,)), delivery.created_at
     now = periods.milliseconds(timezone.now())
     with reading(), refusing():
@@ -74,7 +74,9 @@ def compare(
             Times(e, since, filter=own).measure(catalogue).selection for e in (SENT, HELD_OUT)
         )
         outcome = Times(event.name, since).measure(catalogue).selection
-        measure = Measure(Kind.SUM if property else Kind.TIMES, outcome, property and property.key)
+        measure = (
+            Measure(Kind.SUM, outcome, property.key) if property else Measure(Kind.TIMES, outcome)
+        )
         measures = (Measure(Kind.TIMES, sent), Measure(Kind.TIMES, held), measure)
         deriver = chunk_lists.deriver([MeasureSource(each, 1, None) for each in measures])
         for _source, number in chunks.refs_of([ALL_USERS]):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from django.utils.translation import gettext as _
 
@@ -21,10 +22,12 @@ from connections.systems import registry
 from connections.systems.database import Database
 from core.errors import Refusal, quoted
 from tags.formats import typed_cells
+from tags.formats.typed_cells import UNTYPED
 from tags.imports.options import Repeats
 from tags.query.names import name_key
 
 _DIGITS = 38
+_ISO_DATE = r"^(\d{4}-\d\d-\d\d([T ]\d\d:\d\d\S*)?)?$"
 
 
 @dataclass
@@ -34,6 +37,7 @@ class Answer:
     position: cursors.Position | None
     rows: int = 0
     types: list[set[pa.DataType]] = field(default_factory=list)  # Those of each column's batches.
+    typed: set[str] = field(default_factory=set)  # The columns whose type says what they are.
 
 
 def fetch(
@@ -62,10 +66,16 @@ def fetch(
                 writer.write(batch)
             for types, array in zip(answer.types, batch.columns, strict=True):
                 types.add(array.type)
+            for name in {*names} - answer.typed:
+                if not _may_stand_in(batch[name], has_booleans=database.has_booleans):
+                    answer.typed.add(name)
             answer.rows += len(batch)
             if not going_on(answer):
                 break
-    schema = pa.schema(zip(names, map(_common, answer.types), strict=True))
+    schema = pa.schema(
+        pa.field(name, _common(types), metadata=None if name in answer.typed else UNTYPED)
+        for name, types in zip(names, answer.types, strict=True)
+    )
     with pq.ParquetWriter(
         answer.path, schema, use_dictionary=False, write_statistics=False
     ) as file:
@@ -108,6 +118,15 @@ def _array(values: Sequence[Any]) -> pa.Array:
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         pass
     return pa.array([None if value is None else _text(value) for value in values], pa.string())
+
+
+def _may_stand_in(values: pa.Array, *, has_booleans: bool) -> bool:
+    """SQLite keeps dates as text, and it and MySQL keep yes and no as 1 and 0."""
+    if values.type == pa.string():
+        return pc.all(pc.match_substring_regex(values, _ISO_DATE), min_count=0).as_py()
+    if values.type == pa.int64() and not has_booleans:
+        return pc.all(pc.is_in(values.drop_null(), pa.array([0, 1])), min_count=0).as_py()
+    return values.type == pa.null()
 
 
 def _text(value: Any) -> str:

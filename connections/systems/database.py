@@ -48,6 +48,10 @@ class Database(System):
     def is_local(self) -> bool:
         return super().is_local or self._dialect in ("sqlite", "duckdb")
 
+    @property
+    def has_booleans(self) -> bool:
+        return self._dialect not in ("sqlite", "mysql")
+
     def check(self) -> None:
         try:
             self._url.get_dialect().import_dbapi()

@@ -132,7 +132,9 @@ def edit(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     initial, fields = DeliveryForm.showing(old.schedule if old else "0 8 * * *"), []
     if old:
         initial, fields = initial | _shown(old), [each[2] for each in old.columns]
-    elif segment := Segment.objects.filter(pk=whole_number(request.GET.get("segment", ""))).first():
+    elif segment := Segment.objects.filter(
+        pk=whole_number(request.GET.get("segment", "")) or 0
+    ).first():
         initial["segment"], fields = f":{segment.name}", segments.columns_of(segment)
     fields = request.POST.getlist("column") if request.method == "POST" else fields
     form = DeliveryForm.of(request, initial=initial, is_admin=actor.can(Right.ADMIN))
@@ -226,5 +228,5 @@ def why(request: HttpRequest, pk: int) -> HttpResponse:
 @requires(Right.USERS)
 def fates(request: HttpRequest, pk: int) -> HttpResponse:
     """For a segment's Why."""
-    deliveries = list(get_object_or_404(Segment, pk=pk).deliveries.all())
+    deliveries = list(Delivery.objects.filter(segment=get_object_or_404(Segment, pk=pk)))
     return render(request, "connections/why.html#fates", _fates(request, deliveries))

@@ -253,7 +253,9 @@ class Table:
 
         empty = [pa.nulls(0, type) for type in schema.types]
         names, arrays = zip(*typed_cells.columns(schema.names, empty), strict=True)
-        types = [typed_cells.type_of(array.type) for array in arrays]
+        untyped = {each.name for each in schema if each.metadata == typed_cells.UNTYPED}
+        pairs = zip(names, arrays, strict=True)
+        types = [None if name in untyped else typed_cells.type_of(a.type) for name, a in pairs]
 
         def batches() -> Iterator[Batch]:
             done = 0

@@ -13,6 +13,7 @@ from core.errors import Refusal, TooLarge, quoted
 
 MAX_DEPTH = 20  # Of objects and lists within one another.
 NAMES = pa.list_(pa.string())  # The type of a column of lists that could name tags.
+UNTYPED = {b"bitsift": b"untyped"}  # A field with this metadata is judged as in a text file.
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _BINARY = (pa.binary(), pa.large_binary(), pa.binary_view())
 _dumps = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode

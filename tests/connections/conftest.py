@@ -1,9 +1,15 @@
+import sqlite3
 import subprocess
+from contextlib import closing
+from datetime import timedelta
 
 import pytest
 import redis
 
-from tests import programs
+from connections.deliveries import sending
+from connections.sources import files
+from tests import programs, servers
+from tests.helpers import bitsift
 
 
 @pytest.fixture(scope="package")
@@ -55,3 +61,47 @@ def cluster_url(store, tmp_path):
         for server in servers:
             server.kill()
             server.wait()
+
+
+@pytest.fixture
+def outside(store, tmp_path_factory, monkeypatch):
+    """A folder that is not in the data folder, as the connection `drop`."""
+    monkeypatch.setattr(files, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(sending, "FIRST_WAIT", timedelta(seconds=0.01))
+    monkeypatch.setattr(sending, "PATIENCE", timedelta(seconds=5))
+    folder = tmp_path_factory.mktemp("outside")
+    bitsift("connection", "drop", folder.as_uri())
+    return folder
+
+
+@pytest.fixture
+def shop(outside):
+    """Runs SQL in the database of the connection `shop`."""
+    bitsift("connection", "shop", f"sqlite:///{outside}/shop.db")
+    with closing(sqlite3.connect(outside / "shop.db")) as database:
+        yield database.executescript
+
+
+@pytest.fixture
+def hook(outside):
+    with servers.Receiver() as receiver:
+        receiver.secret = bitsift("connection", "hook", receiver.url).strip()
+        yield receiver
+
+
+@pytest.fixture
+def impatient(outside, monkeypatch):
+    """A delivery's first failure ends its run."""
+    monkeypatch.setattr(sending, "PATIENCE", timedelta())
+
+
+@pytest.fixture
+def deliver(api):
+    """Saves a delivery of the tag `vip`."""
+
+    def save(name="welcome", query="vip", **body):
+        api.ok("PUT", f"/segments/{name}", {"query": query})
+        usual = {"segment": name, "connection": "hook", "send": "entered", "backfill": True}
+        return api.ok("PUT", f"/deliveries/{name}", usual | body)
+
+    return save
