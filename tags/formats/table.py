@@ -157,12 +157,12 @@ class Batch:
 
     @classmethod
     def of_typed(
-        cls, columns: list[pa.Array], types: Sequence[pa.DataType], lines: Integers, share: float
+        cls, columns: list[pa.Array], types: Types, lines: Integers, share: float
     ) -> "Batch":
         fractions = {
             at: with_fraction(columns[at])
             for at, type in enumerate(types)
-            if pa.types.is_floating(type) or pa.types.is_decimal(type)
+            if type is not None and (pa.types.is_floating(type) or pa.types.is_decimal(type))
         }
         return cls(columns, lines, share, fractions=fractions, typed=True)
 
