@@ -17,13 +17,14 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.parse import unquote
 
+import psycopg
 import pytest
 import redis
 from django.core.management import get_commands, load_command_class
 from markdown_it import MarkdownIt
 
 from config.api import api
-from tests import programs
+from tests import programs, servers
 from tests.site import Site
 
 ROOT = Path(__file__).parent.parent
@@ -32,6 +33,7 @@ PAGES = sorted([*ROOT.glob("README*.md"), *DOCS.rglob("*.md")])
 API_PAGE = (
     DOCS / "reference/api.md"
 )  # It starts from an empty installation, the rest from the demo.
+MORNING = DOCS / "tutorial/morning.md"  # So does this one.
 FOR_CONTRIBUTORS = [DOCS / "architecture.md", *sorted(DOCS.glob("contributing/*.md"))]
 
 RUN = r"(\w+=\S+ )*(bitsift|curl|printf) |(export )?\w+=(\S+|\"[^\"]*\"|\$\(.*\))$|\(umask "
@@ -47,6 +49,7 @@ NOT_COUNTED = {
     "(a OR d) AND b AND NOT e AND": "the same, and it goes on in words",
     "country != Frnace": "is there to show an error",
     'NOT starts(country, "Frn")': "the same",
+    "mode = replace": "is an import option",
     "IS SET": "is an operator",
     "segment(Staff)": "names a segment that the reader saves",
     "vip AND [a condition on email]": "is what a viewer reads",
@@ -234,7 +237,7 @@ def test_commands(page, request, tmp_path):
     commands = [step.command for step in to_run(page)]
     unknown = [command for command in commands if not re.match(RUN, command)]
     assert unknown == [], "Add these to RUN, or to NOT_RUN with the reason."
-    if page == API_PAGE:
+    if page in (API_PAGE, MORNING):
         site, ours = installation(tmp_path), {}
     else:
         demo = request.getfixturevalue("demo")
@@ -245,8 +248,24 @@ def test_commands(page, request, tmp_path):
             (tmp_path / language.removeprefix("csv ")).write_text(content)
     with ExitStack() as stack:
         ours |= stand_ins("\n".join(commands), site, stack)
+        receiver = shop_and_webhook(stack, ours) if page == MORNING else None
         for step in to_run(page):
             check(step, site, ours)
+            if receiver and (key := tmp_path / "crm.key").exists():
+                receiver.secret = key.read_text().strip()
+    if receiver:
+        shown = json.loads(dict(blocks(page))["json message"])
+        assert [each.data for each in receiver.taken] == [shown]
+
+
+def shop_and_webhook(stack, ours):
+    url = stack.enter_context(programs.postgres_server())
+    with psycopg.connect(url) as shop:
+        shop.execute(dict(blocks(MORNING))["sql"])
+    ours["postgresql://reader:PASSWORD@db.example.com/shop"] = url
+    receiver = stack.enter_context(servers.Receiver())
+    ours["https://crm.example.com/hooks/bitsift"] = receiver.url
+    return receiver
 
 
 def test_queries(demo, tmp_path):

@@ -24,10 +24,11 @@ NOT_PAGES = {
     # Parts of pages.
     *("builder/pick/", "budget/", "suggest/", "exports/columns/", "rooms/<int:pk>/news/"),
     *("attributes/<int:pk>/histogram/", "exports/blanks/", "builder/pick/filter/"),
-    "builder/complete/",
+    *("builder/complete/", "schedule/", "deliveries/<int:pk>/preview/"),
+    *("segments/<int:pk>/deliveries/", "sources/<int:pk>/runs/", "deliveries/<int:pk>/runs/"),
     # These lead elsewhere.
     *("language/", "sign-out/", "segments/<int:pk>/duplicate/", "rooms/<int:pk>/play/"),
-    "segments/<int:pk>/pin/",
+    *("segments/<int:pk>/pin/", "sources/<int:pk>/options/"),
     *("import/<slug:key>/discard/", "import/<slug:key>/cancel/", "admin/logout/"),
     *("admin/r/<path:content_type_id>/<path:object_id>/", "admin/(?P<url>.*)"),
     *(f"admin/tags/{model}/<path:object_id>/" for model in ("segment", "export")),
@@ -353,6 +354,24 @@ def third_parties(tour):
     tour.look("API reference", again=True, without=["nested-interactive"])
 
 
+def runs(tour):
+    site = tour.site
+    site.run("connection", "drop", (site.folder / "drop").as_uri())
+    (site.folder / "drop/a.csv").write_text("id,nickname\n1,a\n")
+    site.api("PUT", "/sources/daily", {"connection": "drop", "path": "*.csv"})
+    site.api("PUT", "/channels/email", {"cap": 2, "days": 7})
+    body = {"segment": "Win back", "connection": "drop", "send": "all", "path": "out/{run}.csv"}
+    site.api("PUT", "/deliveries/back", body | {"holdout": 20, "variants": {"a": 1, "b": 1}})
+    site.run("run", "daily", "back")
+    pages = {
+        "manage/connections": "/ /new/ /1/edit/ /1/test/ /1/delete/",
+        "manage/channels": "/new/ /1/",
+        "sources": "/ /new/ /1/ /1/edit/ /1/reset/ /1/delete/",
+        "deliveries": "/ /new/ /1/ /1/edit/ /1/result/ /1/why/?id=1 /1/delete/",
+    }
+    tour.visit(*(f"/{root}{page}" for root, some in pages.items() for page in some.split()))
+
+
 def in_chinese(tour):
     """Dialogs are pages of their own here, as they are when their address is opened."""
     page = tour.page
@@ -394,7 +413,7 @@ def test_every_page(page, site):
     page.set_viewport_size(DESK)
     first_start(tour)
     site.run("demo", "--users", 20_000)
-    for part in (audiences, catalogue, sending, imports, rooms, third_parties):
+    for part in (audiences, catalogue, sending, imports, rooms, runs, third_parties):
         part(tour)
     viewer_password = managing(tour)
     in_chinese(tour)
