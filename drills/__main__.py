@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import cycle, islice
 
-from drills import faults
+from drills import faults, runs
 from drills.caller import Caller
 from drills.stage import Stage, staged
 from drills.traffic import (
@@ -103,14 +103,21 @@ def _listed(counts: Counter[str]) -> str:
 
 def main() -> None:
     parser = ArgumentParser(prog="make drills ARGS=", description=__doc__)
-    parser.add_argument("--short", action="store_true", help="each fault once on each database")
-    short = parser.parse_args().short
+    parser.add_argument("--short", action="store_true", help="each kind of fault, on each database")
+    parser.add_argument("--only", choices=["writes", "runs"])
+    asked = parser.parse_args()
     for name, kinds in {"SQLite": faults.ON_SQLITE, "PostgreSQL": faults.ON_POSTGRESQL}.items():
-        planned = list(islice(cycle(kinds), len(kinds) if short else 105))
-        random.shuffle(planned)
-        print(f"{name} and Redis, {len(planned)} faults", flush=True)
-        with staged(on_postgres=name == "PostgreSQL") as stage:
-            drill(stage, planned)
+        if asked.only != "runs":
+            planned = list(islice(cycle(kinds), len(kinds) if asked.short else 105))
+            random.shuffle(planned)
+            print(f"{name} and Redis, {len(planned)} faults", flush=True)
+            with staged(on_postgres=name == "PostgreSQL") as stage:
+                drill(stage, planned)
+        if asked.only != "writes":
+            many = len(runs.FAULTS) if asked.short else 105
+            print(f"Sources and deliveries on {name}, {many} faults", flush=True)
+            with staged(on_postgres=name == "PostgreSQL") as stage:
+                print("  faults:", _listed(runs.drill(stage, many)))
 
 
 if __name__ == "__main__":

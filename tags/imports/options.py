@@ -143,7 +143,7 @@ class Options:
     absent: str = _option(
         Absent.KEEP,
         "what becomes of its columns for the users it does not name",
-        _("Users who are not in the file"),
+        _("Absent users"),
         Absent,
     )
     lookalikes: str = _option(
