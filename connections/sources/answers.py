@@ -56,8 +56,7 @@ def fetch(
     with asked as (names, batches), pa.OSFile(str(pieces := folder / "pieces"), "wb") as out:
         answer = Answer(folder / "answer.parquet", names, position, 0, [set() for _name in names])
         _check(names, source)
-        for rows in batches:
-            columns = list(zip(*rows, strict=True))
+        for columns in batches:
             if source.cursor:
                 values = columns[names.index(spelled(source.cursor, names))]
                 answer.position = cursors.advanced(answer.position, values)
@@ -109,6 +108,8 @@ def _check(names: list[str], source: Source) -> None:
 
 def _array(values: Sequence[Any]) -> pa.Array:
     """A driver gives Python's own types, and SQLite any of them in one column."""
+    if isinstance(values, pa.Array):
+        return values
     first = next((value for value in values if value is not None), None)
     try:
         if not isinstance(first, dict | list):

@@ -1,12 +1,13 @@
 """How far a source has read: the greatest value of one column, stored as its type and its text."""
 
 import time
-from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal
@@ -24,8 +25,11 @@ _TYPES: dict[str, Any] = {
 _YEARS = 10 * 365 * 86_400
 
 
-def advanced(position: Position | None, values: Iterable[Any]) -> Position | None:
+def advanced(position: Position | None, values: Any) -> Position | None:
     """A time in the future is passed over, or every row until then would be."""
+    if isinstance(values, pa.Array):
+        greatest = pc.max(values).as_py() if not pa.types.is_nested(values.type) else []
+        values = values.to_pylist() if _is_ahead(greatest) else [greatest]
     found = [value for value in values if value is not None and value == value]
     if position:
         found.append(_value(position))

@@ -4,21 +4,22 @@ import sqlite3
 import ssl
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import certifi
+import psycopg
 import sqlalchemy as sa
 from django.utils.translation import gettext as _
 
-from connections.systems import addresses
+from connections.systems import addresses, postgres_copy
 from connections.systems.base import SECONDS_TO_CONNECT, Failure, System
 from connections.systems.paths import outside_data
 from core.errors import Refusal, quoted
 
-Rows = Sequence[Sequence[Any]]
+Columns = Sequence[Any]  # Of some rows. Each is an Arrow array, or a tuple of Python's values.
 _DRIVERS = {
     **dict.fromkeys(["postgres", "postgresql"], "postgresql+psycopg"),
     **dict.fromkeys(["mysql", "mariadb"], "mysql+pymysql"),
@@ -33,7 +34,7 @@ _FIRST_ROWS, _CELLS_AT_ONCE = 1000, 250_000
 
 
 class Database(System):
-    errors = (sa.exc.SQLAlchemyError, OSError, UnicodeError)
+    errors = (sa.exc.SQLAlchemyError, psycopg.Error, OSError, UnicodeError)
 
     @cached_property
     def _url(self) -> sa.URL:
@@ -82,7 +83,7 @@ class Database(System):
         least: Any = None,
         *,
         ordered: bool = False,
-    ) -> Iterator[tuple[list[str], Iterator[Rows]]]:
+    ) -> Iterator[tuple[list[str], Iterator[Columns]]]:
         """Its columns and its rows. With `least`, only those whose `cursor` is that or more."""
         deadline = time.monotonic() + seconds
         statement: Any = sa.text(sql.rstrip("; \t\r\n").replace(":", r"\:") + "\n")
@@ -94,18 +95,18 @@ class Database(System):
                 statement = statement.where((column >= bound) | column.is_(None))
             statement = statement.order_by(column) if ordered else statement
 
-        def batches() -> Iterator[Rows]:
-            size = _FIRST_ROWS
-            while rows := result.fetchmany(size):
+        def in_time(batches: Iterator[Columns]) -> Iterator[Columns]:
+            for batch in batches:
                 if time.monotonic() > deadline:
                     raise _too_slow()
-                yield rows
-                size = max(_CELLS_AT_ONCE // len(rows[0]), 1)
+                yield batch
 
         try:
             with self._connected(seconds) as connection:
-                result = connection.execute(statement, execution_options={"stream_results": True})
-                yield list(result.keys()), batches()
+                copies = self._url.drivername == _DRIVERS["postgresql"]
+                names, batches = (_copied if copies else _fetched)(connection, statement)
+                with closing(batches):
+                    yield names, in_time(batches)
         except Failure:
             if time.monotonic() > deadline:
                 raise _too_slow() from None
@@ -165,6 +166,25 @@ class Database(System):
 
     def _file(self) -> Path:
         return outside_data(Path(self._url.database or ""))
+
+
+def _copied(connection: sa.Connection, statement: Any) -> tuple[list[str], Any]:
+    own: Any = connection.connection.driver_connection
+    compiled = statement.compile(connection)
+    sql = psycopg.ClientCursor(own).mogrify(str(compiled), compiled.params)
+    return postgres_copy.answer(own, sql)
+
+
+def _fetched(connection: sa.Connection, statement: Any) -> tuple[list[str], Any]:
+    result = connection.execute(statement, execution_options={"stream_results": True})
+
+    def batches() -> Iterator[Columns]:
+        size = _FIRST_ROWS
+        while rows := result.fetchmany(size):
+            yield list(zip(*rows, strict=True))
+            size = max(_CELLS_AT_ONCE // len(rows[0]), 1)
+
+    return list(result.keys()), batches()
 
 
 def _restrain(database: Any, deadline: float) -> None:

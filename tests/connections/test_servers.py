@@ -7,6 +7,7 @@ from django.core.management import CommandError
 
 from connections.models import Connection
 from connections.systems import addresses, database
+from tags.models import Tag
 from tests import programs, servers
 from tests.connections.helpers import lines, run, stops
 from tests.helpers import bitsift, count, tag, who
@@ -49,7 +50,12 @@ def test_a_database_is_read_exactly_and_only_read(api, sql, monkeypatch):
     assert who("spend = 123456789012345678.25") == ["9007199254740993"]
     sql("INSERT INTO u (id, seen) VALUES (3, '2024-03-05 09:30')")
     assert (run("users")["rows"], count("ALL")) == (2, 3)
-    for writing in ("DELETE FROM u RETURNING id", "SELECT 1; COMMIT; DROP TABLE u", "DROP TABLE u"):
+    for writing in (
+        "DELETE FROM u RETURNING id",
+        "SELECT 1; COMMIT; DROP TABLE u",
+        "DROP TABLE u",
+        "SELECT 1) TO STDOUT --",
+    ):
         api.ok("PUT", "/sources/bad", {"connection": "db", "sql": writing})
         stops("bad")
     assert run("users")["rows"] == 2
@@ -63,25 +69,28 @@ def test_a_database_elsewhere_must_show_a_certificate(api, sql, monkeypatch):
 def test_postgresql_has_more_types(api, outside, postgres):
     bitsift("connection", "db", postgres[0])
     query = (
-        "SELECT md5('a')::uuid AS id, ARRAY['x', 'y'] AS tags, '{\"a\": 1}'::jsonb AS extra,"
+        "SELECT md5('a')::uuid AS id, ARRAY['x', NULL, 'y, \"z\"'] AS tags,"
+        " '{\"a\": 1}'::jsonb AS extra,"
         " '2024-03-01 23:00-05'::timestamptz AS seen, '1 day'::interval AS wait,"
         " '10.0.0.1'::inet AS ip, 1 / 3.0 AS share, 'NaN'::numeric AS odd"
     )
     api.ok("PUT", "/sources/users", {"connection": "db", "sql": query})
     run("users")
-    assert who("x AND y AND seen = 2024-03-02 AND share > 0.33") == [
+    assert {tag.name for tag in Tag.objects.all()} == {"x", 'y, "z"'}
+    assert who("x AND seen = 2024-03-02 AND share > 0.33") == [
         "0cc175b9-c0f1-b6a8-31c3-99e269772661"
     ]
 
 
-def test_a_database_that_drops_mid_result_changes_nothing(api, outside, postgres):
+@pytest.mark.parametrize(
+    ("fault", "said"),
+    [("pg_terminate_backend(pg_backend_pid())", "terminating"), ("1 / (id - 5000) > 0", "by zero")],
+)
+def test_a_query_that_fails_mid_result_changes_nothing(api, outside, postgres, fault, said):
     bitsift("connection", "db", postgres[0])
-    query = (
-        "SELECT id, CASE WHEN id = 5000 THEN pg_terminate_backend(pg_backend_pid()) END AS x"
-        " FROM generate_series(1, 9000) id"
-    )
+    query = f"SELECT id, CASE WHEN id = 5000 THEN {fault} END AS x FROM generate_series(1, 9000) id"
     api.ok("PUT", "/sources/users", {"connection": "db", "sql": query})
-    assert ("terminating" in stops("users"), count("ALL")) == (True, 0)
+    assert (said in stops("users"), count("ALL")) == (True, 0)
 
 
 def test_a_wrong_password_and_a_missing_right_are_named(api, mariadb):
