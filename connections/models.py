@@ -95,7 +95,7 @@ class Delivery(Task):
     kind = "delivery"
 
     segment = models.ForeignKey(Segment, models.PROTECT, null=True, related_name="deliveries")
-    tag = models.ForeignKey(Target, models.PROTECT, null=True, related_name="+")  # A block list.
+    tag = models.ForeignKey(Target, models.CASCADE, null=True, related_name="+")  # A block list.
     send = models.CharField(max_length=10, choices=Send)
     backfill = models.BooleanField(null=True)
     columns = models.JSONField(default=list)  # Each as it was asked for, its header and its field.

@@ -11,7 +11,8 @@ from connections.models import Connection, Delivery, Run, Source, TakenFile
 from core.errors import Conflict, listing, quoted
 from core.stored_data import StoredData
 from tags.models import Channel, Segment, Target
-from tags.store import compaction
+from tags.query import program
+from tags.store import chunks, compaction, system_bitmaps
 from tags.store.lock import writing
 
 KEEP_RUNS, LEAST_RUNS = timedelta(days=90), 20
@@ -36,6 +37,11 @@ class Runs(StoredData):
         for task in tasks:
             for oldest_kept in task.runs.values_list("pk", flat=True)[LEAST_RUNS - 1 : LEAST_RUNS]:
                 task.runs.filter(old, pk__lt=oldest_kept).delete()
+        with writing():  # A block list goes with its tag.
+            kept = set(Delivery.objects.values_list("pk", flat=True))
+            for target in system_bitmaps.OF_DELIVERIES:
+                for part in chunks.parts_of(target) - kept:
+                    system_bitmaps.drop(program.Source(target, part))
 
     def empty(self) -> None:
         for model in (Run, TakenFile, Delivery):

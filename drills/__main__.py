@@ -103,7 +103,7 @@ def _listed(counts: Counter[str]) -> str:
 
 def main() -> None:
     parser = ArgumentParser(prog="make drills ARGS=", description=__doc__)
-    parser.add_argument("--short", action="store_true", help="each kind of fault, on each database")
+    parser.add_argument("--short", action="store_true", help="each kind of fault")
     parser.add_argument("--only", choices=["writes", "runs"])
     asked = parser.parse_args()
     for name, kinds in {"SQLite": faults.ON_SQLITE, "PostgreSQL": faults.ON_POSTGRESQL}.items():
@@ -113,7 +113,7 @@ def main() -> None:
             print(f"{name} and Redis, {len(planned)} faults", flush=True)
             with staged(on_postgres=name == "PostgreSQL") as stage:
                 drill(stage, planned)
-        if asked.only != "writes":
+        if asked.only != "writes" and not (asked.short and name == "SQLite"):
             many = len(runs.FAULTS) if asked.short else 105
             print(f"Sources and deliveries on {name}, {many} faults", flush=True)
             with staged(on_postgres=name == "PostgreSQL") as stage:

@@ -31,6 +31,8 @@ _REAL: dict[str, list[Any]] = {
     "to": ["2024-03-09", "0001-01-09", "9999-12-31"],
     "attribute": ["age", "city", "joined"],
     "group": ["status"],
+    "connection": ["hook", "db"],
+    "segment": ["best"],
     "events": [[_GIFT], [{"user": "2"}]],
 }
 
@@ -51,6 +53,10 @@ def main(runs: int, seed: int) -> None:
         upload = session.post(f"{root}/imports", files={"file": ("a.csv", "id\n1\n")})
         _REAL["key"] = [upload.json()["id"]]
         for found in schema.get_all_operations():
+            if found.ok().path.endswith("/test"):  # It would connect to whatever was generated.
+                continue
+            for name, url in {"hook": "http://127.0.0.1:9", "db": "mysql://127.0.0.1:9/a"}.items():
+                session.put(f"{root}/connections/{name}", json={"url": url})
             for method, route, body in installation.requests():
                 session.request(method, root + route, json=body)
             statuses += _exercise(found.ok(), site, session, runs, seed)

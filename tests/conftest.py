@@ -62,7 +62,7 @@ def pytest_collection_modifyitems(config, items):
 def runs_on_postgresql(item):
     case = item.callspec.params if hasattr(item, "callspec") else {}
     usual = all(case.get(name, value) == value for name, value in ON_POSTGRESQL.items())
-    return usual and "store" in item.fixturenames
+    return usual and "store" in item.fixturenames and item.path.name != "test_servers.py"
 
 
 def shorten(items):

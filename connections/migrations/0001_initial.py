@@ -116,7 +116,7 @@ class Migration(migrations.Migration):
                     "tag",
                     models.ForeignKey(
                         null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
+                        on_delete=django.db.models.deletion.CASCADE,
                         related_name="+",
                         to="tags.target",
                     ),

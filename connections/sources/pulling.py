@@ -63,7 +63,9 @@ def _is_wanted(run: Run) -> bool:
 def _start_of(source: Source) -> tuple[cursors.Position | None, list[int]]:
     """What an undone run had read is read again. Also returns those runs."""
     runs = list(
-        source.runs.exclude(rewind=None).order_by("pk").values_list("pk", "changes", "rewind")
+        source.runs.filter(rewind__isnull=False)
+        .order_by("pk")
+        .values_list("pk", "changes", "rewind")
     )
     first = min((change for _pk, made, _rewind in runs for change in made), default=None)
     later = Change.objects.filter(pk__gte=first or 0, action="imported", details__has_key="undone")

@@ -30,15 +30,23 @@ def listing(request: HttpRequest) -> HttpResponse:
     return render(request, "connections/connections.html", context)
 
 
-class _Unsaid(forms.Textarea):
+class _Unsaid(forms.Widget):
     def format_value(self, value: Any) -> None:
         """A secret is never sent back."""
 
 
+class _UnsaidLine(_Unsaid, forms.TextInput):
+    pass
+
+
+class _UnsaidLines(_Unsaid, forms.Textarea):
+    pass
+
+
 class ConnectionForm(Form):
     name = Text(parse=clean_name)
-    url = Text()
-    private_key = Text(widget=_Unsaid({"rows": 3}))
+    url = Text(widget=_UnsaidLine)
+    private_key = Text(widget=_UnsaidLines({"rows": 3}))
     alerts = forms.BooleanField(required=False)
     new_secret = forms.BooleanField(required=False)
 

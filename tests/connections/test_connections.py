@@ -82,6 +82,7 @@ def test_secrets_are_shown_nowhere(api, admin):
         assert "Nothing answers" in said[-1]
     said += [api.ok("GET", "/connections"), admin.get("/manage/connections/").text]
     said += [admin.get(f"/manage/connections/{c.pk}/edit/").text for c in Connection.objects.all()]
+    said.append(admin.post("/manage/connections/new/", {"name": "c0", "url": urls[0]}).text)
     said += [*Connection.objects.values(), *AuditEntry.objects.values()]
     assert "hunter2" not in str(said)
 

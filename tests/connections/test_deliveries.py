@@ -359,7 +359,7 @@ def test_a_preview_sends_and_remembers_nothing(api, hook, deliver):
     assert (shown["matched"], shown["suppressed"], shown["sent"], hook.attempts) == (3, 1, 2, [])
     run("welcome")
     assert json.loads(shown["sample"])["data"] == hook.taken[0].data
-    fates = [api.ok("GET", f"/deliveries/welcome/users/{user}") for user in (1, 2, 7)]
+    fates = [api.ok("GET", f"/deliveries/welcome/users/{user}") for user in (1, 2, "ann")]
     assert [(each["last_run"], each["next_run"]) for each in fates] == [
         ("suppressed", "suppressed"),
         ("sent", "already_sent"),
