@@ -46,11 +46,13 @@ THREADS = {
 
 _LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+(?<!/occurrences)|events/.+/users/.+)")
 _ROOMS = (f"{API_ROOT}rooms/", "/rooms/", "/screen/")
-_POSTED_READS = re.compile(rf"{API_ROOT}(check|count|explain|lookup|profile)|/builder/|/language/")
+_POSTED_READS = re.compile(
+    rf"{API_ROOT}(check|count|explain|lookup|profile|connections/.+/test)|/builder/|/language/"
+)
 # Short to ask for, and yet they may take long.
 _LONG_WRITES = re.compile(
     rf"{API_ROOT}(erasures|members|snapshots|changes/.+/undo|events/.+/properties/.+)"
-    rf"|{API_ROOT}connections/.+/test|/manage/connections/\d+/test/|/sources/(new|\d+/\w+)/"
+    r"|/manage/connections/\d+/test/|/sources/(new|\d+/\w+)/"
     r"|/users/erase/|/activity/(properties/\d+/delete|\d+/expiry)/"
 )
 

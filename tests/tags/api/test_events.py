@@ -73,7 +73,7 @@ def test_every_write_takes_a_key():
         for operation in view.operations
         if operation.methods != ["GET"] and not hasattr(operation.view_func, "is_write")
     }
-    assert unguarded == reads
+    assert unguarded == reads | {"/connections/{escaped:name}/test"}
 
 
 def test_one_users_days(api):

@@ -295,7 +295,7 @@ def test_imports_queued_before_an_upgrade_are_lined_up(api):
     queue(api, "old", "new")
     Job.objects.update(function="tags.imports.uploads.import_as_job")  # As jobs were named then.
     MigrationExecutor(connection).migrate([("jobs", "0002_worker")])
-    call_command("migrate", "jobs", verbosity=0)
+    call_command("migrate", verbosity=0)
     assert [job.lane for job in Job.objects.all()] == [importing.LANE] * 2
 
 
