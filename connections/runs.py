@@ -50,6 +50,8 @@ def ask(actor: Actor | None, task: Source | Delivery, *, force: bool = False) ->
                 run.set(again=True)
             if run.owes and (actor or not run.retry_at):
                 run.set(retry_at=None, state=run.state if run.active else Run.State.WAITING)
+            if run.owes and actor:  # Its waits begin short again.
+                run.set(failures=min(run.failures, 1), ended_at=None, alert_at=None)
         elif force and (run := task.last_run) and run.state == Run.State.HELD:
             run.set(state=Run.State.WAITING, job=None, error="", starts=0)
             run.set(ended_at=None, alert_at=None, counts=run.counts if run.source_id else {})

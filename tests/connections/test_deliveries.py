@@ -212,6 +212,15 @@ def test_a_failed_run_waits_as_long_as_it_is_told_to(api, hook, deliver):
     assert Run.objects.get().state == "waiting"
 
 
+def test_a_run_that_is_asked_for_again_is_as_patient_as_at_first(hook, deliver):
+    hook.script = [(503, {"retry-after": "120"}), 500, 500]
+    deliver()
+    stops("welcome")
+    Run.objects.update(failures=15)
+    run("welcome")
+    assert (len(hook.attempts), hook.users()) == (4, ["1", "2", "3"])
+
+
 @pytest.mark.parametrize(("send", "later"), [("entered", ["4"]), ("all", [])])
 def test_what_is_owed_goes_first_and_once(hook, deliver, impatient, send, later):
     hook.script = [500]
