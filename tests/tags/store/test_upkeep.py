@@ -6,7 +6,8 @@ from django.utils import timezone
 
 from core import stored_data
 from tags.catalogue import tagging
-from tags.models import Blob, Change, Chunk, Hold, Trace
+from tags.models import Blob, Change, Chunk, Event, Hold, Trace
+from tags.models.catalogue import OWN_EVENTS
 from tags.query.program import ALL_USERS
 from tags.segments import saved
 from tags.store import blobs, chunks, ids, pins, upkeep
@@ -77,5 +78,6 @@ def test_emptying_keeps_only_pins_and_positions():
     upkeep.empty()
     assert (count("ALL"), pinned_users(hold)) == (0, [1, 2])
     pins.release(hold)
+    assert Event.objects.filter(key__in=OWN_EVENTS).delete()[1]["tags.Event"] == 2
     assert not any(everything().values())
     assert ids.assign(["bob"])[0] > position
