@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from tests.site import Site
@@ -38,10 +40,10 @@ def main() -> int:
     asked = parser.parse_args()
     if unknown := set(asked.targets) - set(RUNS):
         parser.error(f"there is no target {min(unknown)}")
-    passed = [
-        _run(name, RUNS[name][0 if asked.short else 1], asked.seed)
-        for name in asked.targets or RUNS
-    ]
+    names = asked.targets or list(RUNS)
+    runs = [RUNS[name][0 if asked.short else 1] for name in names]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        passed = list(pool.map(partial(_run, seed=asked.seed), names, runs))
     return 0 if all(passed) else 1
 
 
