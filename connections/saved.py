@@ -1,6 +1,7 @@
 """Saving, testing and deleting connections."""
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
@@ -30,12 +31,12 @@ class Saved(NamedTuple):
 def named(model: type[T], name: str) -> T:
     if found := model._default_manager.filter(key=name_key(clean_name(name))).first():
         return found
-    cause = {
+    causes: dict[type[Named], str] = {
         Connection: _("There is no connection %s."),
         Source: _("There is no source %s."),
         Delivery: _("There is no delivery %s."),
     }
-    raise NotFound(next(v for k, v in cause.items() if k is model) % quoted(name))
+    raise NotFound(causes[model] % quoted(name))
 
 
 def put(
@@ -63,7 +64,7 @@ def put(
             system = _checked(actor, secrets)
             kind = registry.kind_of(secrets.url)
             if connection.pk and not _same_use(kind, connection.kind):
-                _refuse_if_used(connection)
+                refuse_if_used(connection, users_of(connection))
         if kind != registry.WEBHOOK and (alerts or new_secret):
             raise Refusal(_("Only a webhook has a signing key, and can be told of stopped runs."))
         secrets, fresh = system.secrets, ""
@@ -124,7 +125,7 @@ def trust(actor: Actor, connection: Connection, fingerprint: str) -> None:
 def delete(actor: Actor, connection: Connection) -> None:
     actor.require(Right.ADMIN)
     with writing():
-        _refuse_if_used(connection)
+        refuse_if_used(connection, users_of(connection))
         if Connection.objects.filter(pk=connection.pk).delete()[0]:
             audit.record(actor, "connection_deleted", name=connection.name)
 
@@ -133,8 +134,8 @@ def users_of(connection: Connection) -> list[Source | Delivery]:
     return [*connection.source_set.all(), *connection.delivery_set.all()]
 
 
-def _refuse_if_used(connection: Connection) -> None:
-    if users := users_of(connection):
+def refuse_if_used(thing: object, users: Sequence[Named]) -> None:
+    if users:
         cause = _("%(name)s is used by %(users)s. Change or delete those first.")
         names = listing(quoted(each.name) for each in users)
-        raise Conflict(cause % {"name": quoted(connection.name), "users": names})
+        raise Conflict(cause % {"name": quoted(str(thing)), "users": names})

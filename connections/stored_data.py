@@ -8,7 +8,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from connections.models import Connection, Delivery, Run, Source, TakenFile
-from core.errors import Conflict, listing, quoted
 from core.stored_data import StoredData
 from tags.models import Channel, Segment, Target
 from tags.query import program
@@ -49,10 +48,12 @@ class Runs(StoredData):
         Source.objects.update(position=None)
 
     def refuse_deletion(self, thing: Model) -> None:
+        # Late, since every command's start would pay for them.
+        from connections.saved import refuse_if_used
+        from tags.exports import columns
+
         deliveries = list(Delivery.objects.all())
         if isinstance(thing, Target):
-            from tags.exports import columns  # Late, since every command's start would pay for it.
-
             field = columns.field_of(thing)
             fields = {field, columns.field_of(columns.Hashed(thing))}
             users = [
@@ -63,10 +64,7 @@ class Runs(StoredData):
         else:
             own = {Segment: "segment_id", Channel: "channel_id"}[type(thing)]
             users = [each for each in deliveries if getattr(each, own) == thing.pk]
-        if users:
-            cause = _("%(name)s is used by %(users)s. Change or delete those first.")
-            names = listing(quoted(each.name) for each in users)
-            raise Conflict(cause % {"name": quoted(str(thing)), "users": names})
+        refuse_if_used(thing, users)
 
     def values_to_send(self, property: str) -> Iterable[str]:
         from connections.deliveries import saved  # Likewise.

@@ -7,18 +7,17 @@ from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.roles import Actor, Right
-from core.database import reading, write_if_possible
+from core.database import write_if_possible
 from core.errors import Conflict, NotFound, listing, quoted
 from tags import changes
-from tags.bitmaps import periods, rows
+from tags.bitmaps import rows
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Bits
 from tags.catalogue import targets
 from tags.models import Property, Target
 from tags.query.names import name_key
-from tags.query.program import Source
 from tags.segments import saved
-from tags.store import chunks, compaction, folding, names, properties
+from tags.store import compaction, folding, names, properties
 from tags.store.lock import writing
 from tags.store.stripping import Stripper
 from tags.store.writer import staging
@@ -44,17 +43,12 @@ class Reach(NamedTuple):
 
 def reach(property: Property) -> Reach:
     """Those that have a value."""
-    event, column, found, users = property.event_id, rows.column_of(property.key), 0, Bitmap()
-    with write_if_possible():
-        folding.fold([event])
-    for day in periods.days_in(periods.ROWS, chunks.parts_of(event)):
-        with reading():
-            blocks = chunks.bitmap(Source(event, periods.ROWS + day))
-        for number, block in blocks.chunks.items():
-            if isinstance(block, rows.RowBlock) and column in block.columns():
-                theirs = rows.numbers(block.read([column]).drop_null(), rows.USER)
-                found += len(theirs)
-                users |= Bitmap({number: Bits.of(theirs)})
+    column, found, users = rows.column_of(property.key), 0, Bitmap()
+    for number, block in folding.folded_blocks(property.event_id):
+        if column in block.columns():
+            theirs = rows.numbers(block.read([column]).drop_null(), rows.USER)
+            found += len(theirs)
+            users |= Bitmap({number: Bits.of(theirs)})
     return Reach(found, len(users))
 
 

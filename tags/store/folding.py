@@ -1,17 +1,18 @@
 """Folding tails into their events' rows, days and roll-ups. It changes no answer."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from django.db import connection
 
-from core.database import reading
+from core.database import reading, write_if_possible
 from tags.bitmaps import periods
+from tags.bitmaps.rows import RowBlock
 from tags.query.program import Source
-from tags.store import blobs, occurrence_keys, tail
+from tags.store import blobs, chunks, occurrence_keys, tail
 from tags.store.drafts import NOBODY, Assignment
 from tags.store.effects import KEPT_USERS, event_writes
 from tags.store.lock import writing
@@ -42,6 +43,16 @@ def fold(events: Collection[int] | None = None) -> None:
     with writing(ahead=True, savepoint=False):
         if planned := _planned(events):
             _commit(Writer(), planned)
+
+
+def folded_blocks(event: int) -> Iterator[tuple[int, RowBlock]]:
+    """All its blocks of rows, each with its chunk's number. A day is read at a time."""
+    with write_if_possible():
+        fold([event])
+    for day in periods.days_in(periods.ROWS, chunks.parts_of(event)):
+        with reading():
+            blocks = chunks.bitmap(Source(event, periods.ROWS + day))
+        yield from ((n, each) for n, each in blocks.chunks.items() if isinstance(each, RowBlock))
 
 
 def is_due(heads: Mapping[Source, blobs.Ref]) -> bool:

@@ -6,16 +6,14 @@ from collections.abc import Collection, Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from core.database import reading, write_if_possible
 from tags.attribute_types import TEXT
-from tags.bitmaps import periods, rows
+from tags.bitmaps import rows
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import Bits
 from tags.models import Property
 from tags.query import text_keys
 from tags.query.names import name_key
-from tags.query.program import Source
-from tags.store import chunks, folding
+from tags.store import folding
 
 
 def holders(addresses: Collection[str]) -> Iterator[tuple[Property, str, Bitmap]]:
@@ -26,7 +24,7 @@ def holders(addresses: Collection[str]) -> Iterator[tuple[Property, str, Bitmap]
     wanted = pa.array(map(name_key, addresses), pa.string())
     for event, properties in by_event.items():
         columns = {rows.column_of(each.key): each for each in properties}
-        for number, block in _blocks(event):
+        for number, block in folding.folded_blocks(event):
             table = block.read(columns)
             for name in columns.keys() & table.column_names:
                 coded = table[name].combine_chunks()
@@ -36,14 +34,3 @@ def holders(addresses: Collection[str]) -> Iterator[tuple[Property, str, Bitmap]
                 if len(theirs := table.filter(hits)):
                     users = Bitmap({number: Bits.of(rows.numbers(theirs, rows.USER))})
                     yield columns[name], theirs[name][0].as_py(), users
-
-
-def _blocks(event: int) -> Iterator[tuple[int, rows.RowBlock]]:
-    with write_if_possible():
-        folding.fold([event])
-    for day in periods.days_in(periods.ROWS, chunks.parts_of(event)):
-        with reading():
-            blocks = chunks.bitmap(Source(event, periods.ROWS + day))
-        yield from (
-            (n, each) for n, each in blocks.chunks.items() if isinstance(each, rows.RowBlock)
-        )
