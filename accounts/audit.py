@@ -34,7 +34,7 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
     Kind.EXPORT: {
         "exported": _("Took export %(export)s as %(format)s"),
         "ids_read": _("Began export %(export)s, reading IDs through the API"),
-        "standings_exported": _("Took export %(export)s, a room’s standings, as %(format)s"),
+        "standings_exported": _("Took export %(export)s, a board’s standings, as %(format)s"),
         "published": _("Published export %(export)s to Redis at %(server)s"),
         "delivered": _("Began to send the delivery “%(name)s” to “%(connection)s”"),
         "downloaded": _("Downloaded the file of export %(export)s"),

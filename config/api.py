@@ -21,6 +21,7 @@ from config.admission import request_too_large
 from connections import api as connections
 from core.errors import Refusal
 from leaderboard import api as rooms
+from leaderboard.across import api as boards
 from tags.api import (
     audiences,
     campaigns,
@@ -68,6 +69,7 @@ for module in (
     campaigns,
     changes,
     rooms,
+    boards,
     connections,
 ):
     api.add_router("", module.router)

@@ -29,7 +29,7 @@ class Kind(Enum):
     INSTANT = auto()  # The health check, static files and refusals.
     LOOKUP = auto()  # What an application asks about a few users, while one of its own waits.
     READ = auto()
-    ROOM = auto()  # Reading one first stores who has timed out, so it may wait for the write lock.
+    ROOM = auto()  # Reading a board may first store who timed out, or a tally, under the lock.
     WRITE = auto()
     LONG_WRITE = auto()
 
@@ -45,7 +45,7 @@ THREADS = {
 }
 
 _LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+(?<!/occurrences)|events/.+/users/.+)")
-_ROOMS = (f"{API_ROOT}rooms/", "/rooms/", "/screen/")
+_ROOMS = (f"{API_ROOT}rooms/", f"{API_ROOT}boards/", "/rooms/", "/boards/", "/screen/")
 _POSTED_READS = re.compile(
     rf"{API_ROOT}(check|count|explain|lookup|profile|connections/.+/test)|/builder/|/language/"
 )

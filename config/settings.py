@@ -141,6 +141,7 @@ JOBS = {
     "import-preview": (_("Preview of an import"), "tags.imports.uploads.preview_as_job"),
     "export": (_("Export"), "tags.exports.create.write_as_job"),
     "room-export": (_("Export"), "leaderboard.exports.write_as_job"),
+    "board-export": (_("Export"), "leaderboard.exports.write_board_as_job"),
     "undo": (_("Undo"), "tags.history.undo.undo_as_job"),
     "demo": (_("Demo data"), "dashboard.demo.install.fill_as_job"),
 }
@@ -148,6 +149,7 @@ JOBS = {
 STORED_DATA = [
     "connections.stored_data.Runs",
     "leaderboard.stored_data.Rooms",
+    "leaderboard.across.stored_data.Boards",  # After them, since they post an erasure to it.
     "tags.api.idempotency.Receipts",
     "tags.erasure.finish.Erasures",
     "tags.exports.stored_data.Exports",

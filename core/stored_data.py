@@ -3,8 +3,9 @@
 `settings.STORED_DATA` lists the kinds, and a test fails for a model that none of them claims.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from django.conf import settings
 from django.db.models import Model, QuerySet
@@ -27,6 +28,8 @@ class StoredData:
     backed_up: Sequence[type[Model]] = ()
     not_backed_up: Sequence[type[Model]] = ()  # Work under way. A restore drops it.
     history: Mapping[str, Promise] = {}  # The sentence for each action that it records.
+    # For an action that writes no bitmap, what undoes it, given the actor and the change.
+    reverts: Mapping[str, Callable[[Any, Any], None]] = {}
 
     def backup_rows(self, model: type[Model]) -> QuerySet:
         return model._base_manager.all()

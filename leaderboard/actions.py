@@ -1,7 +1,7 @@
 """What operators do to a room. Each action is entered in the history, unless it changes nothing."""
 
 import secrets
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from itertools import islice
 
 import numpy as np
@@ -10,19 +10,20 @@ from django.utils.translation import gettext as _
 
 from accounts.roles import Actor
 from core.errors import Conflict, NotFound, Refusal, quoted
-from leaderboard import boards, rooms, times
+from leaderboard import boards, postings, rooms, times
+from leaderboard.boards import Board
 from leaderboard.events import REFUND, Event
 from leaderboard.ledger import Ledger
 from leaderboard.models import Gift, Room, Standing
 from leaderboard.ranking.base import View
-from leaderboard.ranking.sql import FilteredRanking, SqlRanking
 from tags import changes
 from tags.bitmaps.bitmap import Bitmap
+from tags.models import Change
 from tags.query.printer import to_text
 from tags.query.tree import Query
-from tags.segments import audiences
 from tags.store.drafts import Draft
 from tags.store.effects import Outcome
+from tags.store.ids import UNKNOWN
 from tags.store.lock import writing
 from tags.store.names import clean_name
 
@@ -46,9 +47,8 @@ def set_hidden(actor: Actor, room: Room, user_id: str, hidden: bool) -> None:
         if not Standing.objects.filter(room=room, user_id=user_id).exists():
             raise NotFound(_("%s has not been in this room.") % quoted(user_id))
         ledger = Ledger(room, [user_id])
-        viewer = ledger.viewer(user_id)
-        if viewer.hidden != hidden:
-            viewer.hidden = hidden
+        if ledger.viewer(user_id).hidden != hidden:
+            ledger.set_hidden([user_id], hidden)
             ledger.save()
             action = "viewer_hidden" if hidden else "viewer_shown"
             changes.record(actor, action, 1, room=room.key, user=user_id)
@@ -93,20 +93,47 @@ def set_screen(actor: Actor, room: Room, shared: bool) -> None:
             changes.record(actor, "screen_shared" if shared else "screen_revoked", room=room.key)
 
 
+def delete(actor: Actor, room: Room) -> int:
+    """Its gifts leave every board, and its key is free. Returns the change's number."""
+    with rooms.editing(room) as room:
+        postings.post_room(room, -1)
+        room.deleted_at, room.playing_until = timezone.now(), times.NEVER
+        room.save()
+        return changes.record(actor, "room_deleted", room.viewers, room=room.key, pk=room.pk).pk
+
+
+def bring_back(actor: Actor, change: Change) -> None:
+    """Undoes `delete`."""
+    room = Room.with_deleted.get(pk=change.details["pk"])
+    if Room.objects.filter(key=room.key).exists():
+        said = _("There is a new room %s. Delete that one first.")
+        raise Conflict(said % quoted(room.key))
+    room.deleted_at = None
+    room.save()
+    postings.post_room(room, 1)
+
+
 def save_as_tag(
     actor: Actor, room: Room, tag: str, view: View, top: int | None, query: Query | None = None
 ) -> Outcome:
-    """Add the first `top` of the board, or all of it, to a tag. The tag is created if need be."""
+    board = boards.opened(room, view, query)
+    return tag_top(actor, board, tag, top, "room_tagged", room=room.key)
+
+
+def tag_top(
+    actor: Actor,
+    opening: AbstractContextManager[Board],
+    tag: str,
+    top: int | None,
+    action: str,
+    **details: str,
+) -> Outcome:
+    """Add the first `top` of a board, or all of it, to a tag. The tag is created if need be."""
     tag, draft = clean_name(tag), Draft()  # Begun first: whoever is erased meanwhile stays so.
-    with boards.opened(room, view) as board:
-        ranking = (
-            SqlRanking(board.room, view)
-            if query is None
-            else FilteredRanking(board.room, view, audiences.members(query))
-        )
-        with closing(ranking.positions()) as positions:
-            users = Bitmap.of(np.fromiter(islice(positions, top), np.int64))
+    with opening as board, closing(board.positions()) as positions:
+        found = np.fromiter(islice(positions, top), np.int64)
+    users = Bitmap.of(found[found != UNKNOWN])
     draft.name_users(users)
     draft.tag(tag, add=users)
-    text = "" if query is None else to_text(query)
-    return changes.apply(draft, actor, "room_tagged", name=tag, room=room.key, query=text)
+    text = "" if board.query is None else to_text(board.query)
+    return changes.apply(draft, actor, action, name=tag, query=text, **details)

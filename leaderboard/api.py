@@ -1,15 +1,16 @@
 """Routes for rooms: their events, their boards, and what operators do to them."""
 
+from contextlib import nullcontext
 from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
 from ninja import Query, Router
-from pydantic import BaseModel, Field, StrictBool, StrictInt
+from pydantic import BaseModel, Field, StrictBool, StrictInt, StrictStr
 
 from accounts.roles import Right
 from accounts.tokens import ApiRequest, Bearer
 from core.errors import Refusal
-from leaderboard import actions, boards, feed, rooms, times
+from leaderboard import actions, boards, feed, hosts, masking, rooms, times
 from leaderboard.boards import Ranked
 from leaderboard.ranking.base import View
 from tags.api.idempotency import WriteRequest, merged, once
@@ -18,6 +19,7 @@ from tags.query import tree
 from tags.segments import audiences
 from tags.segments.asked import parse_checked
 from tags.store.ids import stored_id
+from tags.store.lock import writing
 from tags.users import records
 
 router = Router(tags=["Rooms"])
@@ -26,6 +28,9 @@ MAX_RANK = 10**12
 
 
 class EventsRequest(Body):
+    host: StrictStr | StrictInt | None = Field(
+        None, description="Ignored if it is one that the room has had and lost."
+    )
     # Not typed further, because one malformed event must not cost the others.
     events: list[Any] = Field(
         description=(
@@ -67,7 +72,7 @@ def _receive_each(sent: list[feed.Batch]) -> list[EventsReceipt]:
 @merged(_receive_each)
 def post_room_events(request: WriteRequest, room: str, body: EventsRequest) -> feed.Batch:
     """Events may come late, twice and in any order. Each is judged alone."""
-    return feed.Batch(room, body.events, request.began)
+    return feed.Batch(room, body.events, request.began, hosts.clean(body.host), request.auth)
 
 
 class BoardEntry(BaseModel):
@@ -91,8 +96,11 @@ def _entries(ranked: list[Ranked]) -> list[BoardEntry]:
     ]
 
 
-def _filter(request: ApiRequest, text: str | None) -> tree.Query | None:
-    return None if text is None else parse_checked(request.auth, text)
+def filter_of(request: ApiRequest, text: str | None) -> tree.Query | None:
+    if text is None:
+        return None
+    masking.require_filtering(request.auth)
+    return parse_checked(request.auth, text)
 
 
 class BoardRequest(BaseModel):
@@ -110,10 +118,8 @@ class RoomBoard(BaseModel):
 @router.get("/rooms/{escaped:room}/board", auth=Bearer(Right.BOARDS), response=RoomBoard)
 def get_board(request: ApiRequest, room: str, asked: Query[BoardRequest]) -> RoomBoard:
     """By contribution, then entry time, then ID. `online` counts the whole room."""
-    if asked.query is not None:
-        boards.require_filtering(request.auth)
-    masked = boards.is_masked_for(request.auth)
-    query = _filter(request, asked.query)
+    masked = masking.is_masked_for(request.auth)
+    query = filter_of(request, asked.query)
     with boards.opened(rooms.named(room), asked.view, query, masked=masked) as board:
         ranked = board.page(asked.offset, asked.limit)
     return RoomBoard(online=board.room.online, entries=_entries(ranked))
@@ -131,7 +137,7 @@ class RoomViewer(BaseModel):
 )
 def get_viewer(request: ApiRequest, room: str, id: str, view: View = View.ONLINE) -> RoomViewer:
     """One viewer's rank, with the two entries either side."""
-    user_id, masked = stored_id(id), boards.is_masked_for(request.auth)
+    user_id, masked = stored_id(id), masking.is_masked_for(request.auth)
     with boards.opened(rooms.named(room), view, masked=masked) as board:
         place = board.place(user_id)
     if place is None:
@@ -162,7 +168,7 @@ class RoomTagged(BaseModel):
 @once
 def tag_viewers(request: ApiRequest, room: str, body: RoomTagRequest) -> RoomTagged:
     """Add the first `top` viewers of the board, or all of them, to a tag."""
-    query = _filter(request, body.query)
+    query = filter_of(request, body.query)
     outcome = actions.save_as_tag(
         request.auth, rooms.named(room), body.tag, body.view, body.top, query
     )
@@ -171,6 +177,7 @@ def tag_viewers(request: ApiRequest, room: str, body: RoomTagRequest) -> RoomTag
 
 class RoomSummary(BaseModel):
     room: str
+    host: str | None
     online: int
     viewers: int
     contribution: int
@@ -184,6 +191,7 @@ def get_room(request: ApiRequest, room: str) -> RoomSummary:
     found = rooms.settled(rooms.named(room))
     return RoomSummary(
         room=found.key,
+        host=found.host or None,
         online=found.online,
         viewers=found.viewers,
         contribution=found.total,
@@ -195,19 +203,36 @@ def get_room(request: ApiRequest, room: str) -> RoomSummary:
 class RoomEdit(Body):
     timeout: StrictInt | None = Field(None, description="In seconds. 0 turns it off.")
     finalised: StrictBool | None = None
+    host: StrictStr | StrictInt | None = Field(None, description="Null removes it.")
 
 
 @router.patch("/rooms/{escaped:room}", auth=Bearer(Right.EDIT), response=RoomSummary)
 @once
 def edit_room(request: ApiRequest, room: str, body: RoomEdit) -> RoomSummary:
-    """Set the timeout, or finalise or reopen the room."""
-    if body.timeout is not None and body.finalised is None:
-        actions.set_timeout(request.auth, rooms.named(room), body.timeout)
-    elif body.finalised is not None and body.timeout is None:
-        actions.set_finalised(request.auth, rooms.named(room), body.finalised)
-    else:
-        raise Refusal(_("Send either “timeout” or “finalised”."))
+    """Set the host or the timeout, or finalise or reopen the room."""
+    given = ["host" in body.model_fields_set, body.timeout is not None, body.finalised is not None]
+    if not any(given) or (body.timeout is not None and body.finalised is not None):
+        raise Refusal(_("Send “host”, or either “timeout” or “finalised”."))
+    found, host = rooms.named(room), hosts.clean(body.host)
+    with writing() if sum(given) > 1 else nullcontext():
+        if "host" in body.model_fields_set:
+            hosts.correct(request.auth, found, host)
+        if body.timeout is not None:
+            actions.set_timeout(request.auth, found, body.timeout)
+        if body.finalised is not None:
+            actions.set_finalised(request.auth, found, body.finalised)
     return get_room(request, room)
+
+
+class RoomDeleted(BaseModel):
+    change: int
+
+
+@router.delete("/rooms/{escaped:room}", auth=Bearer(Right.EDIT), response=RoomDeleted)
+@once
+def delete_room(request: ApiRequest, room: str) -> RoomDeleted:
+    """Its gifts leave every board. The change can be undone."""
+    return RoomDeleted(change=actions.delete(request.auth, rooms.named(room)))
 
 
 class ViewerEdit(Body):

@@ -1,40 +1,36 @@
-"""Reading a room's board, masked for those who may not see IDs.
+"""Reading a board, masked for those who may not see IDs.
 
 Everything read inside one `opened` block is one moment.
 """
 
-import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from django.utils.translation import gettext as _
 
-from accounts.roles import Actor, Right
 from core.database import reading
-from core.errors import Forbidden
 from leaderboard import rooms
+from leaderboard.masking import masked_entry
 from leaderboard.models import UNLISTED, Room, Standing
 from leaderboard.ranking import ranking_of
-from leaderboard.ranking.base import Entry, Ranking, View, entries_of
-from leaderboard.ranking.sql import held_by
+from leaderboard.ranking.base import Entry, Listing, Ranking, View
+from leaderboard.ranking.filtered import FilteredRanking, held_by
+from leaderboard.ranking.sql import SqlRanking
 from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SHIFT
 from tags.models import Tag
+from tags.query.names import name_key
 from tags.query.program import ALL_USERS, Source
 from tags.query.tree import Query
-from tags.store import blobs, chunks, ids
-from tags.store.ids import UNKNOWN
+from tags.segments import audiences
+from tags.store import blobs, chunks
 
 _NEIGHBOURS = 2
-_NAMESAKES = 12
-_WORDS = re.compile(r"\d+|[^\W\d_]+")
-_SHORT = 4  # So few characters turn up inside a name by chance.
-_TELLING = 20  # So many characters in a row give away an ID of any length.
+NAMESAKES = 12
 TAGS_SHOWN = 3
 _CHUNKS_READ = 400  # A board is drawn every second, so only the largest tags are looked at.
 
@@ -61,96 +57,105 @@ class Place:
         return None
 
 
-@dataclass
 class Board:
-    room: Room
-    ranking: Ranking
-    masked: bool = False
+    """`ranking` gives the order of `listing`, perhaps more quickly. A query narrows them."""
+
+    def __init__(
+        self, listing: Listing, ranking: Ranking, query: Query | None, *, masked: bool
+    ) -> None:
+        self.listing, self.query, self.masked = listing, query, masked
+        self._filtered = (
+            None if query is None else FilteredRanking(listing, audiences.members(query))
+        )
+        self.ranking = self._filtered or ranking
 
     def page(self, offset: int, limit: int) -> list[Ranked]:
-        entries = self.ranking.page(offset, limit) if offset < self.room.viewers else []
-        return [Ranked(*pair) for pair in enumerate(map(self._shown, entries), offset + 1)]
+        entries = self.ranking.page(offset, limit) if offset < self.listing.size else []
+        return [Ranked(*pair) for pair in enumerate(self.shown(entries), offset + 1)]
 
     def place(self, user_id: str) -> Place | None:
-        """None for someone whom no event of this room has named or, if masked, on no board."""
-        entry = entries_of(self.room, [user_id]).get(user_id)
+        """None for someone of whom it has no record or, if masked, who is on no board."""
+        entry = self.listing.find([user_id]).get(user_id)
         if entry is None or (self.masked and entry.state == UNLISTED):
             return None
-        rank = self.ranking.rank(entry)
+        rank, [shown] = self.ranking.rank(entry), self.shown([entry])
         if rank is None:
-            return Place(self._shown(entry), None, [])
+            return Place(shown, None, [])
         offset = max(0, rank - 1 - _NEIGHBOURS)
-        return Place(self._shown(entry), rank, self.page(offset, rank + _NEIGHBOURS - offset))
+        return Place(shown, rank, self.page(offset, rank + _NEIGHBOURS - offset))
 
-    def _shown(self, entry: Entry) -> Entry:
-        return masked_entry(entry) if self.masked else entry
+    def count(self) -> int:
+        """With a query it may read the whole board."""
+        return sum(1 for _each in self.positions()) if self._filtered else self.listing.size
+
+    def positions(self) -> Generator[int, None, None]:
+        """In board order."""
+        if self._filtered:
+            yield from self._filtered.positions()
+            return
+        with closing(self.listing.positions()) as scan:
+            yield from (at for some in scan for at in some.tolist())
+
+    def entries(self) -> Generator[list[Entry], None, None]:
+        """All of it in order, in batches."""
+        with closing((self._filtered or self.listing).entries()) as scan:
+            yield from map(self.shown, scan)
+
+    def shown(self, entries: list[Entry]) -> list[Entry]:
+        return list(map(masked_entry, entries)) if self.masked else entries
+
+    def named(self, text: str) -> list[Entry]:
+        """The highest placed whose name holds the text, up to one more than `NAMESAKES`."""
+        with closing(self._with_names()) as scan:
+            found = (entry for some in scan for entry in _holding(text, some))
+            # Only what is shown may match, or a name that is an ID could be spelled out.
+            shown = _holding(text, map(masked_entry, found)) if self.masked else found
+            return list(islice(shown, NAMESAKES + 1))
+
+    def _with_names(self) -> Generator[list[Entry], None, None]:
+        """Unmasked, and whatever the query."""
+        raise NotImplementedError
 
 
-def is_masked_for(actor: Actor) -> bool:
-    """An app gets IDs: it sent them, and needs them to draw the board for its own users."""
-    return not actor.can(Right.CHECK)
+class RoomBoard(Board):
+    def __init__(self, room: Room, view: View, query: Query | None, *, masked: bool) -> None:
+        self.room, listing = room, SqlRanking(room, view)
+        super().__init__(listing, ranking_of(listing, listing.original()), query, masked=masked)
 
-
-def require_filtering(actor: Actor) -> None:
-    """A filtered board is a list of the users who match a query."""
-    if is_masked_for(actor):
-        raise Forbidden(_("The viewer role may not filter a board. Leave the filter out."))
+    def _with_names(self) -> Generator[list[Entry], None, None]:
+        yield from SqlRanking(self.room, View.ALL).entries()
+        if not self.masked:
+            hidden = Standing.objects.filter(room=self.room, hidden=True).order_by("-contribution")
+            yield [Entry(*row) for row in hidden.values_list(*Entry._fields)]
 
 
 @contextmanager
 def opened(
     room: Room, view: View, query: Query | None = None, *, masked: bool = False
-) -> Iterator[Board]:
+) -> Iterator[RoomBoard]:
     rooms.settled(room)
     with reading():
-        room = rooms.current(room.pk)
-        yield Board(room, ranking_of(room, view, query), masked)
+        yield RoomBoard(rooms.current(room.pk), view, query, masked=masked)
 
 
-def masked_entry(entry: Entry) -> Entry:
-    """For the viewer role and big screens. Its position goes too, being a plain integer ID."""
-    name = masked_name(entry.name, entry.user_id)
-    return entry._replace(user_id=masked(entry.user_id), name=name, position=UNKNOWN)
+def _holding(text: str, entries: Iterable[Entry]) -> Iterator[Entry]:
+    wanted = _plain(text)
+    return (entry for entry in entries if wanted and entry.name and wanted in _plain(entry.name))
 
 
-def masked(user_id: str) -> str:
-    """Enough for its owner to recognise: at most half of it, and at most four characters."""
-    shown = min(len(user_id) // 2, 4)
-    return f"{user_id[: shown // 2]}•••{user_id[len(user_id) - (shown + 1) // 2 :]}"
-
-
-def masked_name(name: str, user_id: str) -> str:
-    """Some platforms make a name of the ID, such as `User 138-0013-8000`, if none was chosen."""
-    if len(user_id) > _SHORT:
-        name = name.replace(user_id, masked(user_id))
-    return masked(user_id) if name and _gives_away(name, user_id) else name
-
-
-def _gives_away(name: str, user_id: str) -> bool:
-    """Whether it holds two thirds of the ID, whatever the case, width and punctuation."""
-    mailbox, at, _domain = user_id.casefold().partition("@")
-    if at and len(mailbox) > _SHORT and not mailbox.isalpha() and mailbox in name.casefold():
-        return True
-    name_words, id_words = _words(name), _words(user_id)
-    text, secret = ("".join(words).casefold().lstrip("0") for words in (name_words, id_words))
-    if len(secret) <= _SHORT:
-        alike = text == secret != "" or name == user_id
-        return alike or (user_id.isalnum() and _spaced(id_words) in _spaced(name_words))
-    run = max(_SHORT + 1, min(len(secret) * 2 // 3, _TELLING))
-    return any(secret[start : start + run] in text for start in range(len(secret) - run + 1))
-
-
-def _spaced(words: list[str]) -> str:
-    return f" {' '.join(word.lstrip('0') or '0' for word in words)} "
-
-
-def _words(text: str) -> list[str]:
-    return _WORDS.findall(unicodedata.normalize("NFKC", text))
+def _plain(name: str) -> str:
+    """In one letter case, and without accents."""
+    if (key := name_key(name)).isascii():
+        return key
+    letters = unicodedata.normalize("NFD", key)
+    return unicodedata.normalize("NFC", "".join(c for c in letters if not "\u0300" <= c < "\u0370"))
 
 
 def few_tags(entries: Sequence[Entry]) -> dict[int, list[str]]:
     """The tags beside each standing, by position, the rarest first. Call while `reading`."""
-    positions = np.array(sorted({entry.position for entry in entries}), np.int64)
+    positions = np.array(
+        sorted({entry.position for entry in entries if entry.position >= 0}), np.int64
+    )
     numbers = set((positions >> SHIFT).tolist())
     found: dict[int, list[str]] = {at: [] for at in positions.tolist()}
     largest = Tag.objects.order_by("-size", "pk").values_list("pk", "name")
@@ -162,17 +167,3 @@ def few_tags(entries: Sequence[Entry]) -> dict[int, list[str]]:
             for at in here[held_by(Bitmap({number: bits}), here)].tolist():
                 found[at].append(name)
     return {at: names[:TAGS_SHOWN] for at, names in found.items()}
-
-
-def namesakes(room: Room, text: str, *, masked: bool) -> list[Entry]:
-    """Unless `text` is a viewer's ID, the highest placed of those whose name holds it."""
-    standings = Standing.objects.filter(room=room)
-    if not text or standings.filter(user_id__in=ids.as_stored([text])).exists():
-        return []
-    named = standings.filter(state__gt=UNLISTED, name__icontains=text[:255])
-    rows = named.order_by("-contribution", "entered_at", "user_id").values_list(*Entry._fields)
-    if not masked:
-        return [Entry(*row) for row in rows[:_NAMESAKES]]
-    # Only what is shown may match, or a name that is an ID could be spelled out by searching.
-    shown = (masked_entry(Entry(*row)) for row in rows)
-    return list(islice((e for e in shown if text.casefold() in e.name.casefold()), _NAMESAKES))

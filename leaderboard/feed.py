@@ -1,5 +1,6 @@
 """Receiving a room's events, which come late, twice and in any order."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,9 +9,10 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from accounts.roles import Actor
 from core.database import batches
 from core.errors import Refusal, TooLarge
-from leaderboard import events, rooms, times
+from leaderboard import events, hosts, rooms, times
 from leaderboard.events import Event
 from leaderboard.ledger import Ledger
 from leaderboard.models import Room
@@ -35,6 +37,8 @@ class Batch(NamedTuple):
     room: str
     events: Sequence[Any]
     began: datetime
+    host: str = ""  # From `hosts.clean`.
+    actor: Actor | None = None
 
 
 class _Arrival(NamedTuple):
@@ -47,37 +51,46 @@ class _Arrival(NamedTuple):
         self.receipt.rejected[self.place] = str(why)
 
 
-def receive(key: str, batch: Sequence[Any]) -> Receipt:
+def receive(key: str, batch: Sequence[Any], host: str = "") -> Receipt:
     """Judge each event alone. Those accepted are on disk when this returns."""
-    return receive_each([Batch(key, batch, timezone.now())])[0]
+    return receive_each([Batch(key, batch, timezone.now(), host)])[0]
 
 
 def receive_each(sent: Sequence[Batch]) -> list[Receipt]:
     """As `receive` for one after the other, but each room is loaded and saved once."""
     receipts, zone, now = [Receipt() for _each in sent], days.zone(), times.now()
     by_room: dict[str, list[_Arrival]] = {}
-    for (key, batch, began), receipt in zip(sent, receipts, strict=True):
-        readable = by_room.setdefault(rooms.clean_key(key), [])
-        if len(batch) > MAX_EVENTS:
+    hosting: dict[str, list[Batch]] = defaultdict(list)
+    for batch, receipt in zip(sent, receipts, strict=True):
+        readable = by_room.setdefault(key := rooms.clean_key(batch.room), [])
+        if batch.host:
+            hosting[key].append(batch)
+        if len(batch.events) > MAX_EVENTS:
             raise TooLarge(_("A batch may have %s events. Send it in parts.") % f"{MAX_EVENTS:,}")
-        for place, raw in enumerate(batch):
+        for place, raw in enumerate(batch.events):
             try:
-                readable.append(_Arrival(events.read(raw, zone, now), receipt, place, began))
+                readable.append(_Arrival(events.read(raw, zone, now), receipt, place, batch.began))
             except Refusal as refusal:
                 receipt.rejected[place] = str(refusal)
     for key, readable in by_room.items():
         for some in list(batches(readable, PER_TRANSACTION)) or [[]]:
             with writing():
-                _enter(Room.objects.get_or_create(key=key)[0], some)
+                _enter(key, some, hosting[key])
     return receipts
 
 
-def _enter(room: Room, arrivals: list[_Arrival]) -> None:
-    if room.finalised_at:
+def _enter(key: str, arrivals: list[_Arrival], hosting: list[Batch]) -> None:
+    room = Room.objects.filter(key=key).first()
+    if room and room.finalised_at:
         for arrival in arrivals:
             arrival.reject(rooms.frozen())
         return
     arrivals = _without_erased(arrivals)
+    if not (room or arrivals):  # A new room accepts the first of any others.
+        return
+    room = room or Room.objects.create(key=key)
+    for each in hosting:
+        hosts.follow(each.actor, room, each.host)
     sent = [arrival.event for arrival in arrivals]
     spelled = zip(sent, ids.as_stored([event.user for event in sent]), strict=True)
     batch = [e if user == e.user else e._replace(user=user) for e, user in spelled]

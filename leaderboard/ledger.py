@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 
 from core.database import Row, execute_in, insert
 from core.errors import Refusal, quoted
+from leaderboard import postings
 from leaderboard.events import GIFT, LEAVE, REFUND, Event
 from leaderboard.models import MAX_CONTRIBUTION, OFFLINE, ONLINE, UNLISTED, Room
 from leaderboard.times import NEVER
@@ -107,6 +108,7 @@ class Ledger:
         self._viewers: dict[str, Viewer] = {}
         self._changed_gifts: dict[str, _Gift] = {}
         self._named: dict[str, Viewer] = {}
+        self._posted: list[tuple[Viewer, int, int]] = []  # With a gift's time and signed amount.
 
     def viewer(self, user_id: str) -> Viewer:
         """One of the `users`, to be edited."""
@@ -143,6 +145,7 @@ class Ledger:
                     % f"{MAX_CONTRIBUTION:,}"
                 )
             viewer.contribution += event.amount
+            self._post(viewer, event.at, event.amount)
         self._keep(event.gift, _Gift(event.user, event.amount, event.at, gift.refunded))
         return True
 
@@ -151,17 +154,34 @@ class Ledger:
         if gift.refunded:
             return False
         if gift.user_id:
-            self.viewer(gift.user_id).contribution -= gift.amount
+            viewer = self.viewer(gift.user_id)
+            viewer.contribution -= gift.amount
+            self._post(viewer, gift.at, -gift.amount)
         self._keep(key, gift._replace(refunded=True))
         return True
 
     def _keep(self, key: str, gift: _Gift) -> None:
         self._gifts[key] = self._changed_gifts[key] = gift
 
+    def _post(self, viewer: Viewer, at: int, amount: int) -> None:
+        if not viewer.hidden:
+            self._posted.append((viewer, at, amount))
+
+    def set_hidden(self, user_ids: list[str], hidden: bool) -> None:
+        """Of the `users`, in a ledger that takes no events."""
+        changing = [user_id for user_id in user_ids if self.viewer(user_id).hidden != hidden]
+        for user_id in changing:
+            self.viewer(user_id).hidden = hidden
+        sql = (
+            "SELECT user_id, at, amount FROM leaderboard_gift"
+            " WHERE room_id = %s AND NOT refunded AND user_id IN ({})"
+        )
+        for user_id, at, amount in execute_in(sql, changing, self.room.pk):
+            self._posted.append((self.viewer(user_id), at, -amount if hidden else amount))
+
     def erase(self, user_ids: list[str]) -> None:
         """Of the `users`. It saves."""
-        for user_id in user_ids:
-            self.viewer(user_id).hidden = True  # That takes them out of the room's figures.
+        self.set_hidden(user_ids, True)  # That takes them out of the room's figures.
         self.save()
         theirs = "WHERE room_id = %s AND user_id IN ({})"
         execute_in(f"DELETE FROM leaderboard_standing {theirs}", user_ids, self.room.pk)
@@ -172,7 +192,7 @@ class Ledger:
         """Saves the room too."""
         room = self.room
         _make_users(list(self._named.values()))
-        total, rows = room.total, []
+        total, rows, names = room.total, [], []
         for user_id, viewer in self._viewers.items():
             stored = self._stored.get(user_id, (user_id,))
             before = Viewer(*stored)
@@ -182,7 +202,11 @@ class Ledger:
                 total += self._count(viewer, 1) + self._count(before, -1)
             if (row := _as_row(viewer)) != stored:
                 rows.append((room.pk, *row))
+            if _as_giver(viewer) not in ("", _as_giver(before)):
+                names.append((user_id, viewer.name, viewer.named_at))
         insert(_SAVE, rows)
+        postings.name_givers(names)
+        postings.post(room, [(v.user_id, v.position, at, amount) for v, at, amount in self._posted])
         insert(
             "INSERT INTO leaderboard_gift (room_id, key, user_id, amount, at, refunded) VALUES {}"
             " ON CONFLICT (room_id, key) DO UPDATE SET user_id = excluded.user_id,"
@@ -204,6 +228,11 @@ class Ledger:
             viewer.user_id, viewer.contribution, viewer.entered_at, viewer.state
         )
         return sign * viewer.contribution
+
+
+def _as_giver(viewer: Viewer) -> str:
+    """The name that boards across rooms may take from here."""
+    return viewer.name if viewer.contribution and not viewer.hidden else ""
 
 
 def _make_users(viewers: list[Viewer]) -> None:

@@ -1,4 +1,7 @@
-"""Rooms, their gifts, and where each viewer stands. A user's ID is in the two `user_id` columns."""
+"""Rooms, their gifts and standings, and the boards across them.
+
+A user's ID is in each `user_id` and `subject`, and ends a score's `key` and a band's `low`.
+"""
 
 from typing import Any
 
@@ -22,8 +25,17 @@ class CodePointField(models.CharField):
         return {**super().db_parameters(connection), "collation": collation}
 
 
+class LivingRooms(models.Manager["Room"]):
+    def get_queryset(self) -> models.QuerySet["Room"]:
+        return super().get_queryset().filter(deleted_at=None)
+
+
 class Room(models.Model):
     key = models.CharField(max_length=255)
+    host = models.CharField(max_length=255, blank=True, default="", db_index=True)
+    former_hosts = models.JSONField(default=list)  # No batch brings one back: it may be a retry.
+    deleted_at = models.DateTimeField(null=True)  # It is kept for as long as that can be undone.
+    posted = models.BooleanField(default=True)  # False while an upgrade has yet to post its gifts.
     created_at = models.DateTimeField(default=timezone.now)
     last_event_at = models.DateTimeField(default=timezone.now)  # When it arrived.
     finalised_at = models.DateTimeField(null=True)
@@ -40,14 +52,25 @@ class Room(models.Model):
     viewers = models.BigIntegerField(default=0)
     total_digits = models.TextField(default="0")  # The sum can outgrow 64 bits.
 
+    objects = LivingRooms()
+    with_deleted = models.Manager["Room"]()
+
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["key"], name="room_key")]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["key"], condition=models.Q(deleted_at=None), name="room_key"
+            )
+        ]
 
     def __str__(self) -> str:
         return self.key
 
     def get_absolute_url(self) -> str:
         return reverse("room", args=[self.pk])
+
+    @property
+    def hash_tag(self) -> str:
+        return f"room:{self.pk}"
 
     @property
     def total(self) -> int:
@@ -103,3 +126,112 @@ class Gift(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["room", "key"], name="gift_key")]
         indexes = [models.Index(fields=["room", "user_id"], name="gift_by_viewer")]
+
+
+class Posting(models.Model):
+    """A gift begins to count or, with a negative amount, ceases to. Only an erasure changes one."""
+
+    user_id = models.CharField(max_length=255)
+    position = models.BigIntegerField()
+    host = models.CharField(max_length=255, blank=True)
+    at = models.BigIntegerField()  # The gift's.
+    amount = models.BigIntegerField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["user_id"], name="posting_by_user"),
+            models.Index(fields=["at"], name="posting_by_time"),
+            models.Index(fields=["host", "id", "at"], name="posting_by_host"),
+        ]
+
+
+class Giver(models.Model):
+    """The name that boards across rooms show."""
+
+    user_id = models.CharField(max_length=255)
+    name = models.CharField(max_length=100)
+    named_at = models.BigIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["user_id"], name="giver_user")]
+
+
+class Finalisation(models.Model):
+    """Every board of this period counts only the postings up to `last_posting`."""
+
+    period = models.CharField(max_length=5)
+    first_day = models.DateField()
+    last_posting = models.BigIntegerField()
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["period", "first_day"], name="finalisation_period")
+        ]
+
+
+class Screen(models.Model):
+    """The big-screen link of a board across rooms."""
+
+    secret = models.CharField(max_length=64, db_index=True)
+    ranks = models.CharField(max_length=6)
+    host = models.CharField(max_length=255, blank=True)
+    period = models.CharField(max_length=5)
+    first_day = models.DateField(null=True)  # Without one it shows the current period.
+
+
+class Tally(models.Model):
+    """One board's postings, added up as far as `last_posting`. It can always be made again."""
+
+    ranks = models.CharField(max_length=6)
+    host = models.CharField(max_length=255, blank=True)
+    period = models.CharField(max_length=5)
+    first_day = models.DateField()  # The earliest that there is, for all time.
+    zone = models.CharField(max_length=64)
+    began_after = models.BigIntegerField()  # No posting up to this one is the board's.
+    last_posting = models.BigIntegerField()
+    size = models.BigIntegerField(default=0)
+    total_digits = models.TextField(default="0")
+    checksum = models.BigIntegerField(default=0)
+    wanted_in_redis = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["ranks", "host", "period", "first_day", "zone"], name="tally_board"
+            )
+        ]
+
+    @property
+    def hash_tag(self) -> str:
+        return f"tally:{self.pk}"
+
+    @property
+    def total(self) -> int:
+        return int(self.total_digits)
+
+
+class Score(models.Model):
+    """What one giver or host has in a tally. See `leaderboard.across.scores`."""
+
+    tally = models.ForeignKey(Tally, models.DO_NOTHING, db_index=False, db_constraint=False)
+    subject = models.CharField(max_length=255)
+    key = models.BinaryField()  # Ascending keys are board order.
+    position = models.BigIntegerField()
+    posting = models.BigIntegerField()  # One of theirs. Pages name them by it.
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["subject", "tally"], name="score_subject")]
+        indexes = [models.Index(fields=["tally", "key", "position", "posting"], name="score_order")]
+
+
+class Band(models.Model):
+    """How many of a tally's scores lie from the key `low` up to the next band's."""
+
+    tally = models.ForeignKey(Tally, models.DO_NOTHING, db_index=False, db_constraint=False)
+    low = models.BinaryField()
+    size = models.IntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["tally", "low"], name="band_low")]

@@ -57,13 +57,22 @@ def frozen() -> Conflict:
 
 
 def listed(term: str = "", *, finished: bool = False) -> QuerySet[Room]:
-    """Those with `term` in their key, or else the live or the finished ones."""
+    """Those with `term` in their key or host, or else the live or the finished ones."""
     busiest_first = Room.objects.order_by("-online", "-last_event_at", "-pk")
     if term:
-        return busiest_first.filter(key__icontains=term[:255])
+        return busiest_first.filter(Q(key__icontains=term[:255]) | Q(host__icontains=term[:255]))
     if finished:
         return Room.objects.exclude(_still_live()).order_by("-last_event_at", "-pk")
     return busiest_first.filter(_still_live())
+
+
+def of_host(host: str) -> QuerySet[Room]:
+    return Room.objects.filter(host=host).order_by("-last_event_at", "-pk")
+
+
+def latest_hosts() -> list[str]:
+    hosts = Room.objects.exclude(host="").order_by("-pk").values_list("host", flat=True)
+    return sorted(set(hosts[:1000]))
 
 
 def _still_live() -> Q:

@@ -24,13 +24,13 @@ _LAST_WORDS = "Badger Comet Falcon Fox Koala Lynx Mango Maple Otter Panda Pixel 
 _OTHER_NAMES = ("小雨", "阿杰", "星星点灯", "さくら", "민준", "Zoë", "João", "Priya")
 
 
-def create_room(key: str, crowd: Sequence[str]) -> Room:
+def create_room(key: str, crowd: Sequence[str], host: str = "") -> Room:
     """A room that the crowd has been drifting into for half an hour."""
     key = rooms.clean_key(key)
     with writing():
         if Room.objects.filter(key=key).exists():
             raise Conflict(_("The room %s exists already. Choose another key.") % quoted(key))
-        room = Room.objects.create(key=key, simulated=True)
+        room = Room.objects.create(key=key, host=host, simulated=True)
     chance, now = random.Random(key), times.now()
     for some in batches(crowd, feed.MAX_EVENTS):
         arrivals = [
@@ -38,6 +38,18 @@ def create_room(key: str, crowd: Sequence[str]) -> Room:
         ]
         feed.receive(key, arrivals)
     return room
+
+
+def past_broadcast(key: str, fans: Sequence[str], began: int, gifts: int) -> list[Callback]:
+    """Two hours in which the first of the fans give most, and after which all have left."""
+    chance, ended, sent = random.Random(key), began + 7_200_000, list[Callback]()
+    for number in range(gifts):
+        user = fans[int(len(fans) * chance.random() ** 2.5)]
+        [price] = chance.choices(list(_PRICES), list(_PRICES.values()))
+        gift = {"id": str(number), "amount": price * chance.choice([1, 1, 2, 5])}
+        sent += [_callback("gift", user, chance.randrange(began, ended)) | gift]
+    givers = dict.fromkeys(each["user"] for each in sent)
+    return sent + [_callback("leave", user, ended) for user in givers]
 
 
 def crowd_of(room: Room, most: int | None = None) -> list[str]:

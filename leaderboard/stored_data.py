@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -10,9 +11,11 @@ from django.utils.translation import gettext_lazy
 from core.database import Row, execute, execute_in, reading
 from core.errors import quoted
 from core.stored_data import Erased, StoredData
-from leaderboard import ranking
+from leaderboard import actions, hosts, ranking
 from leaderboard.ledger import CHECKSUM_MODULUS, Ledger, mark
 from leaderboard.models import ONLINE, UNLISTED, Gift, Room, Standing
+from tags.store.lock import writing
+from tags.store.upkeep import oldest_undoable
 
 
 class Rooms(StoredData):
@@ -26,12 +29,27 @@ class Rooms(StoredData):
         "room_timeout_set": gettext_lazy("Set the timeout of the room “%(room)s” to %(seconds)s s"),
         "room_timeout_off": gettext_lazy("Turned off the timeout of the room “%(room)s”"),
         "room_tagged": gettext_lazy("Tagged viewers of the room “%(room)s” “%(name)s”"),
+        "room_host_set": gettext_lazy("Made “%(host)s” the host of the room “%(room)s”"),
+        "room_host_removed": gettext_lazy("Removed the host of the room “%(room)s”"),
+        "room_deleted": gettext_lazy("Deleted the room “%(room)s”"),
         "screen_shared": gettext_lazy("Made a big-screen link for the room “%(room)s”"),
         "screen_revoked": gettext_lazy("Revoked the big-screen link of the room “%(room)s”"),
     }
+    reverts = {
+        "room_host_set": hosts.revert,
+        "room_host_removed": hosts.revert,
+        "room_deleted": actions.bring_back,
+    }
 
     def in_use(self) -> bool:
-        return Room.objects.exists()
+        return Room.with_deleted.exists()
+
+    def expire(self) -> None:
+        for room in Room.with_deleted.filter(deleted_at__lt=oldest_undoable() - timedelta(hours=1)):
+            with writing():
+                for table in ("gift", "standing"):
+                    execute(f"DELETE FROM leaderboard_{table} WHERE room_id = %s", [room.pk])
+                execute("DELETE FROM leaderboard_room WHERE id = %s", [room.pk])
 
     def faults(self) -> Iterator[str]:
         for pk, key in list(Room.objects.values_list("pk", "key")):
@@ -43,7 +61,7 @@ class Rooms(StoredData):
                 yield _("The room %s: its figures, standings and gifts disagree.") % quoted(key)
 
     def empty(self) -> None:
-        gone = list(Room.objects.all())
+        gone = [room.hash_tag for room in Room.with_deleted.all()]
         for table in ("gift", "standing", "room"):
             execute(f"DELETE FROM leaderboard_{table}")
         transaction.on_commit(lambda: ranking.forget(gone))
@@ -52,13 +70,13 @@ class Rooms(StoredData):
         return [user_id for _room, user_id in _standings(ids)]
 
     def erase(self, erased: Erased) -> None:
-        """From every room, finalised or not."""
+        """From every room, finalised, deleted or neither."""
         by_room = defaultdict(list)
         for room, user_id in _standings(erased.ids):
             by_room[room].append(user_id)
-        for pk, room in Room.objects.in_bulk(by_room).items():
+        for pk, room in Room.with_deleted.in_bulk(by_room).items():
             Ledger(room, by_room[pk]).erase(by_room[pk])
-            erased.hash_tags.add(f"room:{pk}")
+            erased.hash_tags.add(room.hash_tag)
 
 
 def _standings(user_ids: Sequence[str]) -> list[Row]:

@@ -1,6 +1,6 @@
 """Rooms keep time as whole milliseconds since 1970, which every store orders alike."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 
 NEVER = -1  # Earlier than any event.
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -19,5 +19,5 @@ def moment(at: int) -> datetime:
     return _EPOCH + at * _MILLISECOND
 
 
-def iso(at: int) -> str:
-    return moment(at).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def iso(at: int, zone: tzinfo = UTC) -> str:
+    return moment(at).astimezone(zone).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,6 +1,7 @@
 """Fills an empty installation with each app's generated data."""
 
 import random
+from datetime import date
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -10,7 +11,9 @@ from core.errors import Conflict, Refusal
 from dashboard.demo import population
 from jobs.running import Attempt, Progress
 from leaderboard import feed, simulation, times
+from leaderboard.models import Room
 from tags import changes
+from tags.bitmaps import periods
 from tags.catalogue.targets import Catalogue
 from tags.models import Installation, Segment
 from tags.segments import id_pages
@@ -23,19 +26,36 @@ MAX_USERS = 1_000_000_000
 KEY = "Friday night live"
 _VIEWERS = 600
 _SECONDS_PLAYED = 180
+_HOSTS = ("Mei Sings", "Night Owl Radio", "小鹿厨房", "Pixel Kart", "Tea with Lan")
+_WEEKS = 4
+_EVENING = 19 * 3_600_000
 
 
-def add_room(users: int) -> None:
-    """Add the demo room, whose viewers are among users 1 to `users`."""
+def add_rooms(users: int) -> None:
+    """A live one and some weeks of others. Their viewers are among users 1 to `users`."""
     chance = random.Random(0)
     vips = id_pages.page(parse("vip AND active AND NOT banned"), 10_000).ids
     regulars = chance.sample(vips, min(len(vips), simulation.REGULARS))
     others = chance.sample(range(1, users + 1), min(users, _VIEWERS))
     crowd = list(dict.fromkeys(map(str, [*regulars, *others])))
-    simulation.create_room(KEY, crowd)
+    _add_past_rooms(crowd, chance)
+    simulation.create_room(KEY, crowd, _HOSTS[0])
     last = times.now() // 1000 - 1
     broadcast = simulation.Broadcast(crowd, seed="demo")
     feed.receive(KEY, broadcast.delivered(last - _SECONDS_PLAYED, last))
+
+
+def _add_past_rooms(crowd: list[str], chance: random.Random) -> None:
+    """Each host broadcasts once a week, to fans who are partly their own."""
+    today, zone = days.today().toordinal(), days.zone()
+    for number, host in enumerate(_HOSTS):
+        regulars, others = crowd[: simulation.REGULARS], crowd[simulation.REGULARS :]
+        fans = chance.sample(regulars, len(regulars)) + others[number::3]
+        for day in range(today - 1 - number, today - 7 * _WEEKS, -7):
+            key, began = f"{host} {date.fromordinal(day)}", periods.midnight(day, zone) + _EVENING
+            gifts = min(len(fans), chance.randrange(60, 200))
+            feed.receive(key, simulation.past_broadcast(key, fans, began, gifts), host)
+            Room.objects.filter(key=key).update(last_event_at=times.moment(began))
 
 
 def fill(actor: Actor, users: int, progress: Progress, attempt: Attempt | None = None) -> None:
@@ -49,7 +69,7 @@ def fill(actor: Actor, users: int, progress: Progress, attempt: Attempt | None =
         if chunks.total() != users or outcome.new_users != users:  # Users arrived meanwhile.
             raise _not_empty()
         population.furnish(actor)
-        add_room(users)
+        add_rooms(users)
         # Generated days were never cut from times, so they leave the time zone open.
         Installation.objects.update(demo=True, event_zone="")
         if attempt:

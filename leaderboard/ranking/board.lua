@@ -1,4 +1,4 @@
--- A room's boards, as a copy of its standings up to some revision. Safe to repeat.
+-- A room's boards, or one across rooms, as a copy of the standings up to some revision. Safe to repeat.
 -- KEYS: the copy's state, each viewer's mark and entry time, the "all" board, the "online" board.
 -- ARGV: the caller's revision and checksum, the keys' life, then one of
 --   "page", board, first, last     "rank", board, member     "load", from, to, standings as JSON

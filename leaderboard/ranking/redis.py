@@ -13,11 +13,8 @@ from typing import Any
 from redis import Redis
 from redis.commands.core import Script
 
-from core.database import execute
 from leaderboard.ledger import mark
-from leaderboard.models import Room
-from leaderboard.ranking.base import Entry, View, entries_of
-from leaderboard.ranking.sql import SqlRanking
+from leaderboard.ranking.base import Changed, Entry, Listing, Original
 from tags.engines.redis_connection import RedisConnection, Unavailable
 
 KEY_LIFE_SECONDS = 24 * 3600
@@ -27,64 +24,64 @@ _TIME_DIGITS = 15
 
 
 class RedisRanking:
-    def __init__(self, connection: RedisConnection, room: Room, view: View) -> None:
-        self._connection, self._room, self._view = connection, room, view
-        self._sql = SqlRanking(room, view)
+    def __init__(self, connection: RedisConnection, sql: Listing, original: Original) -> None:
+        self._connection, self._sql, self._original = connection, sql, original
 
     def page(self, offset: int, limit: int) -> list[Entry]:
-        members = self._ask("page", self._view.value, offset, offset + limit - 1)
+        members = self._ask("page", offset, offset + limit - 1)
         if members is None:
             return self._sql.page(offset, limit)
         user_ids = [member[_TIME_DIGITS:].decode() for member in members]
-        found = entries_of(self._room, user_ids)
+        found = self._sql.find(user_ids)
         return [found[user_id] for user_id in user_ids]
 
     def rank(self, entry: Entry) -> int | None:
-        if not self._view.shows(entry.state):
+        if not self._sql.shows(entry):
             return None
-        above = self._ask("rank", self._view.value, _digits(entry.entered_at) + entry.user_id)
+        above = self._ask("rank", _digits(entry.entered_at) + entry.user_id)
         return self._sql.rank(entry) if above is None else above + 1
 
-    def _ask(self, *question: Any) -> Any:
+    def fill(self) -> bool:
+        """As far as one read does. Whether the copy is then whole."""
+        return self._ask("page", 0, 0) is not None
+
+    def _ask(self, action: str, *arguments: Any) -> Any:
         """None unless Redis has, or can soon be given, the very revision that is being read."""
+        original = self._original
         with suppress(Unavailable), self._connection.using() as client:
             for loads_left in reversed(range(LOADS_PER_READ + 1)):
-                answered, reply = self._run(client, *question)
+                answered, reply = self._run(client, action, original.view.value, *arguments)
                 if answered:
                     return reply
-                if not loads_left or int(reply) > self._room.revision:
+                if not loads_left or (reached := int(reply)) > original.revision:
                     break
-                self._load(client, int(reply))
+                if not (changed := original.changed_after(reached, STANDINGS_PER_LOAD)):
+                    break
+                self._load(client, reached, *changed)
         return None
 
-    def _load(self, client: Redis, reached: int) -> None:
-        rows = execute(
-            "SELECT user_id, contribution, entered_at, state, revision FROM leaderboard_standing"
-            " WHERE room_id = %s AND revision > %s ORDER BY revision LIMIT %s",
-            [self._room.pk, reached, STANDINGS_PER_LOAD],
-        )
+    def _load(self, client: Redis, reached: int, changed: list[Changed], to: int) -> None:
         standings = [
             (user, state, str(-given), _digits(entered), str(mark(user, given, entered, state)))
-            for user, given, entered, state, _revision in rows
+            for user, given, entered, state in changed
         ]
-        to = rows[-1][-1] if len(rows) == STANDINGS_PER_LOAD else self._room.revision
         self._run(client, "load", reached, to, json.dumps(standings, ensure_ascii=False))
 
     def _run(self, client: Redis, *arguments: Any) -> list[Any]:
-        room = self._room
-        known = [room.revision, room.checksum, KEY_LIFE_SECONDS]
-        return _script(client)(keys_of(self._connection, room), [*known, *arguments])
+        original = self._original
+        known = [original.revision, original.checksum, KEY_LIFE_SECONDS]
+        return _script(client)(keys_of(self._connection, original.hash_tag), [*known, *arguments])
 
 
-def keys_of(connection: RedisConnection, room: Room) -> list[str]:
-    base = f"{connection.prefix}:{{room:{room.pk}}}"  # The hash tag keeps a room on one node.
+def keys_of(connection: RedisConnection, hash_tag: str) -> list[str]:
+    base = f"{connection.prefix}:{{{hash_tag}}}"  # The hash tag keeps a board on one node.
     return [f"{base}:{name}" for name in ("state", "viewers", "all", "online")]
 
 
-def forget(connection: RedisConnection, room: Room) -> None:
+def forget(connection: RedisConnection, hash_tag: str) -> None:
     """Keys that cannot be removed now expire."""
     with suppress(Unavailable), connection.using() as client:
-        client.unlink(*keys_of(connection, room))
+        client.unlink(*keys_of(connection, hash_tag))
 
 
 def _digits(at: int) -> str:

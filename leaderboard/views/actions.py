@@ -1,8 +1,10 @@
-"""The forms of operators' actions. Each returns to the board that it was opened from."""
+"""The dialogs of a room. Each returns to the board that it was opened from."""
 
+from functools import partial
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
@@ -13,19 +15,18 @@ from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.errors import NotFound, Refusal, quoted
 from core.web import Form, Text, form_page, go_to, paged, whole_number
-from leaderboard import actions, playing, rooms, times
+from leaderboard import actions, boards, hosts, playing, rooms, times
 from leaderboard.models import Gift, Room, Standing
 from leaderboard.ranking.base import View
-from leaderboard.views.board import Selection
-from tags.formats import Format, default, writable
-from tags.store.names import clean_name
+from leaderboard.views.forms import ExportForm, TagForm, share_page
+from leaderboard.views.selections import RoomSelection
 from tags.views.links import export_url
 
 
 def _back(request: HttpRequest, room: Room, message: str = "") -> str:
     if message:
         messages.success(request, message)
-    return room.get_absolute_url() + Selection.of(request).link().rstrip("?")
+    return room.get_absolute_url() + RoomSelection.of(request).link().rstrip("?")
 
 
 def _standing(room: int, pk: int) -> Standing:
@@ -126,82 +127,93 @@ def _view(text: str) -> View | None:
     return View(text) if text in list(View) else None
 
 
-def _top(text: str) -> int | None:
-    if text and not whole_number(text):
-        raise Refusal(_("Write how many viewers to take, or nothing to take them all."))
-    return whole_number(text)
-
-
-class TagViewersForm(Form):
-    tag = Text(parse=clean_name)
+class TagViewersForm(TagForm):
     view = Text(parse=_view)
-    top = Text(parse=_top, initial=10, widget=forms.NumberInput)
+
+
+class ExportViewersForm(ExportForm):
+    view = Text(parse=_view)
+
+
+def _about(request: HttpRequest, room: Room) -> dict[str, Any]:
+    """How many the filter leaves in each view."""
+    selection, sizes = RoomSelection.of(request), {}
+    try:
+        query = selection.query(actor_of(request))
+        for view in View:
+            with boards.opened(room, view, query) as board:
+                sizes[view.value] = board.count()
+    except Refusal as refusal:
+        return {"room": room, "selection": selection, "error": str(refusal)}
+    return {"room": room, "selection": selection, "sizes": sizes}
 
 
 @requires(Right.EDIT)
 def tag(request: HttpRequest, pk: int) -> HttpResponse:
-    room, selection = rooms.current(pk), Selection.of(request)
+    room, selection, actor = rooms.current(pk), RoomSelection.of(request), actor_of(request)
     form = TagViewersForm.of(request, initial={"view": selection.view})
 
     def act() -> str:
         name, view, top = (form.cleaned_data[field] for field in ("tag", "view", "top"))
         view = view or selection.view
-        actor = actor_of(request)
         outcome = actions.save_as_tag(actor, room, name, view, top, selection.query(actor))
-        counts = {"tag": quoted(name), "added": f"{outcome.effects[0].added:,}"}
-        return _back(request, room, _("Users added to %(tag)s: %(added)s.") % counts)
+        return _back(request, room, form.done(outcome))
 
-    return form_page(
-        request, "leaderboard/tag.html", {"room": room, "selection": selection}, act, form
-    )
-
-
-class ExportForm(Form):
-    view = Text(parse=_view)
-    format = Text(
-        initial=default().name, parse=lambda name: ExportForm.formats().get(name, default())
-    )
-
-    @staticmethod
-    def formats() -> dict[str, Format]:
-        return {name: each for name, each in writable().items() if each.has_columns}
+    return form_page(request, "leaderboard/tag.html", _about(request, room), act, form)
 
 
 @requires(Right.EXPORT)
 def export(request: HttpRequest, pk: int) -> HttpResponse:
-    room, selection = rooms.current(pk), Selection.of(request)
-    form = ExportForm.of(request, initial={"view": selection.view})
+    room, selection, actor = rooms.current(pk), RoomSelection.of(request), actor_of(request)
+    initial = {"view": selection.view, "format": ExportForm.offered(request)}
+    form = ExportViewersForm.of(request, initial=initial)
 
     def act() -> str:
         from leaderboard import exports  # Late, because pyarrow is slow to import.
 
         view, format = form.cleaned_data["view"] or selection.view, form.cleaned_data["format"]
-        url = request.get_full_path()
-        actor = actor_of(request)
-        return export_url(exports.start(actor, room, view, selection.query(actor), format, url))
+        again = form.retake_url(request, selection, view=view)
+        return export_url(exports.start(actor, room, view, selection.query(actor), format, again))
 
-    return form_page(
-        request, "leaderboard/export.html", {"room": room, "selection": selection}, act, form
-    )
+    return form_page(request, "leaderboard/export.html", _about(request, room), act, form)
 
 
 @requires(Right.EDIT)
 def share(request: HttpRequest, pk: int) -> HttpResponse:
     room = rooms.current(pk)
-    context: dict[str, Any] = {}
+    set_shared = partial(actions.set_screen, actor_of(request), room)
+    back = _back(request, room)
+    return share_page(request, lambda: rooms.current(pk).screen_key, set_shared, back, {})
 
-    def show() -> None:
-        if key := rooms.current(pk).screen_key:
-            context["link"] = request.build_absolute_uri(reverse("room-screen", args=[key]))
 
-    def act() -> str | None:
-        revoking = "revoke" in request.POST
-        actions.set_screen(actor_of(request), room, not revoking)
-        show()
-        return _back(request, room, _("The link no longer works.")) if revoking else None
+class HostForm(Form):
+    host = Text(parse=hosts.clean)
 
-    show()
-    return form_page(request, "leaderboard/share.html", context, act)
+
+@requires(Right.EDIT)
+def host(request: HttpRequest, pk: int) -> HttpResponse:
+    room = rooms.current(pk)
+    form = HostForm.of(request, initial={"host": room.host})
+
+    def act() -> str:
+        hosts.correct(actor_of(request), room, form.cleaned_data["host"])
+        return _back(request, room, _("The host is saved."))
+
+    context = {"room": room, "hosts": rooms.latest_hosts()}
+    return form_page(request, "leaderboard/host.html", context, act, form)
+
+
+@requires(Right.EDIT)
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
+    room = rooms.current(pk)
+
+    def act() -> str:
+        actions.delete(actor_of(request), room)
+        messages.success(request, _("%s is deleted.") % quoted(room.key))
+        return reverse("rooms")
+
+    context = {"room": room, "days": settings.BITSIFT_HISTORY_DAYS}
+    return form_page(request, "leaderboard/delete.html", context, act)
 
 
 @requires(Right.EDIT)

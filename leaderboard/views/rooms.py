@@ -1,91 +1,109 @@
-"""The list of rooms, each room's page, and its big screen."""
+"""The list of rooms, and each room's page."""
 
-from django.contrib.auth.decorators import login_not_required
+from collections.abc import Hashable
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.safestring import mark_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.access import actor_of, requires
-from accounts.roles import Right
-from core.web import Form, Text, is_htmx, paged, search_term, whole_number
-from leaderboard import boards, rooms
-from leaderboard.models import Room
+from accounts.roles import Actor, Right
+from core.errors import NotFound, Refusal
+from core.web import Form, Text, paged, search_term
+from leaderboard import boards, masking, playing, rooms
+from leaderboard.models import Room, Standing
 from leaderboard.ranking.base import View
-from leaderboard.views import board
-from leaderboard.views.board import Selection
-from tags.models import Segment
-from tags.query import functions
-from tags.query.printer import to_text
+from leaderboard.views import board, drawings
+from leaderboard.views.drawings import Drawing
+from leaderboard.views.selections import RoomSelection
+from tags.store import ids
 
-_SEGMENTS_OFFERED = 200
-ROWS = 10
-MAX_ROWS = 100
+
+class HostForm(Form):
+    host = Text()
 
 
 @requires(Right.BOARDS)
 def room_list(request: HttpRequest) -> HttpResponse:
     rooms.settle_all()
     term, finished = search_term(request), "finished" in request.GET
-    found = rooms.listed(term, finished=finished)
-    context = {"page": paged(request, found), "search": term, "finished": finished}
+    host = HostForm.read(request.GET)["host"]
+    found = rooms.of_host(host) if host and not term else rooms.listed(term, finished=finished)
+    context = {"page": paged(request, found), "search": term, "finished": finished, "host": host}
     context["any"] = Room.objects.exists()
     return render(request, "leaderboard/rooms.html", context)
 
 
 @requires(Right.BOARDS)
 def room_page(request: HttpRequest, pk: int) -> HttpResponse:
-    room, selection = rooms.current(pk), Selection.of(request)
-    masked = boards.is_masked_for(actor_of(request))
-    found = boards.namesakes(room, selection.find, masked=masked)
-    namesakes = [(each, selection.link(find="", standing=each.id)) for each in found]
-    if len(namesakes) == 1:
-        return redirect(request.path + namesakes[0][1])
-    segments = Segment.objects.values_list("name", flat=True)[:_SEGMENTS_OFFERED]
-    context = {
+    room, selection, actor = rooms.current(pk), RoomSelection.of(request), actor_of(request)
+    masked = masking.is_masked_for(actor)
+    context = board.tools(selection, may_filter=not masked)
+    if selection.find:
+        with boards.opened(room, View.ALL, masked=masked) as everyone:
+            context |= board.namesakes(everyone, selection, _wanted(room, selection))
+        if len(context["namesakes"]) == 1:
+            return redirect(request.path + context["namesakes"][0][1])
+    context |= {
         "room": room,
-        "selection": selection,
-        "board": mark_safe(board.drawing(actor_of(request), pk, selection, fresh=True).html),
+        "board": mark_safe(_drawing(actor, pk, selection, fresh=True).html),
+        "news": reverse("room-news", args=[pk]) + selection.link(),
         "online_link": selection.link(view=View.ONLINE, page=1),
         "all_link": selection.link(view=View.ALL, page=1),
-        "unfiltered": selection.link(q="", page=1),
-        "segments": [(name, to_text(functions.InSegment(name))) for name in segments],
-        "namesakes": namesakes,
-        "may_filter": not masked,
     }
     return render(request, "leaderboard/room.html", context)
 
 
 @requires(Right.BOARDS)
 def room_news(request: HttpRequest, pk: int) -> HttpResponse:
-    latest = board.drawing(actor_of(request), pk, Selection.of(request), fresh=False)
-    return board.news(request, latest)
+    try:
+        latest = _drawing(actor_of(request), pk, RoomSelection.of(request), fresh=False)
+    except NotFound:
+        return HttpResponseClientRefresh()
+    return drawings.news(request, latest)
 
 
-class ScreenForm(Form):
-    top = Text(parse=lambda text: min(whole_number(text) or ROWS, MAX_ROWS))
+def state_of(pk: int) -> Hashable:
+    """It changes whenever the room's board does."""
+    room = rooms.settled(rooms.current(pk))
+    return room.revision, playing.is_playing(room)
 
 
-@login_not_required
-def screen(request: HttpRequest, secret: str) -> HttpResponse:
-    """Ranks, names and contributions, for anyone who has its link."""
-    shared = Room.objects.filter(screen_key=secret).values_list("pk", flat=True)
-    pk = shared.first() if secret.isprintable() else None  # Databases take no NUL.
-    if pk is None:
-        if is_htmx(request):
-            return HttpResponseClientRefresh()
-        return render(request, "leaderboard/screen.html", status=404)
-    view, top = Selection.of(request).view, ScreenForm.read(request.GET)["top"]
+def _drawing(actor: Actor, pk: int, selection: RoomSelection, *, fresh: bool) -> Drawing:
+    if selection.q:
+        masking.require_filtering(actor)
+    can = {"users": actor.can(Right.USERS), "edit": actor.can(Right.EDIT)}
+    masked = masking.is_masked_for(actor)
 
-    def draw(room: Room) -> str:
-        with boards.opened(room, view, masked=True) as opened:
-            ranked = opened.page(0, top)
-        rows = [(rank, e.id, e.name or e.user_id, e.contribution) for rank, e in ranked]
-        return render_to_string("leaderboard/screen.html#rows", {"rows": rows})
+    def draw() -> str:
+        room = rooms.current(pk)
+        context: dict[str, Any] = {"room": room, "selection": selection, "can": can}
+        wanted = _wanted(room, selection)
+        try:
+            query = selection.query(actor)
+            with boards.opened(room, selection.view, query, masked=masked) as opened:
+                context |= board.contents(opened, selection, wanted, with_tags=can["users"])
+                context["room"] = opened.room
+        except Refusal as refusal:
+            context["error"] = str(refusal)
+        context |= {"playing": playing.is_playing(room), "live": rooms.is_live(room)}
+        if can["edit"]:
+            hidden = Standing.objects.filter(room=room, hidden=True)
+            context["hidden"] = hidden.count()
+            context["place_hidden"] = wanted and hidden.filter(user_id=wanted).exists()
+        return render_to_string("leaderboard/room_board.html", context)
 
-    drawing = board.shared_drawing(pk, ("screen", view, top), draw, fresh=not is_htmx(request))
-    if is_htmx(request):
-        return board.news(request, drawing)
-    context = {"board": mark_safe(drawing.html), "overlay": "overlay" in request.GET}
-    return render(request, "leaderboard/screen.html", context)
+    variant = (pk, selection, masked, *can.values())
+    return drawings.shared(variant, lambda: state_of(pk), draw, fresh=fresh)
+
+
+def _wanted(room: Room, selection: RoomSelection) -> str:
+    """The ID of the viewer to show with their neighbours, if any."""
+    if not selection.standing:
+        return selection.find and ids.as_stored([selection.find])[0]
+    clicked = Standing.objects.filter(room=room, pk=selection.standing)
+    return clicked.values_list("user_id", flat=True).first() or ""

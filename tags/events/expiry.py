@@ -15,9 +15,10 @@ from tags.bitmaps import periods
 from tags.bitmaps.rows import RowBlock
 from tags.catalogue import targets
 from tags.models import Kind, Segment, Target
+from tags.models.catalogue import GIFT
 from tags.query.program import Source
 from tags.segments import saved
-from tags.store import chunks, days, folding, occurrence_keys, row_expiry, row_slots
+from tags.store import chunks, days, folding, names, occurrence_keys, row_expiry, row_slots
 from tags.store.catalogue import BadQuery, parse, program_for
 from tags.store.foresight import Foreseeing
 from tags.store.lock import writing
@@ -59,6 +60,8 @@ def _fails(segment: Segment, catalogue: Foreseeing) -> bool:
 def choose(actor: Actor, event: Target, keep: int | None) -> int | None:
     """Keep today and the `keep` - 1 days before, or all. Returns the change's number, if any."""
     actor.require(Right.ADMIN)
+    if event.key == GIFT:  # A refund could not take a bare day back.
+        names.refuse_own_event(event.name)
     with writing():
         if (event := targets.current(event)).detail_days == keep:
             return None

@@ -14,7 +14,7 @@ from tags.bitmaps.bitmap import Bitmap, positions_of
 from tags.bitmaps.bits import Integers
 from tags.events.recording import MOST_APPENDED, moment
 from tags.models import Kind
-from tags.store import days, folding, own_events, tail, tombstones
+from tags.store import days, own_occurrences, tail, tombstones
 from tags.store.drafts import Assignment, Draft
 from tags.store.lock import writing
 
@@ -48,11 +48,6 @@ def _appending(sending: Sending, day: int, at: int) -> Iterator[None]:
         if users:
             held = pa.table(sending.properties(positions := users.positions())).to_pylist()
             pairs = zip(positions.tolist(), held, strict=True)
-            event = own_events.ensure()[sending.event]
-            source, heads = tail.source_of(event, day), tail.heads()
             sent = [tail.Sent(position, at, True, None, each) for position, each in pairs]
-            heads[source] = tail.append(source, heads.get(source), sent)
-            days.note_arrival([event])
-            if folding.is_due(heads):
-                folding.fold()
+            own_occurrences.add(sending.event, {day: sent})
         yield

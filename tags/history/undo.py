@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 
 from accounts import audit
 from accounts.roles import Actor, Right
+from core import stored_data
 from core.database import batches, reading, write_if_possible
 from core.errors import Conflict, NotFound, quoted
 from jobs.running import Attempt
@@ -140,6 +141,11 @@ _REVERT: dict[str, Callable[[Actor, Change], None]] = {
 }
 
 
+def _revert_of(change: Change) -> Callable[[Actor, Change], None] | None:
+    tables = (_REVERT, *(kind.reverts for kind in stored_data.kinds()))
+    return next((table[change.action] for table in tables if change.action in table), None)
+
+
 _JOB_FROM_TRACES = 800
 _STAGE_FROM_TRACES = 150  # A smaller undo holds the write lock for about a tenth of a second.
 _TEXTS_PER_TRACE = 512  # They take about as long to undo.
@@ -169,7 +175,7 @@ def obstacle(change: Change) -> str | None:
         return reasons[change.action]
     if "expired" in change.details:
         return _("It corrected occurrences that have expired since.")
-    if "added" not in change.details and change.action not in _REVERT:
+    if "added" not in change.details and not _revert_of(change):
         return _("This changed no tag or value. Take it back on the page where it was made.")
     if change.at < oldest_undoable():
         return _too_old()
@@ -209,7 +215,7 @@ def undo(actor: Actor, number: int, attempt: Attempt | None = None) -> Outcome:
             lifted = changes.guard_suppression(actor, {c.write.target for c in merged if c.lost})
             writer.commit(merged, then=reversal.commit)
             tombstones.undo_returns(change.pk)
-            if revert := _REVERT.get(change.action):
+            if revert := _revert_of(change):
                 revert(actor, change)
             for outgrown in change.details.get("outgrown", ()):
                 growth.take_back(change.pk, outgrown, may_reveal=actor.can(Right.ADMIN))

@@ -12,7 +12,8 @@ from tags.attribute_types import TYPES, AttributeType
 from tags.attribute_types.base import Parts
 from tags.models.recorded import Recorded
 
-SENT, HELD_OUT = OWN_EVENTS = "bitsift_sent", "bitsift_held_out"  # Only deliveries write them.
+# Only deliveries write the first two, and only rooms the third.
+SENT, HELD_OUT, GIFT = OWN_EVENTS = "bitsift_sent", "bitsift_held_out", "bitsift_gift"
 UNUSED_OWN = models.Q(kind="event", key__in=OWN_EVENTS, arrived_at=None)
 
 
@@ -135,7 +136,7 @@ class Event(Target):
 
     @classmethod
     def listed(cls) -> models.QuerySet["Event"]:
-        """Those that a page offers: Bitsift's own only once a delivery has written them."""
+        """Those that a page offers: Bitsift's own only once it has written them."""
         return cls.objects.exclude(UNUSED_OWN)
 
 

@@ -11,7 +11,7 @@ from core.database import execute, execute_in
 from core.errors import Refusal, quoted
 from tags.attribute_types import contacts
 from tags.models import Choice, Kind, Property, Segment, Target
-from tags.models.catalogue import OWN_EVENTS
+from tags.models.catalogue import GIFT, OWN_EVENTS
 from tags.query.names import name_key
 from tags.query.printer import spelled
 from tags.query.program import TextSource
@@ -37,7 +37,10 @@ def clean_name(raw: str) -> str:
 
 def refuse_own_event(name: str) -> None:
     if name_key(name) in OWN_EVENTS:
-        raise Refusal(_("The event %s is Bitsift's own. Only deliveries change it.") % quoted(name))
+        said = _("The event %s is Bitsift's own. Only deliveries change it.")
+        if name_key(name) == GIFT:
+            said = _("The event %s is Bitsift's own. It follows the gifts in rooms.")
+        raise Refusal(said % quoted(name))
 
 
 def clean_event(raw: str) -> str:

@@ -188,9 +188,13 @@ def append(source: Source, head: Ref | None, sent: Sequence[Sent]) -> Ref:
 
 def shorten(source: Source, head: Ref, pieces: int) -> None:
     """Take so many pieces off its beginning."""
+    replace(source, head, list(Tail(read(source, head.digest).pieces[pieces:])))
+
+
+def replace(source: Source, head: Ref, sent: Sequence[Sent]) -> None:
     assert_writing()
-    if rest := list(Tail(read(source, head.digest).pieces[pieces:])):
-        append(source, None, rest)
+    if sent:
+        append(source, None, sent)
     else:
         execute("DELETE FROM tags_chunk WHERE target = %s AND part = %s", source)
         with _lock:

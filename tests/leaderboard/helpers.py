@@ -29,8 +29,8 @@ def refund(key):
     return {"type": "refund", "gift": key}
 
 
-def send(*events, room="r"):
-    return feed.receive(room, events)
+def send(*events, room="r", host=""):
+    return feed.receive(room, events, host)
 
 
 def entries(view="online", query=None, room="r"):

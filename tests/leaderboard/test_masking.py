@@ -6,7 +6,7 @@ import re
 import pytest
 
 from leaderboard import actions, rooms
-from leaderboard.boards import masked_name
+from leaderboard.masking import masked_name
 from tags.campaigns import snapshots
 from tags.segments import saved
 from tags.store.catalogue import parse

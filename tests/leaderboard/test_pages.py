@@ -7,9 +7,9 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from leaderboard import actions, boards, rooms
+from leaderboard import actions, masking, rooms
 from leaderboard.models import Room, Standing
-from leaderboard.views import board
+from leaderboard.views import drawings
 from tags.segments import saved
 from tests.helpers import ADMIN, tag, who
 from tests.leaderboard.helpers import enter, gift, leave, order, send
@@ -71,7 +71,7 @@ def test_finding_a_viewer(admin, room):
     assert "10 behind rank 2" in find("cy").text
     assert "In the lead" in find("ann").text
     assert "Level with rank 4" in find("nette").text
-    assert "Which viewer?" in find("Ann").text
+    assert "Which one?" in find("Ann").text
     assert "Offline, so ranked only" in find("gone").text
     assert "Nobody with the ID or name" in find("x\0" * 300).text
 
@@ -115,7 +115,7 @@ def test_an_unchanged_board_costs_an_empty_answer(admin, room):
 
 
 def test_watchers_share_a_drawing_but_a_page_load_is_current(admin, room, monkeypatch):
-    monkeypatch.setattr(board, "SHARED_SECONDS", 1)
+    monkeypatch.setattr(drawings, "SHARED_SECONDS", 1)
     url = room.get_absolute_url()
     admin.get(url)
     send(gift("d", "dee", 99))
@@ -124,7 +124,7 @@ def test_watchers_share_a_drawing_but_a_page_load_is_current(admin, room, monkey
     assert not any("leaderboard" in query["sql"] for query in queries)
     assert shown(admin.get(url))[0] == "dee"
     send(gift("c2", "cy", 999))
-    monkeypatch.setattr(board, "monotonic", lambda: 1)
+    monkeypatch.setattr(drawings, "monotonic", lambda: 1)
     assert shown(admin.get(f"{url}news/"))[0] == "cy"
 
 
@@ -200,4 +200,4 @@ def test_the_big_screen_shows_names_or_masks_until_it_is_revoked(admin):
     ("user_id", "mask"), [("7", "•••"), ("71", "•••1"), ("12345", "1•••5"), ("x" * 99, "xx•••xx")]
 )
 def test_a_mask_hides_at_least_half(user_id, mask):
-    assert boards.masked(user_id) == mask
+    assert masking.masked(user_id) == mask

@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 
 from core.database import execute
 from leaderboard import boards, rooms
-from leaderboard.ranking import ranking_of, sql
+from leaderboard.ranking import filtered, ranking_of
 from leaderboard.ranking import redis as redis_ranking
 from leaderboard.ranking.base import View
 from leaderboard.ranking.sql import SqlRanking
@@ -93,7 +93,7 @@ def test_sql_answers_while_redis_is_down(redis_client, room, monkeypatch):
 
 @pytest.mark.parametrize("share", [0, 10**6], ids=["looking up", "scanning"])
 def test_a_filter_ranks_its_own_viewers(engine, monkeypatch, share):
-    monkeypatch.setattr(sql, "LOOK_UP_SHARE", share)
+    monkeypatch.setattr(filtered, "LOOK_UP_SHARE", share)
     users = [str(n * 5000) if n % 2 else f"u{n}" for n in range(700)]
     send(*(gift(n, user, 1000 - n) for n, user in enumerate(users)), leave(users[3], 1))
     tag("third", "stranger", *users[::3])

@@ -89,4 +89,20 @@
   });
   for (const end of ["pointerup", "pointercancel", "blur"]) addEventListener(end, () => (pressed = false));
   askIn(EVERY_MS);
+
+  // A big screen shows all its rows at once, in as many columns as make them largest.
+  const wall = document.querySelector(".screen");
+  function fit() {
+    const layouts = [1, 2, 3, 4].map((columns) => {
+      const rows = Math.ceil(wall.dataset.rows / columns);
+      const size = Math.min(innerHeight / (2.4 * Math.max(rows, 10) + 3), innerWidth / (22 * columns));
+      return { columns, rows, size };
+    });
+    const { columns, rows, size } = layouts.reduce((best, each) => (each.size > best.size ? each : best));
+    for (const [name, value] of Object.entries({ columns, rows, size: `${size}px` })) wall.style.setProperty(`--${name}`, value);
+  }
+  if (wall) {
+    fit();
+    addEventListener("resize", fit);
+  }
 })();
