@@ -1,5 +1,6 @@
 """Writers whose effects are known exactly, each with the check that a reader makes of them."""
 
+import random
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -238,10 +239,13 @@ class Gifts(Stream):
         gift = {"type": "gift", "id": number, "user": f"fan-{number % self.VIEWERS}", "amount": 1}
         # The latest to give entered first, so the order changes with every gift.
         gift["at"] = f"2024-03-01T12:00:0{self.VIEWERS - number % self.VIEWERS}Z"
-        assert not call("POST", f"/rooms/live{self.lane}/events", {"events": [gift]})["rejected"]
+        batch = {"events": [gift], "host": f"host{self.lane}"}
+        assert not call("POST", f"/rooms/live{self.lane}/events", batch)["rejected"]
 
     def read(self, call: Caller) -> object:
-        entries = call("GET", f"/rooms/live{self.lane}/board?view=all")["entries"]
+        """The room's board and its host's fans at random, since they must be alike."""
+        routes = f"/rooms/live{self.lane}/board?view=all", f"/boards/givers?host=host{self.lane}"
+        entries = call("GET", random.choice(routes))["entries"]
         return [(entry["contribution"], entry["user"]) for entry in entries]
 
     def after(self, writes: int) -> object:

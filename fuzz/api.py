@@ -23,6 +23,8 @@ _REAL: dict[str, list[Any]] = {
     "name": ["best", "draw", "amount"],
     "event": ["login", "buy"],
     "room": ["stage"],
+    "host": ["mei"],
+    "on": ["2024-03-01", "1969-12-31", "9999-01-01"],
     "id": ["1", "ann"],
     "user": ["1", "ann"],
     "change": [1, 2, 5, 9],

@@ -33,7 +33,7 @@ def requests() -> list[tuple[str, str, dict[str, Any]]]:
         ("POST", "/events/buy", {"events": [order]}),
         ("PATCH", "/events/buy/properties/amount", {"accept": "number"}),
         ("PUT", "/segments/best", {"query": "age > 18"}),
-        ("POST", "/rooms/stage/events", {"events": arrivals}),
+        ("POST", "/rooms/stage/events", {"events": arrivals, "host": "mei"}),
     ]
 
 

@@ -7,7 +7,7 @@ MARKUP = """<script>alert(1)</script>"><img src=x onerror=alert(1)>' onerror='{{
 STARTS = ["=cmd()", "+cmd()", "-cmd()", "@cmd()", "../../"]
 KINDS = [
     *("user", "tag", "group", "attribute", "choice", "number", "date", "event", "segment"),
-    *("description", "snapshot", "room", "viewer", "gift", "column", "token"),
+    *("description", "snapshot", "room", "viewer", "gift", "column", "token", "host"),
 ]
 NAMES = {kind: f"{STARTS[n % 5]}{kind}{MARKUP}" for n, kind in enumerate(KINDS)}
 NAMES["description"] += "\r\nX-Injected: 1"
@@ -48,7 +48,12 @@ def fill(api):
         {"type": "gift", "id": NAMES["gift"], "amount": 5, **viewer},
     ]
     events.append({"type": "enter", "user": "2", "name": "\r\n=cmd()", "at": at})
-    assert api("POST", f"/rooms/{in_path('room')}/events", {"events": events})["accepted"] == 4
+    assert (
+        api("POST", f"/rooms/{in_path('room')}/events", {"events": events, "host": NAMES["host"]})[
+            "accepted"
+        ]
+        == 4
+    )
 
 
 def dates_csv():

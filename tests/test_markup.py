@@ -147,6 +147,8 @@ SHOWN = {
     "upload": "file sheet column",
     "history": "token",
     "room": "room viewer",
+    "board": "host viewer",
+    "room-host": "host",
     "room-gifts": "gift",
     "room-screen": "viewer",
     "tokens": "token",
@@ -169,6 +171,7 @@ def test_every_page_and_fragment(filled, api):
             f"/{path}/?{urlencode({'search': markup.MARKUP})}"
             for path in ("tags", "attributes", "segments", "rooms", "activity", "builder/pick")
         ),
+        "/boards/givers/?period=all",
         reverse("room-screen", args=[room.screen_key]),
         filled.post("/import/", {"file": book()}).url,
         imported(filled, api),

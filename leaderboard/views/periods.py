@@ -10,7 +10,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.safestring import mark_safe
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 from django_htmx.http import HttpResponseClientRefresh
 
 from accounts.access import actor_of, requires
@@ -28,9 +28,9 @@ from tags.query import tree
 from tags.store import days, ids
 
 _PERIODS = {
-    Period.DAY: (gettext_lazy("Day"), gettext_lazy("Today")),
-    Period.WEEK: (gettext_lazy("Week"), gettext_lazy("This week")),
-    Period.MONTH: (gettext_lazy("Month"), gettext_lazy("This month")),
+    Period.DAY: (pgettext_lazy("period", "Day"), gettext_lazy("Today")),
+    Period.WEEK: (pgettext_lazy("period", "Week"), gettext_lazy("This week")),
+    Period.MONTH: (pgettext_lazy("period", "Month"), gettext_lazy("This month")),
     Period.ALL: (gettext_lazy("All time"), gettext_lazy("All time")),
 }
 _LATE_SHOWN = 20

@@ -21,7 +21,9 @@ NOT_PAGES = {
     # For programs, and files.
     *("healthz", "api/v1/", "api/v1/openapi.json", "admin/jsi18n/", "admin/autocomplete/"),
     *("exports/<int:pk>/download/", "import/<slug:key>/rejected/"),
+    "boards/hosts/file/",
     # Parts of pages.
+    "boards/<ranks:ranks>/news/",
     *("builder/pick/", "budget/", "suggest/", "exports/columns/", "rooms/<int:pk>/news/"),
     *("attributes/<int:pk>/histogram/", "exports/blanks/", "builder/pick/filter/"),
     *("builder/complete/", "schedule/", "deliveries/<int:pk>/preview/"),
@@ -309,7 +311,7 @@ def rooms(tour):
     page = tour.page
     tour.visit("/rooms/")
     tour.follow("Friday night live")
-    tour.dialogs("Save as tag", "Export", "Timeout", "Finalise")
+    tour.dialogs("Save as tag", "Export", "Host", "Timeout", "Finalise", "Delete")
     with tour.dialog("Big screen"):
         tour.press("Make a link")
         screen = page.locator("#screen-link").inner_text()
@@ -320,7 +322,18 @@ def rooms(tour):
     with page.expect_navigation():
         page.get_by_role("dialog").get_by_role("button", name="Hide").click()
     tour.dialogs("Hidden viewers")
-    tour.visit(screen)
+    tour.visit(screen, "/boards/", "/boards/hosts/?period=all")
+    tour.follow("Mei Sings")
+    page.goto("/boards/")
+    tour.follow("Earlier")
+    tour.dialogs("Save as tag", "Export", "Big screen", "Finalise")
+    tour.press("Finalise")
+    with page.expect_navigation():
+        page.get_by_role("dialog").get_by_role("button", name="Finalise").click()
+    late = {"type": "gift", "id": "late", "user": 1, "amount": 520}
+    late["at"] = page.get_by_label("A day in the period").input_value()
+    tour.site.api("POST", "/rooms/late/events", {"events": [late]})
+    tour.visit(page.url)
 
 
 def managing(tour):

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.leaderboard.helpers import gift
+from tests.leaderboard.helpers import gift, leave
 
 NEWS = "**/news/*"
 
@@ -85,6 +85,31 @@ def test_the_big_screen_follows_the_room_until_it_is_revoked(admin_page, site):
     expect(wall.locator("bdi")).to_have_text(["Nine", "•••0"])
     page.get_by_role("button", name="Revoke").click()
     expect(wall.get_by_text("This link no longer works")).to_be_visible()
+
+
+def test_an_overlay_fits_any_number_of_rows_and_stays_clear_once_revoked(admin_page, site):
+    page = admin_page
+    post(site, *(gift(n, f"u{n}", 200 - n, name="W" * 100) for n in range(100)), leave("u4", 1))
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto("/rooms/")
+    page.get_by_role("link", name="show").click()
+    page.get_by_role("link", name="Everyone").click()
+    badge = page.get_by_text("offline").bounding_box()
+    assert badge["x"] + badge["width"] < page.locator(".ranks td.given").first.bounding_box()["x"]
+
+    page.goto("/boards/givers/share/?period=all")
+    page.get_by_role("button", name="Make a link").click()
+    wall = page.context.browser.new_page()
+    for top, width, height in ((30, 400, 700), (100, 1920, 1080), (30, 1280, 720)):
+        wall.set_viewport_size({"width": width, "height": height})
+        wall.goto(page.locator("#screen-link").inner_text() + f"?overlay&top={top}")
+        expect(wall.locator("li").nth(top - 1)).to_be_in_viewport(ratio=1)
+        assert wall.evaluate("document.documentElement.scrollHeight") == height
+    post(site, gift("big", "u9", 500, 1, name="Nine"))
+    expect(wall.locator("bdi").first).to_have_text("Nine")
+    page.get_by_role("button", name="Revoke").click()
+    expect(wall.locator("p.unseen")).to_be_attached()
+    expect(wall.locator("body")).to_have_css("background-color", "rgba(0, 0, 0, 0)")
 
 
 def test_the_demo_room_plays(admin_page, site):

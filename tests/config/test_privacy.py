@@ -88,6 +88,7 @@ PAGE_WALKS = {
         "step={name}&step=visit",
         "step=visit&step=visit&filter={property}!%3Dsecret",
     ],
+    **{f"boards/{page}": ["", "q={q}"] for page in ("", "<ranks:ranks>/", "<ranks:ranks>/news/")},
     "rooms/<int:pk>/": ["", "q={q}"],
     "rooms/<int:pk>/news/": ["", "q={q}"],
 }
@@ -128,6 +129,10 @@ ROUTE_WALKS = {
         (f"/snapshots/text/result?outcome={outcome}", None)
         for outcome in ("{q}", "sum(visit.phone)", "times(visit[mail!%3Dsecret])")
     ],
+    "GET /boards/givers": [("/boards/givers", None), ("/boards/givers?query={q}", None)],
+    "GET /boards/hosts": [("/boards/hosts", None)],
+    "GET /boards/givers/users/{id}": [("/boards/givers/users/1", None)],
+    "GET /boards/{ranks}/late": [("/boards/givers/late", None)],
     "GET /rooms/{room}": [("/rooms/r", None)],
     "GET /rooms/{room}/board": [("/rooms/r/board", None), ("/rooms/r/board?query={q}", None)],
     "POST /rooms/{room}/events": [("/rooms/r/events", {"events": [enter("2")]})],
@@ -285,7 +290,7 @@ def test_nothing_private_reaches_a_viewer_or_an_app(secrets, signed_in, api_as):
             assert "count" not in response.context
         elif blanks.get("{q}") in REFUSED:
             assert response.status_code == 403, (route, blanks)
-        elif blanks.get("{q}") and "rooms" not in route:  # A viewer may filter no board.
+        elif blanks.get("{q}") and not re.search("rooms|boards", route):  # Viewers filter none.
             assert response.status_code != 403, (route, blanks)
 
 

@@ -121,6 +121,12 @@ PAGES = {
     "rooms/<int:pk>/share/": OPERATORS,
     "rooms/<int:pk>/play/": OPERATORS,
     "rooms/<int:pk>/export/": EXPORTERS,
+    **{f"rooms/<int:pk>/{page}/": OPERATORS for page in ("host", "delete")},
+    **{f"boards/{page}": STAFF for page in ("", "<ranks:ranks>/", "<ranks:ranks>/news/")},
+    **{f"boards/<ranks:ranks>/{page}/": OPERATORS for page in ("finalise", "share")},
+    "boards/givers/tag/": OPERATORS,
+    "boards/<ranks:ranks>/export/": EXPORTERS,
+    "boards/hosts/file/": EXPORTERS,
     "manage/": ADMINS,
     "manage/accounts/": ADMINS,
     "manage/accounts/new/": ADMINS,
@@ -243,6 +249,13 @@ ROUTES = {
     "POST /rooms/{room}/tag": OPERATORS,
     "GET /rooms/{room}/users/{id}": ANY_ROLE,
     "PATCH /rooms/{room}/users/{id}": OPERATORS,
+    "DELETE /rooms/{room}": OPERATORS,
+    "GET /boards/givers": ANY_ROLE,
+    "GET /boards/hosts": ANY_ROLE,
+    "GET /boards/givers/users/{id}": ANY_ROLE,
+    "GET /boards/{ranks}/late": ANY_ROLE,
+    "PATCH /boards/periods/{period}/{on}": OPERATORS,
+    "POST /boards/givers/tag": OPERATORS,
 }
 TRACKING = ["batch", "import", "import/", "track", "identify", "page", "screen", "group", "alias"]
 METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
@@ -266,6 +279,7 @@ def as_django_has_it(route):
 
 
 def path_of(route):
+    route = route.replace("<ranks:ranks>", "givers")
     return "/" + re.sub("<.*?>", MISSING, re.sub(r"\(\?P<app_label>(\w+)\)", r"\1", route))
 
 

@@ -272,7 +272,7 @@ def test_the_main_pages_leave_no_english(chinese):
     upload = chinese.post("/import/", {"file": file}).url
     run_jobs()
 
-    segment, room = Segment.objects.get(name="Win back"), Room.objects.get()
+    segment, room = Segment.objects.get(name="Win back"), Room.objects.get(simulated=True)
     event = Event.objects.get(name="login").get_absolute_url()
     query = builder_url("vip AND age > 18 AND plan = Free AND streak(login, last 7 days) > 1")
     reports = ("active", "new", "stickiness", "retention", "streaks", "totals", "rfm")
@@ -281,6 +281,7 @@ def test_the_main_pages_leave_no_english(chinese):
         *("/segments/", "/segments/snapshots/", "/tags/", "/attributes/", "/activity/"),
         *("/users/", "/users/?id=1", "/users/erase/", "/import/", upload, "/exports/"),
         *("/history/", "/history/api/", "/rooms/", f"/rooms/{room.pk}/", "/password/"),
+        *("/boards/hosts/?period=month", "/boards/givers/?host=Mei+Sings&on=2024-03-01"),
         *("/manage/accounts/", "/manage/tokens/", "/manage/audit/", "/sign-in/"),
         *(query, "/exports/new/?q=vip", "/builder/snapshot/?q=vip", "/builder/save/?q=vip"),
         *(f"/segments/{segment.pk}/{tab}" for tab in ("", "profile/", "overlap/", "why/?id=1")),
@@ -294,7 +295,8 @@ def test_the_main_pages_leave_no_english(chinese):
         *(f"{t.name} {t.description}" for t in [*Event.objects.all(), *Attribute.objects.all()]),
         *(f"{s.name} {s.description}" for s in Segment.objects.all()),
         *(*population.COUNTRIES, *shop.CATEGORIES, *shop.CHANNELS, "amount category channel"),
-        f"{room.key} Free Monthly Yearly iOS Android Web admin tester mei csv user id yes no",
+        *(f"{each.key} {each.host} bitsift_gift room host" for each in Room.objects.all()),
+        "Free Monthly Yearly iOS Android Web admin tester mei csv user id yes no",
     ]
     allowed = latin(" ".join([*data, PRODUCTS, CODES, "English"]))
     left = {}

@@ -79,7 +79,9 @@ def test_a_viewer_gets_masks_and_no_filter(week, api_as):
 
 
 def test_a_refund_of_the_first_gift_changes_who_was_first(shanghai, tallied):
-    send(gave(1, "z", 1, "2024-03-01"), gave(2, "a", 5, "2024-03-02"), gave(3, "z", 5, "2024-03-03"))
+    send(
+        gave(1, "z", 1, "2024-03-01"), gave(2, "a", 5, "2024-03-02"), gave(3, "z", 5, "2024-03-03")
+    )
     assert board() == [("z", 6), ("a", 5)]
     send(refund(1))
     assert board() == [("a", 5), ("z", 5)]
@@ -87,7 +89,11 @@ def test_a_refund_of_the_first_gift_changes_who_was_first(shanghai, tallied):
 
 def test_sums_past_64_bits_stay_exact(engine, shanghai, tallied):
     for room in range(3):
-        send(*(gave(n, n, MAX_CONTRIBUTION - (n == room == 0)) for n in range(400)), room=f"{room}", host="h")
+        send(
+            *(gave(n, n, MAX_CONTRIBUTION - (n == room == 0)) for n in range(400)),
+            room=f"{room}",
+            host="h",
+        )
     assert board()[-2:] == [("99", 3 * MAX_CONTRIBUTION), ("0", 3 * MAX_CONTRIBUTION - 1)]
     assert board(ranks="hosts") == [("h", 1200 * MAX_CONTRIBUTION - 1)]
 
@@ -124,7 +130,7 @@ def test_gifts_are_occurrences_at_once_and_follow_refunds_and_hiding(week, api):
 
 
 def test_nobody_else_writes_or_expires_the_event(week, api):
-    for method, body in (("POST", {"events": [{"user": 1}]}), ("PATCH", {"detail_days": 1})):
+    for method, body in (("POST", {"events": [{"user": 1}]}), ("PATCH", {"keep_days": 1})):
         assert "follows the gifts" in api.refused(400, method, "/events/bitsift_gift", body)
 
 
@@ -147,10 +153,15 @@ def test_a_finalised_period_shows_what_came_late_instead_of_changing(engine, wee
     assert board("week", host="mei") == [("bob", 50), ("ann", 30)]
     assert board("month")[0] == ("cy", 105)
     late = api.ok("GET", f"/boards/givers/late?{WEEK}")["entries"]
-    assert [(e["user"], e["finalised"], e["change"]) for e in late] == [("cy", 5, 100), ("ann", 70, -40)]
+    assert [(e["user"], e["finalised"], e["change"]) for e in late] == [
+        ("cy", 5, 100),
+        ("ann", 70, -40),
+    ]
     late = api.ok("GET", f"/boards/hosts/late?{WEEK}")["entries"]
     assert [(e["host"], e["change"]) for e in late] == [("lan", 140), ("mei", -80)]
-    api.ok("POST", "/boards/givers/tag", {"tag": "won", "top": 1, "period": "week", "on": "2024-03-04"})
+    api.ok(
+        "POST", "/boards/givers/tag", {"tag": "won", "top": 1, "period": "week", "on": "2024-03-04"}
+    )
     assert who("won") == ["ann"]
 
     api.ok(*FINALISE, {"finalised": False})
@@ -174,9 +185,13 @@ def test_erasure_reaches_every_board_and_moves_no_prize(engine, week, tallied, a
     api.ok("POST", "/erasures", {"ids": ["secret-7"]})
 
     assert ranks(api) == [(1, "ann", 70), (3, "bob", 50), (4, "cy", 5)]
-    api.ok("POST", "/boards/givers/tag", {"tag": "won", "top": 2, "period": "week", "on": "2024-03-04"})
+    api.ok(
+        "POST", "/boards/givers/tag", {"tag": "won", "top": 2, "period": "week", "on": "2024-03-04"}
+    )
     assert who("won") == ["ann"]
-    assert not engine or not [k for k in engine.scan_iter("*:viewers") if engine.hget(k, "secret-7")]
+    assert not engine or not [
+        k for k in engine.scan_iter("*:viewers") if engine.hget(k, "secret-7")
+    ]
     for table in ("posting", "giver", "score", "band"):
         assert "ecret" not in repr(execute(f"SELECT * FROM leaderboard_{table}"))
     assert board() == [("ann", 71), ("bob", 59), ("cy", 5)]

@@ -90,7 +90,11 @@ class Truth:
 @st.composite
 def deliveries(draw):
     amounts = st.sampled_from([1, 1, 2, 3, 2**49])
-    gifts = draw(st.lists(st.tuples(in_rooms, users, amounts, st.sampled_from(TIMES)), min_size=6, max_size=15))
+    gifts = draw(
+        st.lists(
+            st.tuples(in_rooms, users, amounts, st.sampled_from(TIMES)), min_size=6, max_size=15
+        )
+    )
     events = [(room, gave(f"g{n}", *rest)) for n, (room, *rest) in enumerate(gifts)]
     events += [(r, refund(e["id"])) for r, e in draw(st.lists(st.sampled_from(events), max_size=4))]
     sent = draw(st.permutations(events + draw(st.lists(st.sampled_from(events), max_size=5))))
@@ -128,12 +132,12 @@ def small_steps(store, settings, monkeypatch):
     monkeypatch.setattr("leaderboard.ranking.redis.STANDINGS_PER_LOAD", 5)
 
 
-@pytest.mark.parametrize(
-    "engine", ["embedded", "real-redis", "redis-cluster"], indirect=True
-)
+@pytest.mark.parametrize("engine", ["embedded", "real-redis", "redis-cluster"], indirect=True)
 @settings(max_examples=20)
 @given(deliveries(), st.lists(boards_asked, min_size=2, max_size=3))
-def test_any_order_repetition_and_batching_gives_the_plain_sort(engine, small_steps, steps, watched):
+def test_any_order_repetition_and_batching_gives_the_plain_sort(
+    engine, small_steps, steps, watched
+):
     with writing():
         for kind in stored_data.kinds():
             kind.empty()
@@ -143,7 +147,11 @@ def test_any_order_repetition_and_batching_gives_the_plain_sort(engine, small_st
         for asked in watched:
             assert board(*asked) == truth.plain_sort(*asked)
 
-    for asked in [*watched, ("all", "2024-03-01", "", "givers"), ("week", "2024-03-01", "", "hosts")]:
+    for asked in [
+        *watched,
+        ("all", "2024-03-01", "", "givers"),
+        ("week", "2024-03-01", "", "hosts"),
+    ]:
         expected = truth.plain_sort(*asked)
         with boards.opened(scope(*asked)) as opened:
             assert (opened.count(), opened.total) == (len(expected), sum(dict(expected).values()))
@@ -163,7 +171,9 @@ def test_a_long_board_keeps_its_order_at_every_depth(engine, shanghai, monkeypat
     monkeypatch.setattr(bands, "LARGEST", 16)
     chance, given = random.Random(0), defaultdict(int)
     for batch, size in enumerate([400, 40, 350, 25]):  # The small ones are laid over the tally.
-        gifts = [gave(f"{batch}-{n}", chance.randrange(300), chance.randint(1, 9)) for n in range(size)]
+        gifts = [
+            gave(f"{batch}-{n}", chance.randrange(300), chance.randint(1, 9)) for n in range(size)
+        ]
         send(*gifts, *(refund(each["id"]) for each in gifts[::7]))
         for gift in (each for n, each in enumerate(gifts) if n % 7):
             given[str(gift["user"])] += gift["amount"]

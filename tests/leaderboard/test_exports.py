@@ -62,3 +62,11 @@ def test_it_needs_the_right_to_export(signed_in, room):
     assert not Export.objects.exists()
     allowed = Actor("o", "operator", "page", may_export=True)
     assert exports.start(allowed, room, View.ALL, None, writable()["csv"]).count == 4
+
+
+def test_taking_it_again_keeps_the_view_and_format_and_the_page_is_translated(admin, room):
+    page = admin.post(f"{room.get_absolute_url()}export/", {"view": "all", "format": "xlsx"}).url
+    dialog = admin.get(Export.objects.get().retake_url).text
+    assert 'value="all" checked' in dialog and 'value="xlsx" checked' in dialog
+    chinese = admin.get(page, headers={"Accept-Language": "zh-CN"}).text
+    assert ">进入时间<" in chinese and ">name<" not in chinese

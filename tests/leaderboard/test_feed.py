@@ -102,12 +102,12 @@ def test_viewers_become_users_for_good_with_no_change_record():
 
 
 def test_known_viewers_cost_no_write_to_the_bitmaps():
-    send(enter(1), enter("a"))
+    send(gift("f", 1, 5), enter("a"))
     with CaptureQueriesContext(connection) as queries:
         send(gift("g", 1, 5), gift("h", "a", 5))
-    written = [q["sql"].split()[:3] for q in queries if q["sql"].startswith(("INSERT", "UPDATE"))]
-    assert len(written) == 3
-    assert all("leaderboard_" in " ".join(words) for words in written)
+    written = [q["sql"] for q in queries if q["sql"].startswith(("INSERT", "UPDATE"))]
+    assert len(written) == 7  # Three append the gifts to the tail of their event.
+    assert sum("tags_chunk" in sql for sql in written) == 1
 
 
 def test_only_accepted_events_keep_a_room_live():

@@ -201,3 +201,24 @@ def test_the_big_screen_shows_names_or_masks_until_it_is_revoked(admin):
 )
 def test_a_mask_hides_at_least_half(user_id, mask):
     assert masking.masked(user_id) == mask
+
+
+def test_find_knows_hidden_viewers_any_case_and_when_it_stops(admin, signed_in, room):
+    send(enter("e", name="ÉMILE"), *(enter(n, name=f"Fox {n}") for n in range(13)))
+    actions.set_hidden(ADMIN, room, "ann", True)
+
+    def find(client, text):
+        return client.get(room.get_absolute_url(), {"find": text}, follow=True).text
+
+    assert "Hidden from this room" in find(admin, "ann a")
+    assert "“ann a” is on this board" in find(signed_in("viewer"), "ann a")
+    assert "<h2><bdi>ÉMILE" in find(admin, "émile") and "<h2><bdi>ÉMILE" in find(admin, "Emile")
+    assert "only the 12 highest" in find(admin, "fox") and "only the" not in find(admin, "fox 1")
+
+
+@pytest.mark.parametrize("dialog", ["tag", "export"])
+def test_a_dialog_counts_only_those_who_match_the_filter(admin, room, dialog):
+    send(leave("bob", 1))
+    tag("some", "ann", "bob")
+    page = admin.get(f"{room.get_absolute_url()}{dialog}/?q=some")
+    assert re.findall(r'<span class="muted small">(\d+)<', page.text) == ["1", "2"]

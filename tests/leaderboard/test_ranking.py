@@ -5,7 +5,7 @@ from django.test.utils import CaptureQueriesContext
 
 from core.database import execute
 from leaderboard import boards, rooms
-from leaderboard.ranking import filtered, ranking_of
+from leaderboard.ranking import filtered
 from leaderboard.ranking import redis as redis_ranking
 from leaderboard.ranking.base import View
 from leaderboard.ranking.sql import SqlRanking
@@ -107,7 +107,7 @@ def test_a_filter_ranks_its_own_viewers(engine, monkeypatch, share):
 @pytest.mark.parametrize("view", View)
 def test_sql_reads_the_top_from_an_index_without_sorting(room, view):
     with CaptureQueriesContext(connection) as queries:
-        ranking_of(room, view).page(0, 100)
+        SqlRanking(room, view).page(0, 100)
     with transaction.atomic():
         if connection.vendor == "postgresql":
             execute("SET LOCAL enable_sort = off")  # Sorting four rows is cheaper than any index.

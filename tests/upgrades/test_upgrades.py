@@ -20,6 +20,11 @@ def assert_whole(expected, ask, run):
     for method, route, body, answer in expected["answers"]:
         assert answer.items() <= ask(method, route, body).items(), (route, body)
     assert_days_count_once(ask)
+    room = ask("GET", "/rooms/live/board?view=all", None)["entries"]
+    month = ask("GET", "/boards/givers?period=month&on=2024-03-01", None)["entries"]
+    given = [[(e["user"], e["contribution"]) for e in entries] for entries in (room, month)]
+    assert given == [[("ann@example.com", 6), ("1", 5)]] * 2
+    assert run("count", "sum(bitsift_gift[room = live].amount) = 6").strip() == "1"
     assert run("verify").strip() == "No faults found."
     before = int(run("count", "vip"))
     run("undo", expected["undo"])

@@ -95,7 +95,7 @@
   function fit() {
     const layouts = [1, 2, 3, 4].map((columns) => {
       const rows = Math.ceil(wall.dataset.rows / columns);
-      const size = Math.min(innerHeight / (2.4 * Math.max(rows, 10) + 3), innerWidth / (22 * columns));
+      const size = Math.min(innerHeight / (2.5 * Math.max(rows, 10) + 3), innerWidth / (22 * columns));
       return { columns, rows, size };
     });
     const { columns, rows, size } = layouts.reduce((best, each) => (each.size > best.size ? each : best));

@@ -78,6 +78,6 @@ def test_emptying_keeps_only_pins_and_positions():
     upkeep.empty()
     assert (count("ALL"), pinned_users(hold)) == (0, [1, 2])
     pins.release(hold)
-    assert Event.objects.filter(key__in=OWN_EVENTS).delete()[1]["tags.Event"] == 2
+    assert Event.objects.filter(key__in=OWN_EVENTS).delete()[1]["tags.Event"] == len(OWN_EVENTS)
     assert not any(everything().values())
     assert ids.assign(["bob"])[0] > position
