@@ -13,6 +13,7 @@ from core.errors import Refusal, quoted
 from leaderboard import postings
 from leaderboard.events import GIFT, LEAVE, REFUND, Event
 from leaderboard.models import MAX_CONTRIBUTION, OFFLINE, ONLINE, UNLISTED, Room
+from leaderboard.postings import Posted
 from leaderboard.times import NEVER
 from tags import changes
 from tags.bitmaps.bitmap import Bitmap
@@ -192,7 +193,7 @@ class Ledger:
         """Saves the room too."""
         room = self.room
         _make_users(list(self._named.values()))
-        total, rows, names = room.total, [], []
+        total, rows, giving = room.total, [], {viewer.user_id for viewer, *_gift in self._posted}
         for user_id, viewer in self._viewers.items():
             stored = self._stored.get(user_id, (user_id,))
             before = Viewer(*stored)
@@ -202,11 +203,12 @@ class Ledger:
                 total += self._count(viewer, 1) + self._count(before, -1)
             if (row := _as_row(viewer)) != stored:
                 rows.append((room.pk, *row))
-            if _as_giver(viewer) not in ("", _as_giver(before)):
-                names.append((user_id, viewer.name, viewer.named_at))
+            if viewer.name != before.name and viewer.contribution and user_id not in giving:
+                self._post(viewer, viewer.named_at, 0)
         insert(_SAVE, rows)
-        postings.name_givers(names)
-        postings.post(room, [(v.user_id, v.position, at, amount) for v, at, amount in self._posted])
+        postings.post(
+            room, [Posted(v.user_id, v.position, v.name, *gift) for v, *gift in self._posted]
+        )
         insert(
             "INSERT INTO leaderboard_gift (room_id, key, user_id, amount, at, refunded) VALUES {}"
             " ON CONFLICT (room_id, key) DO UPDATE SET user_id = excluded.user_id,"
@@ -228,11 +230,6 @@ class Ledger:
             viewer.user_id, viewer.contribution, viewer.entered_at, viewer.state
         )
         return sign * viewer.contribution
-
-
-def _as_giver(viewer: Viewer) -> str:
-    """The name that boards across rooms may take from here."""
-    return viewer.name if viewer.contribution and not viewer.hidden else ""
 
 
 def _make_users(viewers: list[Viewer]) -> None:

@@ -129,31 +129,27 @@ class Gift(models.Model):
 
 
 class Posting(models.Model):
-    """A gift begins to count or, with a negative amount, ceases to. Only an erasure changes one."""
+    """A gift begins to count or, with a negative amount, ceases to. 0 only renames its giver.
 
+    Only an erasure changes one.
+    """
+
+    VOLUME = 2**16  # Postings. An index of users alone would cost each gift a page of writing.
+
+    volume = models.IntegerField()
     user_id = models.CharField(max_length=255)
     position = models.BigIntegerField()
+    name = models.CharField(max_length=100, blank=True)
     host = models.CharField(max_length=255, blank=True)
     at = models.BigIntegerField()  # The gift's.
     amount = models.BigIntegerField()
 
     class Meta:
         indexes = [
-            models.Index(fields=["user_id"], name="posting_by_user"),
+            models.Index(fields=["volume", "user_id"], name="posting_by_user"),
             models.Index(fields=["at"], name="posting_by_time"),
             models.Index(fields=["host", "id", "at"], name="posting_by_host"),
         ]
-
-
-class Giver(models.Model):
-    """The name that boards across rooms show."""
-
-    user_id = models.CharField(max_length=255)
-    name = models.CharField(max_length=100)
-    named_at = models.BigIntegerField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["user_id"], name="giver_user")]
 
 
 class Finalisation(models.Model):
@@ -220,10 +216,11 @@ class Score(models.Model):
     key = models.BinaryField()  # Ascending keys are board order.
     position = models.BigIntegerField()
     posting = models.BigIntegerField()  # One of theirs. Pages name them by it.
+    name = models.CharField(max_length=100, blank=True)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["subject", "tally"], name="score_subject")]
-        indexes = [models.Index(fields=["tally", "key", "position", "posting"], name="score_order")]
+        constraints = [models.UniqueConstraint(fields=["tally", "subject"], name="score_subject")]
+        indexes = [models.Index(fields=["tally", "key", "position"], name="score_order")]
 
 
 class Band(models.Model):

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from accounts.roles import Actor
 from core.errors import Refusal
-from leaderboard import times
+from leaderboard import postings, times
 from leaderboard.across import boards, journal
 from leaderboard.across.scopes import Scope
 from leaderboard.actions import tag_top
@@ -37,7 +37,7 @@ def set_finalised(actor: Actor, scope: Scope, finalised: bool) -> None:
             Finalisation.objects.create(
                 period=scope.period,
                 first_day=scope.first_day,
-                last_posting=journal.last(),
+                last_posting=postings.last(),
                 actor=actor.name,
             )
         action = "period_finalised" if finalised else "period_reopened"

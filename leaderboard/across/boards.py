@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from django.db import connection
 
-from core.database import execute_in, reading
+from core.database import reading
 from leaderboard.across import journal, scores, tallies
 from leaderboard.across.journal import ERASED
 from leaderboard.across.ranking import CurrentRanking, TallyRanking
@@ -60,23 +60,14 @@ class PeriodBoard(Board):
             else masked_entry(entry)
             if self.masked
             else entry
-            for entry in self._with_their_names(entries)
+            for entry in entries
         ]
-
-    def _with_their_names(self, entries: list[Entry]) -> list[Entry]:
-        if self.scope.ranks is Ranks.HOSTS:
-            return entries
-        sql = "SELECT user_id, name FROM leaderboard_giver WHERE user_id IN ({})"
-        names: dict[str, str] = dict(execute_in(sql, [entry.user_id for entry in entries]))
-        return [e._replace(name=names[e.user_id]) if e.user_id in names else e for e in entries]
 
     def _with_names(self) -> Generator[list[Entry], None, None]:
         with closing(self.listing.entries()) as scan:
             for some in scan:
-                if self.scope.ranks is Ranks.HOSTS:
-                    yield [entry._replace(name=entry.user_id) for entry in some]
-                else:
-                    yield self._with_their_names(some)
+                hosts = self.scope.ranks is Ranks.HOSTS
+                yield [entry._replace(name=entry.user_id) for entry in some] if hosts else some
 
     def ranks_of(self, subjects: list[str]) -> dict[str, int]:
         """Of those who are on it, whatever the query."""
@@ -88,11 +79,12 @@ class PeriodBoard(Board):
         if not self.finalisation:
             return 0, []
         net = journal.net_after(self.scope, self.finalisation.last_posting)
-        largest = sorted(net, key=lambda subject: (-abs(net[subject][0]), subject))
-        largest = largest[offset : offset + most]
-        had = self.listing.find(largest)
-        entries = [Entry(net[s][1], s, "", net[s][0], 0, OFFLINE, UNKNOWN) for s in largest]
-        given = [had[subject].contribution if subject in had else 0 for subject in largest]
+        largest = sorted(net, key=lambda line: (-abs(line.amount), line.subject))[offset:][:most]
+        had = self.listing.find(line.subject for line in largest)
+        entries = [
+            Entry(n.number, n.subject, n.name, n.amount, 0, OFFLINE, UNKNOWN) for n in largest
+        ]
+        given = [had[n.subject].contribution if n.subject in had else 0 for n in largest]
         return len(net), list(map(Late, self.shown(entries), given))
 
 

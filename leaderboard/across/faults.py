@@ -22,8 +22,8 @@ def postings_agree() -> bool:
         end = periods.midnight(periods.LAST_DAY + 1, days.zone())
         for room in Room.objects.filter(posted=True):
             for some in postings.counted(room):
-                balance += sum(hash((user, room.host, at)) * n for user, _at, at, n in some)
-                occurrences += sum(at < end for _user, _position, at, _amount in some)
+                balance += sum(hash((g.user_id, room.host, g.at)) * g.amount for g in some)
+                occurrences += sum(gift.at < end for gift in some)
         posted = Posting.objects.values_list("user_id", "host", "at", "amount")
         balance -= sum(hash(row[:-1]) * row[-1] for row in posted.iterator(10_000))
         return not balance and occurrences == own_occurrences.count(GIFT)
@@ -40,8 +40,8 @@ def _is_right(tally: Tally) -> bool:
     scope = tallies.scope_of(tally)
     lines, _reached = journal.between(scope, tally.began_after, tally.last_posting, 2**62)
     due = scores.after(scope, Tally(), lines)
-    with closing(TallyRanking(scope, tally).scan()) as scan:
-        stored = [row[:2] for rows in scan for row in rows]
+    with closing(TallyRanking(scope, tally).scan("key, position")) as scan:
+        stored = [row for rows in scan for row in rows]
     checksum = sum(map(tallies.mark_of, due.new.values())) % CHECKSUM_MODULUS
     return (
         stored == sorted(score[:2] for score in due.new.values())

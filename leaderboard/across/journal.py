@@ -1,13 +1,13 @@
-"""Reading the postings of one board. Their numbers follow the order of commits.
+"""Reading the postings of one board.
 
 `+ 0` and `|| ''` keep the planner from an index that would be the slower one.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from core.database import execute, execute_in
+from leaderboard import postings
 from leaderboard.across.scopes import Ranks, Scope
 from leaderboard.models import Finalisation
 
@@ -19,12 +19,9 @@ class Line(NamedTuple):
     number: int
     subject: str  # The giver, or on a board of hosts the host.
     position: int
+    name: str
     at: int
     amount: int
-
-
-def last() -> int:
-    return execute("SELECT MAX(id) FROM leaderboard_posting")[0][0] or 0
 
 
 def finalisation_of(scope: Scope) -> Finalisation | None:
@@ -34,7 +31,7 @@ def finalisation_of(scope: Scope) -> Finalisation | None:
 
 
 def last_counted(finalisation: Finalisation | None) -> int:
-    return finalisation.last_posting if finalisation else last()
+    return finalisation.last_posting if finalisation else postings.last()
 
 
 def first(scope: Scope) -> int | None:
@@ -51,40 +48,42 @@ def first(scope: Scope) -> int | None:
 def between(scope: Scope, after: int, until: int, most: int) -> tuple[list[Line], int]:
     """So many at most, and the number up to which they are all there are."""
     where, values = _where(scope, "at + 0")
-    columns = "host, -1" if scope.ranks is Ranks.HOSTS else "user_id, position"
-    rows = execute(
-        f"SELECT id, {columns}, at, amount {_ALL} {where} AND id > %s AND id <= %s"
-        " ORDER BY id LIMIT %s",
-        [*values, after, until, most],
-    )
+    sql = f"{_lines(scope)} {where} AND id > %s AND id <= %s ORDER BY id LIMIT %s"
+    rows = execute(sql, [*values, after, until, most])
     return list(map(Line._make, rows)), rows[-1][0] if len(rows) == most else until
 
 
 def first_gifts(scope: Scope, subjects: Iterable[str], until: int) -> dict[str, int]:
     """The time of each one's earliest gift that counted after the posting `until`."""
     subject, (where, values) = _subject(scope), _where(scope, "at + 0", "host || ''")
+    if scope.ranks is Ranks.GIVERS:
+        where += f" AND {postings.in_any_volume()}"
     sql = (
         f"SELECT {subject}, MIN(at) FROM (SELECT {subject}, at {_ALL} {where} AND id + 0 <= %s"
         f" AND {subject} IN ({{}}) GROUP BY {subject}, at"
-        f" HAVING SUM(CASE WHEN amount > 0 THEN 1 ELSE -1 END) > 0) counted GROUP BY {subject}"
+        f" HAVING SUM(CASE WHEN amount > 0 THEN 1 WHEN amount < 0 THEN -1 END) > 0) counted GROUP BY {subject}"
     )
     return dict(execute_in(sql, subjects, *values, until))
 
 
-def net_after(scope: Scope, after: int) -> dict[str, tuple[int, int]]:
-    """For each whose contribution has changed since that posting: by how much, and a posting."""
-    where, values = _where(scope, "at")
-    number = "id" if scope.host else "id + 0"
-    net, numbers = Counter[str](), {}
-    sql = f"SELECT id, {_subject(scope)}, amount {_ALL} {where} AND {number} > %s"
-    for posting, subject, amount in execute(sql, [*values, after]):
-        net[subject] += amount
-        numbers[subject] = posting
-    return {subject: (amount, numbers[subject]) for subject, amount in net.items() if amount}
+def net_after(scope: Scope, after: int) -> list[Line]:
+    """For each whose contribution has changed since that posting, their last one with the sum."""
+    (where, values), number = _where(scope, "at"), "id" if scope.host else "id + 0"
+    net: dict[str, Line] = {}
+    sql = f"{_lines(scope)} {where} AND {number} > %s"
+    for line in map(Line._make, sorted(execute(sql, [*values, after]))):
+        earlier = net[line.subject].amount if line.subject in net else 0
+        net[line.subject] = line._replace(amount=earlier + line.amount)
+    return [line for line in net.values() if line.amount]
 
 
-def subjects_of(scope: Scope, postings: Iterable[int]) -> dict[int, str]:
-    return dict(execute_in(f"SELECT id, {_subject(scope)} {_ALL} id IN ({{}})", postings))
+def subjects_of(scope: Scope, numbers: Iterable[int]) -> dict[int, str]:
+    return dict(execute_in(f"SELECT id, {_subject(scope)} {_ALL} id IN ({{}})", numbers))
+
+
+def _lines(scope: Scope) -> str:
+    columns = "host, -1, ''" if scope.ranks is Ranks.HOSTS else "user_id, position, name"
+    return f"SELECT id, {columns}, at, amount {_ALL}"
 
 
 def _subject(scope: Scope) -> str:

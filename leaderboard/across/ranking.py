@@ -24,18 +24,19 @@ MOST_LOADED_BY_READERS = 10_000  # Postings. SQL is as quick, so the worker give
 class _Scanned:
     """What follows from a board's scores in order."""
 
-    def scan(self) -> Generator[list[Row], None, None]:
+    def scan(self, columns: str) -> Generator[list[Row], None, None]:
+        """`columns` are the first few of a score's."""
         raise NotImplementedError
 
     def shows(self, entry: Entry) -> bool:
         return True
 
     def positions(self) -> Generator[Integers, None, None]:
-        with closing(self.scan()) as scan:
+        with closing(self.scan("key, position")) as scan:
             yield from (np.fromiter((row[1] for row in rows), np.int64) for rows in scan)
 
     def entries(self) -> Generator[list[Entry], None, None]:
-        with closing(self.scan()) as scan:
+        with closing(self.scan(COLUMNS)) as scan:
             yield from ([Score._make(row).entry() for row in rows] for rows in scan)
 
 
@@ -45,7 +46,7 @@ class TallyRanking(_Scanned):
     def __init__(self, scope: Scope, tally: Tally) -> None:
         self._scope, self._tally, self.size = scope, tally, tally.size
         self._lags_in_redis = False
-        self._rows = f"SELECT {COLUMNS} FROM leaderboard_score WHERE tally_id = {tally.pk or 0:d}"
+        self._rows = f"FROM leaderboard_score WHERE tally_id = {tally.pk or 0:d}"
 
     @cached_property
     def bands(self) -> Bands:
@@ -53,7 +54,7 @@ class TallyRanking(_Scanned):
 
     def page(self, offset: int, limit: int) -> list[Entry]:
         low, skip = self.bands.seek(offset) if offset else (b"", 0)
-        sql = f"{self._rows} AND key >= %s ORDER BY key LIMIT %s OFFSET %s"
+        sql = f"SELECT {COLUMNS} {self._rows} AND key >= %s ORDER BY key LIMIT %s OFFSET %s"
         return [Score._make(row).entry() for row in execute(sql, [low, limit, skip])]
 
     def rank(self, entry: Entry) -> int:
@@ -62,8 +63,8 @@ class TallyRanking(_Scanned):
     def find(self, user_ids: Iterable[str]) -> dict[str, Entry]:
         return {who: score.entry() for who, score in scores.stored(self._tally, user_ids).items()}
 
-    def scan(self) -> Generator[list[Row], None, None]:
-        return in_batches(f"{self._rows} ORDER BY key")
+    def scan(self, columns: str) -> Generator[list[Row], None, None]:
+        return in_batches(f"SELECT {columns} {self._rows} ORDER BY key")
 
     def quickest(self) -> Ranking:
         return ranking_of(self, self.original(for_reader=True)) if self.suits_redis else self
@@ -131,9 +132,9 @@ class CurrentRanking(_Scanned):
         found = self.stored.find(wanted - old.keys() - new.keys())
         return found | {who: new[who].entry() for who in wanted & new.keys()}
 
-    def scan(self) -> Generator[list[Row], None, None]:
+    def scan(self, columns: str) -> Generator[list[Row], None, None]:
         gone, done = set(self._gone), 0
-        with closing(self.stored.scan()) as scan:
+        with closing(self.stored.scan(columns)) as scan:
             for rows in scan:
                 due = self._added[done : (done := bisect_left(self._added, rows[-1][:1]))]
                 kept = [row for row in rows if row[0] not in gone] if gone else rows

@@ -5,6 +5,7 @@ the board does, in any database, and a contribution may outgrow 64 bits.
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from core.database import execute_in
@@ -17,13 +18,14 @@ from leaderboard.ranking.base import Entry
 _AMOUNT_BYTES, _TIME_BYTES = 12, 6
 SUBJECT_FROM = _AMOUNT_BYTES + _TIME_BYTES
 _MOST, _LATEST = 256**_AMOUNT_BYTES - 1, 256**_TIME_BYTES - 1
-COLUMNS = "key, position, posting"
+COLUMNS = "key, position, posting, name"
 
 
 class Score(NamedTuple):
     key: bytes
     position: int
     posting: int
+    name: str
 
     @property
     def contribution(self) -> int:
@@ -39,7 +41,7 @@ class Score(NamedTuple):
 
     def entry(self) -> Entry:
         given, first = self.contribution, self.first_gift
-        return Entry(self.posting, self.subject, "", given, first, OFFLINE, self.position)
+        return Entry(self.posting, self.subject, self.name, given, first, OFFLINE, self.position)
 
 
 class Changes(NamedTuple):
@@ -56,6 +58,19 @@ class Changes(NamedTuple):
     def total(self) -> int:
         before, after = (sum(score.contribution for score in each.values()) for each in self)
         return after - before
+
+
+@dataclass(slots=True)
+class _Running:
+    given: int
+    first: int
+    position: int
+    posting: int
+    name: str
+
+    @classmethod
+    def of(cls, score: Score) -> "_Running":
+        return cls(score.contribution, score.first_gift, *score[1:])
 
 
 def key_of(subject: str, contribution: int, first_gift: int) -> bytes:
@@ -77,24 +92,26 @@ def stored(tally: Tally, subjects: Iterable[str]) -> dict[str, Score]:
 def after(scope: Scope, tally: Tally, lines: Sequence[Line]) -> Changes:
     """`lines` are the postings that come next after the tally's."""
     old = stored(tally, {line.subject for line in lines})
-    running = {
-        subject: [score.contribution, score.first_gift, score.position, score.posting]
-        for subject, score in old.items()
-    }
+    running = {subject: _Running.of(score) for subject, score in old.items()}
     doubtful = set()  # Their first gift may have ceased to count.
-    for number, subject, position, at, amount in lines:
-        held = running.get(subject) or running.setdefault(subject, [0, _LATEST, position, number])
-        held[0] += amount
-        if at <= held[1] and amount > 0:
-            held[1] = at
-        elif at <= held[1]:
+    for number, subject, position, name, at, amount in lines:
+        if (held := running.get(subject)) is None:
+            held = running[subject] = _Running(0, _LATEST, position, number, name)
+        held.given += amount
+        if name and amount >= 0:
+            held.name = name
+        if at <= held.first and amount > 0:
+            held.first = at
+        elif at <= held.first and amount:
             doubtful.add(subject)
-    if doubtful := {subject for subject in doubtful if running[subject][0]}:
+    if doubtful := {subject for subject in doubtful if running[subject].given}:
         for subject, at in journal.first_gifts(scope, doubtful, lines[-1].number).items():
-            running[subject][1] = at
+            running[subject].first = at
     new = {
-        subject: Score(key_of(subject, given, first), position, posting)
-        for subject, (given, first, position, posting) in running.items()
-        if given
+        subject: Score(
+            key_of(subject, each.given, each.first), each.position, each.posting, each.name
+        )
+        for subject, each in running.items()
+        if each.given
     }
     return Changes(old, new)

@@ -8,21 +8,21 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from core.database import execute, execute_in
+from core.database import Row, execute, execute_in
 from core.stored_data import Erased, StoredData
 from leaderboard import postings, ranking
 from leaderboard.across import bands, faults, scores, tallies
 from leaderboard.across.journal import ERASED
 from leaderboard.across.scopes import Ranks
 from leaderboard.across.scores import SUBJECT_FROM, Changes
-from leaderboard.models import Band, Finalisation, Giver, Posting, Room, Score, Screen, Tally
+from leaderboard.models import Band, Finalisation, Posting, Room, Score, Screen, Tally
 from tags.query.names import name_key
 from tags.store import own_events
 from tags.store.ids import UNKNOWN
 
 
 class Boards(StoredData):
-    backed_up = (Posting, Giver, Finalisation, Screen)
+    backed_up = (Posting, Finalisation, Screen)
     not_backed_up = (Band, Score, Tally)
     history = {
         "period_finalised": gettext_lazy("Finalised the boards of %(period)s"),
@@ -54,30 +54,30 @@ class Boards(StoredData):
             yield from map(name_key, Room.objects.values_list("host", flat=True).distinct())
 
     def referring_to(self, ids: Sequence[str]) -> list[str]:
-        sql = "SELECT DISTINCT user_id FROM leaderboard_posting WHERE user_id IN ({})"
-        return [user_id for (user_id,) in execute_in(sql, ids)]
+        return [user_id for user_id, _number in _postings_of(ids)]
 
     def erase(self, erased: Erased) -> None:
         """Rooms have withdrawn their gifts. The postings stay, nameless, for finalised periods."""
-        execute_in("DELETE FROM leaderboard_giver WHERE user_id IN ({})", erased.ids)
-        aliases = {user: ERASED + secrets.token_hex(12) for user in self.referring_to(erased.ids)}
-        if not aliases:
+        numbers = defaultdict(list)
+        for user_id, number in _postings_of(erased.ids):
+            numbers[user_id].append(number)
+        if not (aliases := {user_id: ERASED + secrets.token_hex(12) for user_id in numbers}):
             return
-        sql = "UPDATE leaderboard_posting SET user_id = %s, position = %s WHERE user_id = %s"
+        sql = "UPDATE leaderboard_posting SET user_id = %s, position = %s, name = ''"
         for user_id, alias in aliases.items():
-            execute(sql, [alias, UNKNOWN, user_id])
-        scored, encoded = defaultdict(list), {user_id.encode() for user_id in aliases}
-        sql = "SELECT tally_id, subject FROM leaderboard_score WHERE subject IN ({})"
-        for pk, user_id in execute_in(sql, aliases):
-            scored[pk].append(user_id)
-        concerned = scored.keys() | bands.tallies_naming(encoded)
+            execute_in(f"{sql} WHERE id IN ({{}})", numbers[user_id], alias, UNKNOWN)
+        banded = bands.tallies_naming(encoded := {user_id.encode() for user_id in aliases})
         for tally in Tally.objects.filter(ranks=Ranks.GIVERS):
             erased.hash_tags.add(tally.hash_tag)  # A copy may have one whom the tally has lost.
-            if tally.pk in concerned:
-                old = scores.stored(tally, scored[tally.pk])
+            if (old := scores.stored(tally, aliases)) or tally.pk in banded:
                 new = {aliases[user]: _renamed(score, aliases[user]) for user, score in old.items()}
                 tallies.store(tally, Changes(old, new), encoded)
 
 
+def _postings_of(user_ids: Sequence[str]) -> list[Row]:
+    theirs = f"{postings.in_any_volume()} AND user_id IN ({{}})"
+    return execute_in(f"SELECT user_id, id FROM leaderboard_posting WHERE {theirs}", user_ids)
+
+
 def _renamed(score: scores.Score, alias: str) -> scores.Score:
-    return score._replace(key=score.key[:SUBJECT_FROM] + alias.encode(), position=UNKNOWN)
+    return scores.Score(score.key[:SUBJECT_FROM] + alias.encode(), UNKNOWN, score.posting, "")

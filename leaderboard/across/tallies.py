@@ -2,11 +2,13 @@
 
 from collections.abc import Collection
 from datetime import date
+from operator import itemgetter
 from time import monotonic
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from core.database import execute_in, insert, write_if_possible
+from leaderboard import postings
 from leaderboard.across import journal, scores
 from leaderboard.across.bands import Bands
 from leaderboard.across.scopes import Period, Ranks, Scope
@@ -15,7 +17,7 @@ from leaderboard.ledger import CHECKSUM_MODULUS, mark
 from leaderboard.models import OFFLINE, Tally
 from tags.store.lock import writing
 
-PER_TRANSACTION = 5000
+PER_TRANSACTION = 25_000  # Far fewer would rewrite as many pages of a large board.
 _PASSED_PER_TRANSACTION = 200_000  # Postings of any board.
 
 
@@ -25,7 +27,7 @@ def of(scope: Scope) -> Tally:
     which |= {"first_day": scope.first_day or date.min, "zone": str(scope.zone)}
     if tally := Tally.objects.filter(**which).first():
         return tally
-    last = journal.last()  # Read first, so that no posting can come between unseen.
+    last = postings.last()  # Read first, so that no posting can come between unseen.
     before = (journal.first(scope) or last + 1) - 1
     return Tally(**which, began_after=before, last_posting=before)
 
@@ -72,8 +74,9 @@ def store(tally: Tally, changes: Changes, erased: Collection[bytes] = ()) -> Non
     execute_in(sql, old.keys() - new.keys(), tally.pk)
     insert(
         f"INSERT INTO leaderboard_score (tally_id, subject, {scores.COLUMNS}) VALUES {{}}"
-        " ON CONFLICT (subject, tally_id) DO UPDATE SET key = excluded.key",
-        ((tally.pk, subject, *new[subject]) for subject in sorted(new)),
+        " ON CONFLICT (tally_id, subject) DO UPDATE SET key = excluded.key, name = excluded.name",
+        # In order, so that each page of the larger index is written once.
+        ((tally.pk, subject, *score) for subject, score in sorted(new.items(), key=itemgetter(1))),
     )
     if old or new or erased:
         gone, added = ([score.key for score in each.values()] for each in changes)

@@ -19,7 +19,9 @@ def run() -> None:
         return
     for ranks in Ranks:
         for period in Period:
-            tallies.catch_up(Scope.of(ranks, period), _SECONDS)
+            current = Scope.of(ranks, period)
+            for scope in filter(None, (current, current.neighbour(-1))):  # Pages compare the two.
+                tallies.catch_up(scope, _SECONDS)
     if settings.REDIS_URL:
         for pk in list(Tally.objects.filter(wanted_in_redis=True).values_list("pk", flat=True)):
             _fill_redis(pk)

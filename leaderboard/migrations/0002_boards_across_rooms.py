@@ -39,20 +39,6 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Giver",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                ("user_id", models.CharField(max_length=255)),
-                ("name", models.CharField(max_length=100)),
-                ("named_at", models.BigIntegerField()),
-            ],
-        ),
-        migrations.CreateModel(
             name="Posting",
             fields=[
                 (
@@ -61,8 +47,10 @@ class Migration(migrations.Migration):
                         auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
                     ),
                 ),
+                ("volume", models.IntegerField()),
                 ("user_id", models.CharField(max_length=255)),
                 ("position", models.BigIntegerField()),
+                ("name", models.CharField(blank=True, max_length=100)),
                 ("host", models.CharField(blank=True, max_length=255)),
                 ("at", models.BigIntegerField()),
                 ("amount", models.BigIntegerField()),
@@ -81,6 +69,7 @@ class Migration(migrations.Migration):
                 ("key", models.BinaryField()),
                 ("position", models.BigIntegerField()),
                 ("posting", models.BigIntegerField()),
+                ("name", models.CharField(blank=True, max_length=100)),
             ],
         ),
         migrations.CreateModel(
@@ -162,13 +151,9 @@ class Migration(migrations.Migration):
                 fields=("period", "first_day"), name="finalisation_period"
             ),
         ),
-        migrations.AddConstraint(
-            model_name="giver",
-            constraint=models.UniqueConstraint(fields=("user_id",), name="giver_user"),
-        ),
         migrations.AddIndex(
             model_name="posting",
-            index=models.Index(fields=["user_id"], name="posting_by_user"),
+            index=models.Index(fields=["volume", "user_id"], name="posting_by_user"),
         ),
         migrations.AddIndex(
             model_name="posting",
@@ -206,11 +191,11 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="score",
-            index=models.Index(fields=["tally", "key", "position", "posting"], name="score_order"),
+            index=models.Index(fields=["tally", "key", "position"], name="score_order"),
         ),
         migrations.AddConstraint(
             model_name="score",
-            constraint=models.UniqueConstraint(fields=("subject", "tally"), name="score_subject"),
+            constraint=models.UniqueConstraint(fields=("tally", "subject"), name="score_subject"),
         ),
         migrations.AddConstraint(
             model_name="band",

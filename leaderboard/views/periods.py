@@ -17,7 +17,7 @@ from accounts.access import actor_of, requires
 from accounts.roles import Actor, Right
 from core.database import reading
 from core.errors import Refusal
-from leaderboard import masking, rooms
+from leaderboard import masking, postings, rooms
 from leaderboard.across import actions, boards, journal
 from leaderboard.across.boards import PeriodBoard
 from leaderboard.across.scopes import Period, Ranks, Scope
@@ -123,7 +123,7 @@ def _drawing(actor: Actor, scope: Scope, selection: PeriodSelection, *, fresh: b
         return render_to_string("leaderboard/period_board.html", context)
 
     variant = (scope, selection, masked, *can.values())
-    return drawings.shared(variant, lambda: (journal.last(), days.today()), draw, fresh=fresh)
+    return drawings.shared(variant, lambda: (postings.last(), days.today()), draw, fresh=fresh)
 
 
 def _contents(

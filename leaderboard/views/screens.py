@@ -13,9 +13,8 @@ from django.utils.safestring import mark_safe
 from django_htmx.http import HttpResponseClientRefresh
 
 from core.web import Form, Text, is_htmx, whole_number
-from leaderboard import boards
+from leaderboard import boards, postings
 from leaderboard.across import boards as period_boards
-from leaderboard.across import journal
 from leaderboard.across.scopes import Period, Ranks, Scope
 from leaderboard.boards import Board
 from leaderboard.models import Room, Screen
@@ -46,7 +45,7 @@ def _shared(request: HttpRequest, secret: str) -> _Shared | None:
         return _Shared((room.pk, view), partial(state_of, room.pk), opened)
     if link := Screen.objects.filter(secret=secret).first():
         scope = Scope.of(Ranks(link.ranks), Period(link.period), link.first_day, link.host)
-        return _Shared(scope, journal.last, partial(period_boards.opened, scope, masked=True))
+        return _Shared(scope, postings.last, partial(period_boards.opened, scope, masked=True))
     return None
 
 

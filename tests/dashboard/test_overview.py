@@ -83,7 +83,7 @@ def test_a_failed_job_is_shown_for_a_day_to_those_who_may_see_users(admin, signe
 def test_one_search_finds_anything_with_exact_names_first(signed_in, role, kinds):
     tag("Gold", "gold")
     saved.save(ADMIN, "Golden oldies", "Gold")
-    feed.receive("gold-rush", [])
+    feed.receive("gold-rush", [{"type": "refund", "gift": 1}])
     client = signed_in(role)
     found = client.get("/search/?find=gold").context["found"]
     assert [each.kind for each in found] == kinds

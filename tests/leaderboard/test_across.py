@@ -87,6 +87,13 @@ def test_a_refund_of_the_first_gift_changes_who_was_first(shanghai, tallied):
     assert board() == [("a", 5), ("z", 5)]
 
 
+def test_a_name_that_comes_after_the_gift_is_shown(week, tallied, api):
+    assert api.ok("GET", "/boards/givers")["entries"][1]["name"] is None
+    send({"type": "enter", "user": "bob", "at": "2024-03-05T11:00", "name": "Bob"}, room="tue")
+    assert [e["name"] for e in api.ok("GET", "/boards/givers")["entries"]] == ["Émile", "Bob", None]
+    assert board("week")[1] == ("bob", 50) and is_sound()
+
+
 def test_sums_past_64_bits_stay_exact(engine, shanghai, tallied):
     for room in range(3):
         send(
@@ -192,7 +199,7 @@ def test_erasure_reaches_every_board_and_moves_no_prize(engine, week, tallied, a
     assert not engine or not [
         k for k in engine.scan_iter("*:viewers") if engine.hget(k, "secret-7")
     ]
-    for table in ("posting", "giver", "score", "band"):
+    for table in ("posting", "score", "band"):
         assert "ecret" not in repr(execute(f"SELECT * FROM leaderboard_{table}"))
     assert board() == [("ann", 71), ("bob", 59), ("cy", 5)]
     assert board(ranks="hosts") == [("mei", 90), ("lan", 45)] and is_sound()

@@ -17,7 +17,7 @@ from core import stored_data
 from leaderboard import actions, hosts, rooms
 from leaderboard.across import bands, boards, tallies, upkeep
 from leaderboard.across.stored_data import Boards
-from leaderboard.models import Band, Room
+from leaderboard.models import Band, Posting, Room
 from tags.store import folding
 from tags.store.lock import writing
 from tests.helpers import who
@@ -127,6 +127,7 @@ def small_steps(store, settings, monkeypatch):
     """So that a few gifts fill several bands, transactions and loads."""
     settings.BITSIFT_TIME_ZONE = ZONE.key
     monkeypatch.setattr(bands, "LARGEST", 2)
+    monkeypatch.setattr(Posting, "VOLUME", 16)
     monkeypatch.setattr(tallies, "PER_TRANSACTION", 3)
     monkeypatch.setattr(boards, "MOST_PENDING", 2)
     monkeypatch.setattr("leaderboard.ranking.redis.STANDINGS_PER_LOAD", 5)

@@ -22,7 +22,7 @@ from tags.bitmaps.bitmap import Bitmap
 from tags.bitmaps.bits import SPAN
 from tags.erasure import finish
 from tags.models import BEING_ERASED, Blob, Chunk, Erasure, Identifier, IdRange, Installation, Trace
-from tags.store import tombstones, upkeep
+from tags.store import tail, tombstones, upkeep
 from tags.store.lock import writing
 from tags.store.writer import Writer
 from tests.helpers import Api, bitsift, count, tag, who
@@ -92,6 +92,8 @@ def restore(store, settings, monkeypatch):
     settings.BITSIFT_TIME_ZONE, settings.BITSIFT_HISTORY_DAYS = "", CENTURY
 
     def restored(*, moving=True):
+        if not moving:  # In an upgrade, gifts are posted only after the move.
+            monkeypatch.setattr("leaderboard.postings.post_earlier_rooms", lambda: None)
         with monkeypatch.context() as patch:
             patch.setattr(migration, "FEW", migration.FEW if moving else migration.RANGES)
             bitsift("restore", FOLDER / "backup.bak")
@@ -110,7 +112,7 @@ def move():
 
 def test_a_restored_backup_answers_as_the_release_did(restore, tmp_path):
     api = restore()
-    assert set(Chunk.objects.values_list("number", flat=True)) == {0, 4096, 4097}
+    assert set(Chunk.objects.values_list("number", flat=True)) == {tail.NUMBER, 0, 4096, 4097}
     assert set(Trace.objects.values_list("number", flat=True)) == {0, 4096, 4097}
     assert_answers(EXPECTED["answers"], api.ok, bitsift, tmp_path)
 
