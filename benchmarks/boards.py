@@ -20,7 +20,8 @@ from tests import programs
 from tests.site import Site
 
 BEFORE = "598c842"  # The last commit without boards across rooms.
-GIVERS, ROOMS, HOSTS = 1_000_000, 1000, 100
+GIVERS, ROOMS, HOSTS = 1_000_000, 1000, 10
+RUSH = 20  # Seconds.
 _ROOM_NUMBERS = itertools.cycle(range(1, ROOMS))
 
 
@@ -51,7 +52,7 @@ def add_hosts() -> None:
     from leaderboard.models import Room
 
     for room in Room.objects.all()[: ROOMS // 10]:
-        hosts.correct(Actor.at_shell(), room, f"host {room.pk % (HOSTS // 10)}")
+        hosts.correct(Actor.at_shell(), room, f"host {room.pk % HOSTS}")
 
 
 def work() -> float:
@@ -132,16 +133,18 @@ def _write(old: Site, new: Site) -> None:
     def post(client: harness.Client, size: int, refunds: int, chance: random.Random) -> None:
         room = next(_ROOM_NUMBERS)
         events = callbacks(GIVERS, size - refunds, chance)
-        events += [{"type": "refund", "gift": key} for key in gifts_of[room][:refunds]]
+        events += [
+            {"type": "refund", "gift": key} for key in itertools.islice(gifts_of[room], refunds)
+        ]
         if client("POST", f"/rooms/{room}/events", {"events": events})["accepted"] != size:
             raise AssertionError("Events were lost")
 
     givers = random.Random(0).sample(range(GIVERS), GIVERS)
-    gifts_of = [givers[room::ROOMS] for room in range(ROOMS)]
+    gifts_of = [iter(givers[room::ROOMS]) for room in range(ROOMS)]
     loads = {
         "one event": (1, 0, 101),
         f"{BATCH:,} events": (BATCH, 0, 31),
-        "one refund": (1, 1, 11),
+        "one refund": (1, 1, 101),
     }
     with old.serving(), new.serving():
         clients = {f"on {BEFORE}": harness.Client(old), "now": harness.Client(new)}
@@ -153,11 +156,20 @@ def _write(old: Site, new: Site) -> None:
             }
             before, now = harness.race(calls, rounds, agree=False).values()
             harness.goal(f"{what}, over the time before", now / before, at_most=2)
-    harness.inside(new, work)
-    with new.serving("--workers", "0"):
-        client, chance = harness.Client(new), random.Random(0)
-        taken = _timed(
-            f"\nTook ten batches of {BATCH:,}",
-            lambda: [post(client, BATCH, 0, chance) for _batch in range(10)],
+        print(f"\nBatches of {BATCH:,}, a hundredth of them refunds, for {RUSH} s on end")
+        before, now = (
+            _rate(partial(post, client, BATCH, BATCH // 100, random.Random(0)))
+            for client in clients.values()
         )
-    print(f"The worker's share of them took {harness.inside(new, work) / taken:.1f} times as long")
+        print(f"  {before:,.0f} events a second before, and {now:,.0f} now")
+        harness.goal("an event in a rush, over the time before", before / now, at_most=2)
+    left = harness.inside(new, work)
+    print(f"       After the rush, the worker had {left / RUSH:.1f} times as long left to do")
+
+
+def _rate(post: Callable[[], None]) -> float:
+    began, sent = time.perf_counter(), 0
+    while (taken := time.perf_counter() - began) < RUSH:
+        post()
+        sent += BATCH
+    return sent / taken

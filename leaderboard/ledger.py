@@ -183,13 +183,13 @@ class Ledger:
     def erase(self, user_ids: list[str]) -> None:
         """Of the `users`. It saves."""
         self.set_hidden(user_ids, True)  # That takes them out of the room's figures.
-        self.save()
+        self.save(erasing=True)
         theirs = "WHERE room_id = %s AND user_id IN ({})"
         execute_in(f"DELETE FROM leaderboard_standing {theirs}", user_ids, self.room.pk)
         sql = "UPDATE leaderboard_gift SET user_id = '', amount = %s, at = %s, refunded = %s"
         execute_in(f"{sql} {theirs}", user_ids, _ERASED, NEVER, True, self.room.pk)
 
-    def save(self) -> None:
+    def save(self, *, erasing: bool = False) -> None:
         """Saves the room too."""
         room = self.room
         _make_users(list(self._named.values()))
@@ -206,9 +206,8 @@ class Ledger:
             if viewer.name != before.name and viewer.contribution and user_id not in giving:
                 self._post(viewer, viewer.named_at, 0)
         insert(_SAVE, rows)
-        postings.post(
-            room, [Posted(v.user_id, v.position, v.name, *gift) for v, *gift in self._posted]
-        )
+        posted = [Posted(v.user_id, v.position, v.name, *gift) for v, *gift in self._posted]
+        postings.post(room, posted, erasing=erasing)
         insert(
             "INSERT INTO leaderboard_gift (room_id, key, user_id, amount, at, refunded) VALUES {}"
             " ON CONFLICT (room_id, key) DO UPDATE SET user_id = excluded.user_id,"

@@ -9,7 +9,7 @@ from leaderboard import times
 from leaderboard.models import Posting, Room
 from tags.bitmaps import periods
 from tags.bitmaps.planes import UNIT
-from tags.models.catalogue import GIFT
+from tags.query.names import GIFT
 from tags.store import days, own_events, own_occurrences
 from tags.store.lock import assert_writing, writing
 from tags.store.tail import Sent
@@ -38,7 +38,7 @@ def in_any_volume() -> str:
     return f"volume IN ({','.join(map(str, range((highest or 0) + 1)))})"
 
 
-def post(room: Room, gifts: Sequence[Posted]) -> None:
+def post(room: Room, gifts: Sequence[Posted], *, erasing: bool = False) -> None:
     assert_writing()
     if not gifts or room.deleted_at or not room.posted:
         return
@@ -47,18 +47,16 @@ def post(room: Room, gifts: Sequence[Posted]) -> None:
         f"INSERT INTO leaderboard_posting (volume, host, {', '.join(Posted._fields)}) VALUES {{}}",
         ((volume, room.host, *gift) for gift in gifts),
     )
+    if erasing:  # Their occurrences are gone already.
+        return
     about = {own_events.ROOM: room.key} | ({own_events.HOST: room.host} if room.host else {})
-    zone = days.zone()
-    coming: dict[int, list[Sent]] = defaultdict(list)
-    going: dict[int, list[Sent]] = defaultdict(list)
+    zone, by_day = days.zone(), defaultdict(list)
     for _user_id, position, _name, at, amount in gifts:
         if amount and (day := times.moment(at).astimezone(zone).toordinal()) <= periods.LAST_DAY:
-            sent = Sent(position, at, True, None, {own_events.AMOUNT: abs(amount) * UNIT, **about})
-            (coming if amount > 0 else going)[day].append(sent)
-    if coming:
-        own_occurrences.add(GIFT, coming)
-    if going:
-        own_occurrences.remove(GIFT, going)
+            properties = {own_events.AMOUNT: abs(amount) * UNIT, **about}
+            by_day[day].append(Sent(position, at, True, None, properties, withdraws=amount < 0))
+    if by_day:
+        own_occurrences.add(GIFT, by_day)
 
 
 def post_room(room: Room, sign: int) -> None:

@@ -12,7 +12,7 @@ from leaderboard.across.scopes import Scope
 from leaderboard.ledger import CHECKSUM_MODULUS
 from leaderboard.models import Posting, Room, Tally
 from tags.bitmaps import periods
-from tags.models.catalogue import GIFT
+from tags.query.names import GIFT
 from tags.store import days, own_occurrences
 
 

@@ -15,7 +15,7 @@ from tags.bitmaps import periods
 from tags.bitmaps.rows import RowBlock
 from tags.catalogue import targets
 from tags.models import Kind, Segment, Target
-from tags.models.catalogue import GIFT
+from tags.query.names import GIFT
 from tags.query.program import Source
 from tags.segments import saved
 from tags.store import chunks, days, folding, names, occurrence_keys, row_expiry, row_slots

@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from functools import cache, partial
 
+import numpy as np
 from django.utils.translation import gettext as _
 
 from core.database import reading
 from core.errors import Refusal
-from tags.bitmaps import periods
-from tags.bitmaps.bits import SPAN
+from tags.bitmaps import periods, rows
+from tags.bitmaps.bits import SPAN, Bits
 from tags.models import Target
 from tags.query.values import runs
-from tags.store import blobs, chunks, days, tail
+from tags.store import blobs, chunks, days, tail, withdrawals
 from tags.store.blobs import Ref
 from tags.users import records
 
@@ -51,6 +52,11 @@ class Attendance:
         self._refs = chunks.parts_by_chunk(events, [self._number])
         tails = {at: tail.read(at, head.digest) for at, head in tail.heads(events).items()}
         self._tails = {at: each for at, each in tails.items() if position in each.positions}
+        self._withdrawn = {
+            at: theirs
+            for at, each in tails.items()
+            if (theirs := [sent for sent in each.withdrawn if sent.position == position])
+        }
 
     def parts(self, event: int) -> dict[int, Ref]:
         """Those in the user's chunk."""
@@ -61,15 +67,28 @@ class Attendance:
         every = self._tails.get(tail.source_of(event, day), ())
         return [each for each in every if each.position == self.position]
 
+    def folded(self, event: int, day: int) -> rows.Table:
+        """The user's rows."""
+        [block] = blobs.load([self.parts(event).get(periods.ROWS + day)])
+        table = rows.table_of(block & Bits.of(np.array([self._offset])))
+        withdrawn = self._withdrawn.get(tail.source_of(event, day), [])
+        return withdrawals.without(table, self._number, withdrawn)
+
     def ever(self, event: int) -> bool:
+        if any(source.target == event for source in self._withdrawn):
+            return any(self.days_back(event))
         return bool(self._in_tails(event)) or self._has(event, periods.EVER)
 
     def days_back(self, event: int, last: int = periods.LAST_DAY) -> Iterator[int]:
         in_tails, has_month = self._in_tails(event), cache(partial(self._has, event))
         for day in sorted({*filter(periods.is_day, self.parts(event)), *in_tails}, reverse=True):
-            if day <= last and (
-                day in in_tails or (has_month(periods.month_of(day)) and self._has(event, day))
-            ):
+            if day > last:
+                continue
+            if tail.source_of(event, day) in self._withdrawn:
+                folded = len(self.folded(event, day)) > 0
+            else:
+                folded = has_month(periods.month_of(day)) and self._has(event, day)
+            if folded or day in in_tails:
                 yield day
 
     def _in_tails(self, event: int) -> set[int]:

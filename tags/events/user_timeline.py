@@ -14,10 +14,9 @@ from core.database import reading
 from core.errors import Refusal
 from tags.attribute_types.number import NUMBER
 from tags.bitmaps import periods, rows
-from tags.bitmaps.bits import SPAN, Bits
 from tags.events.occurrences import Attendance
 from tags.models import Event, Property, Target
-from tags.store import blobs, days, tail
+from tags.store import days, tail
 from tags.users import records
 
 MOST = 1_000
@@ -106,8 +105,7 @@ def _back_from(
 
 def _rows(user: Attendance, event: int, day: int, until: int, most: int) -> list[_Row]:
     """Those at `until`, and at least the latest so many before it."""
-    [block] = blobs.load([user.parts(event).get(periods.ROWS + day)])
-    table = rows.table_of(block & Bits.of(np.array([user.position % SPAN])))
+    table = user.folded(event, day)
     if sent := user.sent(event, day):
         table = rows.joined([table, tail.as_table(sent)])
     if not len(table):

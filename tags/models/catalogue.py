@@ -11,9 +11,10 @@ from django.utils.translation import gettext_lazy as _
 from tags.attribute_types import TYPES, AttributeType
 from tags.attribute_types.base import Parts
 from tags.models.recorded import Recorded
+from tags.query.names import GIFT
 
-# Only deliveries write the first two, and only rooms the third.
-SENT, HELD_OUT, GIFT = OWN_EVENTS = "bitsift_sent", "bitsift_held_out", "bitsift_gift"
+SENT, HELD_OUT = "bitsift_sent", "bitsift_held_out"  # Only deliveries write them.
+OWN_EVENTS = SENT, HELD_OUT, GIFT
 UNUSED_OWN = models.Q(kind="event", key__in=OWN_EVENTS, arrived_at=None)
 
 

@@ -1,5 +1,7 @@
 import unicodedata
 
+GIFT = "bitsift_gift"  # The one event whose occurrences can be withdrawn.
+
 
 def name_key(name: str) -> str:
     """What two names must share to be the same name."""

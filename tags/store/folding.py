@@ -1,23 +1,26 @@
 """Folding tails into their events' rows, days and roll-ups. It changes no answer."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 from django.db import connection
 
 from core.database import reading, write_if_possible
-from tags.bitmaps import periods
+from tags.bitmaps import periods, rows
+from tags.bitmaps.bitmap import Bitmap
+from tags.bitmaps.bits import SHIFT
 from tags.bitmaps.rows import RowBlock
 from tags.query.program import Source
-from tags.store import blobs, chunks, occurrence_keys, tail
+from tags.store import blobs, chunks, occurrence_keys, tail, withdrawals
 from tags.store.drafts import NOBODY, Assignment
 from tags.store.effects import KEPT_USERS, event_writes
 from tags.store.lock import writing
 from tags.store.merging import Write
-from tags.store.row_merging import Origin
+from tags.store.row_merging import Origin, as_absent
 from tags.store.tail import Sent, Tail
 from tags.store.writer import Writer, staging
 
@@ -79,7 +82,7 @@ def _planned(events: Collection[int] | None) -> _Fold | None:
     for source, each in tails.items():
         by_event[source.target] += [(periods.day_of(source.part), sent) for sent in each]
     writes, users = [], NOBODY
-    for event, dated in by_event.items():
+    for event, dated in filter(itemgetter(1), by_event.items()):
         days, sent = zip(*dated, strict=True)
         assignment = Assignment("")
         assignment.add_rows(tail.positions_of(sent), np.array(days), tail.as_table(sent))
@@ -97,5 +100,19 @@ def _commit(writer: Writer, planned: _Fold) -> bool:
     writer.write(planned.writes)
     for source, folded in planned.tails.items():
         occurrence_keys.note(source.target, periods.day_of(source.part), folded)
+        _withdraw(source.target, periods.day_of(source.part), folded.withdrawn)
         tail.shorten(source, heads[source], len(folded.pieces))
     return True
+
+
+def _withdraw(event: int, day: int, withdrawn: Sequence[Sent]) -> None:
+    """Take them out of their blocks, and their users out of the days that they are left without."""
+    for near in (day, day - 1, day + 1):  # The demo's days are cut before the time zone is chosen.
+        source, absent = Source(event, periods.ROWS + near), {}
+        numbers = {each.position >> SHIFT for each in withdrawn}
+        for number, block in (chunks.bitmap(source, numbers).chunks if numbers else {}).items():
+            found, withdrawn = withdrawals.match(table := rows.table_of(block), number, withdrawn)
+            if found.any():
+                absent[number] = RowBlock.of_rows(as_absent(table.filter(found)))
+        if absent:
+            Writer().write([Write.of_rows(source, Bitmap(absent), Origin.UNDO, traced=False)])

@@ -11,8 +11,8 @@ from core.database import execute, execute_in
 from core.errors import Refusal, quoted
 from tags.attribute_types import contacts
 from tags.models import Choice, Kind, Property, Segment, Target
-from tags.models.catalogue import GIFT, OWN_EVENTS
-from tags.query.names import name_key
+from tags.models.catalogue import OWN_EVENTS
+from tags.query.names import GIFT, name_key
 from tags.query.printer import spelled
 from tags.query.program import TextSource
 from tags.store.ids import NOT_TEXT

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tags.bitmaps import periods, planes, rows
-from tags.bitmaps.bits import NONE, Bits, Integers
+from tags.bitmaps.bits import NONE, SHIFT, Bits, Integers
 from tags.bitmaps.rows import AT, TIMED, USER, RowBlock
 from tags.query import measuring, occurrences
 from tags.query.occurrence_sources import Measure, Planes, Selection
 from tags.query.occurrences import Column, Occurrences, Piece
 from tags.query.program import Source
-from tags.store import blobs, column_cache, tail
+from tags.store import blobs, column_cache, tail, withdrawals
 from tags.store.blobs import ChunkList, Ref
 
 _EPOCH = date(1970, 1, 1).toordinal()
@@ -62,11 +62,16 @@ class ChunkReader:
     def selected(self, selection: Selection, names: list[str]) -> Callable[[], Occurrences]:
         folded = self._refs(selection, periods.ROWS)
         bare = self._refs(selection, periods.BARE)
+        withdrawn = self._withdrawn(selection)
+        cut = {day: blobs.load([folded.pop(day)])[0] for day in withdrawn.keys() & folded.keys()}
         folded_pieces = _pieces(folded, names)
         bare_users = dict(zip(bare, blobs.load(list(bare.values())), strict=True))
 
         def read() -> Occurrences:
             pieces = folded_pieces() + self._of_tails(selection, names)
+            for day, block in cut.items():
+                table = withdrawals.without(rows.table_of(block), self.number, withdrawn[day])
+                pieces += [Piece(day, _columns(table, names))] if len(table) else []
             if self.only is not None:
                 pieces = [piece.of_user(self.only) for piece in pieces]
             pieces += self._of_bare(bare_users, pieces, names)
@@ -102,11 +107,22 @@ class ChunkReader:
         lists = self.stored.by_day(selection, layer).items()
         return {day: ref for day, each in lists if (ref := each.refs.get(self.number))}
 
+    def _withdrawn(self, selection: Selection) -> dict[int, list[tail.Sent]]:
+        tails = self.stored.by_day(selection, periods.TAIL).items()
+        return {
+            day: here
+            for day, each in tails
+            if isinstance(each, tail.Tail)
+            and (here := [sent for sent in each.withdrawn if sent.position >> SHIFT == self.number])
+        }
+
     def _of_tails(self, selection: Selection, names: list[str]) -> list[Piece]:
         return [
             Piece(day, _columns(rows.table_of(each.blocks[self.number]), names))
             for day, each in self.stored.by_day(selection, periods.TAIL).items()
-            if isinstance(each, tail.Tail) and self.number in each.last_pieces
+            if isinstance(each, tail.Tail)
+            and self.number in each.last_pieces
+            and self.number in each.blocks
         ]
 
     def _of_bare(self, bare: dict[int, Bits], pieces: list[Piece], names: list[str]) -> list[Piece]:

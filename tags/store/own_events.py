@@ -2,7 +2,8 @@
 
 from tags.attribute_types import NUMBER, TEXT
 from tags.models import Event, Kind, Property
-from tags.models.catalogue import GIFT, HELD_OUT, OWN_EVENTS, SENT
+from tags.models.catalogue import HELD_OUT, OWN_EVENTS, SENT
+from tags.query.names import GIFT
 from tags.store import names
 
 DELIVERY, CHANNEL, VARIANT = "delivery", "channel", "variant"

@@ -55,7 +55,7 @@ def _of_day(event: Target | None, source: Source) -> Iterator[str]:
             yield _("it belongs to nothing.")
         elif number == tail.NUMBER:
             pieces = (read := tail.read(source, ref.digest)).pieces
-            if (len(list(read)), len(pieces)) != ref[1:]:
+            if (len(list(read.entries())), len(pieces)) != ref[1:]:
                 yield _("its stored size is wrong.")
             for block in read.blocks.values():
                 yield from _of_rows(rows.table_of(block), day, zone, known)

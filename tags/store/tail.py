@@ -7,9 +7,12 @@ only its own occurrences, and stamps, pins and backups cover a tail as they do a
 
 import json
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
+from operator import not_
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +41,21 @@ class Sent(NamedTuple):
     timed: bool
     key: str | None
     properties: Mapping[str, str | int]  # By key: a text, or a number in billionths.
+    withdraws: bool = False  # It takes away one that equals it, in the tail or folded.
+
+    @property
+    def identity(self) -> Hashable:
+        return self.position, self.at, frozenset(self.properties.items())
+
+
+def take(wanted: Counter[Hashable], candidates: Iterable[Sent]) -> list[bool]:
+    """For each, whether `wanted` has its identity, which is then wanted once less."""
+    taken = []
+    for each in candidates:
+        taken.append(found := wanted[identity := each.identity] > 0)
+        if found:
+            wanted[identity] -= 1
+    return taken
 
 
 class Piece:
@@ -47,6 +65,10 @@ class Piece:
     @cached_property
     def positions(self) -> Integers:
         return positions_of(self.sent)
+
+    @cached_property
+    def withdrawals(self) -> list[Sent]:
+        return [each for each in self.sent if each.withdraws]
 
     @cached_property
     def numbers(self) -> set[int]:
@@ -66,6 +88,8 @@ class Tail(ChunkList):
     @cached_property
     def positions(self) -> Integers:
         """Its users. One may come several times."""
+        if self._net:
+            return positions_of(self)
         return np.concatenate([piece.positions for piece in self.pieces])
 
     @cached_property
@@ -76,12 +100,31 @@ class Tail(ChunkList):
     @cached_property
     def blocks(self) -> dict[int, Bits]:
         """Its rows, by chunk number."""
-        sent = list(self)
+        if not (sent := list(self)):
+            return {}
         cut = rows.blocks(positions_of(sent), np.zeros(len(sent), np.int64), as_table(sent))
         return {number: block for number, _day, block in cut}
 
     def __iter__(self) -> Iterator[Sent]:
+        """The occurrences that it adds."""
+        return iter(self._net[0]) if self._net else self.entries()
+
+    def entries(self) -> Iterator[Sent]:
         return (each for piece in self.pieces for each in piece.sent)
+
+    @property
+    def withdrawn(self) -> list[Sent]:
+        """The folded occurrences that it takes away."""
+        return self._net[1] if self._net else []
+
+    @cached_property
+    def _net(self) -> tuple[list[Sent], list[Sent]] | None:
+        if not (withdrawals := [each for piece in self.pieces for each in piece.withdrawals]):
+            return None
+        added = [each for each in self.entries() if not each.withdraws]
+        unmatched = Counter(each.identity for each in withdrawals)
+        standing = list(compress(added, map(not_, take(unmatched, added))))
+        return standing, list(compress(withdrawals, take(unmatched, withdrawals)))
 
     def digest_in(self, number: int) -> bytes | None:
         """Of one of its `refs`, without working out the others."""
@@ -188,13 +231,9 @@ def append(source: Source, head: Ref | None, sent: Sequence[Sent]) -> Ref:
 
 def shorten(source: Source, head: Ref, pieces: int) -> None:
     """Take so many pieces off its beginning."""
-    replace(source, head, list(Tail(read(source, head.digest).pieces[pieces:])))
-
-
-def replace(source: Source, head: Ref, sent: Sequence[Sent]) -> None:
     assert_writing()
-    if sent:
-        append(source, None, sent)
+    if rest := list(Tail(read(source, head.digest).pieces[pieces:]).entries()):
+        append(source, None, rest)
     else:
         execute("DELETE FROM tags_chunk WHERE target = %s AND part = %s", source)
         with _lock:
@@ -218,5 +257,5 @@ def as_table(sent: Sequence[Sent]) -> rows.Table:
         else:
             exact = [None if n is None else Decimal(f"{n}e-{DECIMALS}") for n in values]
             properties[key] = pa.array(exact, rows.number_type())
-    _positions, at, timed, keys, _properties = zip(*sent, strict=True)
+    _positions, at, timed, keys, *_rest = zip(*sent, strict=True)
     return rows.new_table(np.array(at), np.array(timed), pa.array(keys, pa.string()), properties)

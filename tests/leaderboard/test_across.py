@@ -1,6 +1,7 @@
 """Boards across rooms, through the API and the commands."""
 
 import json
+import re
 from datetime import timedelta
 
 import pytest
@@ -13,8 +14,8 @@ from core.database import execute
 from leaderboard import rooms
 from leaderboard.across import boards, ranking, tallies, upkeep
 from leaderboard.models import MAX_CONTRIBUTION, Band, Gift, Room, Score, Tally
-from tags.models import Change, Installation
-from tags.store import folding
+from tags.models import Change, Event, Installation
+from tags.store import folding, tail
 from tests.helpers import bitsift, count, tag, who
 from tests.leaderboard.across import board, gave
 from tests.leaderboard.helpers import refund, send
@@ -136,6 +137,31 @@ def test_gifts_are_occurrences_at_once_and_follow_refunds_and_hiding(week, api):
     assert who("sum(bitsift_gift.amount) = 10") == ["bob"] and is_sound()
 
 
+@pytest.mark.parametrize("folds", ["", "before", "after", "before after"])
+def test_a_refunded_gift_is_in_no_answer_about_the_event(week, api, admin, folds):
+    if "before" in folds:
+        folding.fold()
+    send(refund(1), refund(2), room="wed")
+    if "after" in folds:
+        folding.fold()
+    assert who("days(bitsift_gift) = 2") == who("did(bitsift_gift)") == ["ann", "bob"]
+    assert who("latest(bitsift_gift, 2024-03-05)") == ["ann", "bob"]
+    assert who("top(1, sum(bitsift_gift.amount))") == ["bob"]
+    assert api.ok("POST", "/check", {"query": "did(bitsift_gift)", "ids": ["cy"]})["members"] == [
+        False
+    ]
+    assert api.ok("GET", "/users/cy/occurrences")["occurrences"] == []
+    assert len(api.ok("GET", "/users/ann/occurrences")["occurrences"]) == 2
+    assert "2024-03-06" not in str(api.ok("GET", "/events/bitsift_gift/users/ann"))
+    active = api.ok("GET", "/events/bitsift_gift/active?from=2024-03-05&to=2024-03-06")
+    assert re.findall(r"'(?:users|count)': (\d+)", str(active)) == ["2", "0"]
+    page = Event.objects.get(key="bitsift_gift").get_absolute_url()
+    for view in ("active", "new", "stickiness", "retention", "streaks", "totals", "rfm"):
+        assert admin.get(page, {"view": view}).status_code == 200
+    api.ok("POST", "/erasures", {"ids": ["bob"]})
+    assert not tail.heads() and is_sound()
+
+
 def test_nobody_else_writes_or_expires_the_event(week, api):
     for method, body in (("POST", {"events": [{"user": 1}]}), ("PATCH", {"keep_days": 1})):
         assert "follows the gifts" in api.refused(400, method, "/events/bitsift_gift", body)
@@ -145,6 +171,7 @@ def test_a_refund_finds_a_gift_that_was_cut_into_days_in_another_zone(week, sett
     Installation.objects.update(event_zone="")  # As the demo leaves it.
     settings.BITSIFT_TIME_ZONE = "America/Los_Angeles"
     send(refund(2), room="wed")
+    folding.fold()
     assert "cy" not in who("did(bitsift_gift)") and board("day", "2024-03-05") == [("ann", 40)]
 
 

@@ -16,6 +16,7 @@ from tags.query.errors import ngettext
 from tags.query.functions import selections
 from tags.query.functions.measures import InWindow, Measure, say_none, with_any
 from tags.query.functions.selections import calendar_of as _calendar
+from tags.query.names import GIFT, name_key
 from tags.query.occurrence_sources import Kind, Moments
 from tags.query.program import Source
 from tags.query.sentences import Sentence
@@ -54,7 +55,8 @@ class OnEvent(InWindow):
 
     @property
     def needs_occurrences(self) -> bool:
-        return bool(self.filter) or isinstance(self.window, tree.LastTime)
+        withdrawable = name_key(self.name) == GIFT  # Its days keep a refunded one until the fold.
+        return withdrawable or bool(self.filter) or isinstance(self.window, tree.LastTime)
 
     @abstractmethod
     def from_occurrences(self, compiler: Compiler) -> Wire: ...
