@@ -1,6 +1,6 @@
 """What the worker does every few seconds, so that readers of boards find little left to do."""
 
-from dataclasses import dataclass
+from collections import deque
 from time import monotonic
 
 from django.conf import settings
@@ -14,29 +14,17 @@ from leaderboard.models import Tally
 from leaderboard.ranking import in_redis
 
 _SECONDS = 1  # For each board. Its other duties wait meanwhile.
-_RUSH = 10_000  # With more postings than this since the last round, only one board gets a turn.
-
-
-@dataclass
-class _Round:
-    last_posting: int = 0
-    turn: int = 0
-
-
-_latest = _Round()
+_RUSH = 10_000  # With more postings than this since the last round, the lock is left to writers.
+_seen: deque[int] = deque(maxlen=2)  # The last posting at this round and the one before.
 
 
 def run() -> None:
-    if not (last := postings.last()):
+    _seen.append(last := postings.last())
+    if not last or last - _seen[0] > _RUSH:
         return
     current = [Scope.of(ranks, period) for ranks in Ranks for period in Period]
-    if last - _latest.last_posting > _RUSH and _latest.last_posting:
-        _latest.turn += 1
-        scopes = [current[_latest.turn % len(current)]]
-    else:  # Pages compare each with the period before.
-        scopes = [*current, *filter(None, (scope.neighbour(-1) for scope in current))]
-    _latest.last_posting = last
-    for scope in scopes:
+    before = filter(None, (scope.neighbour(-1) for scope in current))  # Pages compare with those.
+    for scope in (*current, *before):
         tallies.catch_up(scope, _SECONDS)
     if settings.REDIS_URL:
         for pk in list(Tally.objects.filter(wanted_in_redis=True).values_list("pk", flat=True)):

@@ -8,7 +8,7 @@ only its own occurrences, and stamps, pins and backups cover a tail as they do a
 import json
 import threading
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from functools import cached_property
 from itertools import compress
@@ -32,6 +32,8 @@ NUMBER = -1
 _FIRST = bytes(16)  # In place of a base.
 _CACHED_ROWS = 200_000
 
+Identity = tuple[int, int, frozenset[tuple[str, str | int]]]
+
 
 class Sent(NamedTuple):
     """One occurrence."""
@@ -44,17 +46,17 @@ class Sent(NamedTuple):
     withdraws: bool = False  # It takes away one that equals it, in the tail or folded.
 
     @property
-    def identity(self) -> Hashable:
+    def identity(self) -> Identity:
         return self.position, self.at, frozenset(self.properties.items())
 
 
-def take(wanted: Counter[Hashable], candidates: Iterable[Sent]) -> list[bool]:
+def take(wanted: Counter[Identity], candidates: Iterable[Sent]) -> list[bool]:
     """For each, whether `wanted` has its identity, which is then wanted once less."""
-    taken = []
+    taken, users = [], {position for position, *_rest in wanted}
     for each in candidates:
-        taken.append(found := wanted[identity := each.identity] > 0)
+        taken.append(found := each.position in users and wanted[each.identity] > 0)
         if found:
-            wanted[identity] -= 1
+            wanted[each.identity] -= 1
     return taken
 
 
