@@ -29,6 +29,10 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
     Kind.SIGN_IN: {
         "signed_in": _("Signed in from %(address)s"),
         "sign_in_failed": _("Failed to sign in from %(address)s"),
+        "signed_in_by_company": _("Signed in through the company from %(address)s"),
+        "company_sign_in_failed": _("Failed to sign in through the company from %(address)s"),
+        "no_group": _("Was turned away at %(address)s, being in no group that has a role"),
+        "deactivated_turned_away": _("Was turned away at %(address)s, being deactivated"),
         "locked_out": _("Locked out at %(address)s for %(minutes)s minutes"),
     },
     Kind.EXPORT: {
@@ -88,6 +92,7 @@ _BY_KIND: dict[str, dict[str, Promise]] = {
         "restored": _("Restored a backup"),
     },
 }
+ALARMING = _BY_KIND[Kind.SIGN_IN].keys() - {"signed_in", "signed_in_by_company"}
 # By action, filled from the entry's details. The log shows the detail `users` in a column.
 WORDING: dict[str, Promise] = {a: w for kind in _BY_KIND.values() for a, w in kind.items()}
 

@@ -1,3 +1,4 @@
+import unicodedata
 from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -8,6 +9,22 @@ from django.utils.translation import gettext_lazy as _
 
 from accounts.roles import STAFF_ROLES, Actor, Right, Role, Via
 from core.stored_data import StoredData
+
+
+def account_key(name: str) -> str:
+    """What two names must share to be one name."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+class Accounts(BaseUserManager["Account"]):
+    def named(self, name: str) -> "Account | None":
+        """Two of an earlier version may differ only in case. Then one has no `key`."""
+        return self.filter(username=name).first() or self.filter(key=account_key(name)).first()
+
+    def get_by_natural_key(self, username: str | None) -> "Account":
+        if account := self.named(username or ""):
+            return account
+        raise self.model.DoesNotExist
 
 
 class Account(AbstractBaseUser):
@@ -26,9 +43,31 @@ class Account(AbstractBaseUser):
         _("may export"), default=False, help_text=_("For operators. Admins always may.")
     )
     is_active = models.BooleanField(_("active"), default=True)
+    key = models.TextField(null=True, unique=True, editable=False)  # noqa: DJ001 (see `named`)
+    # Who they are to the company's provider. Both are empty for a local account.
+    issuer = models.TextField(blank=True, default="")
+    subject = models.CharField(max_length=255, blank=True, default="")
 
-    objects = BaseUserManager["Account"]()
+    objects = Accounts()
     USERNAME_FIELD = "username"
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["issuer", "subject"],
+                condition=~models.Q(issuer=""),
+                name="company_identity",
+            )
+        ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self._state.adding:
+            self.key = account_key(self.username)
+        super().save(*args, **kwargs)
+
+    def check_password(self, raw_password: str) -> bool:
+        """A password would let someone in after their company has shut them out."""
+        return super().check_password(raw_password) and not self.issuer
 
     @property
     def actor(self) -> Actor:
@@ -52,6 +91,7 @@ class Token(models.Model):
     name = models.CharField(_("name"), max_length=150)
     role = models.CharField(_("role"), max_length=10, choices=Role)
     may_export = models.BooleanField(_("may export"), default=False)
+    known_names = models.BooleanField(default=False)  # See `Actor`.
     prefix = models.CharField(_("starts with"), max_length=12)
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(_("created"), auto_now_add=True)

@@ -56,6 +56,7 @@ class Actor:
     role: str
     via: str
     may_export: bool = False
+    known_names: bool = False  # Their writes create no tag, attribute or event.
 
     @classmethod
     def at_shell(cls) -> "Actor":

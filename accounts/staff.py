@@ -6,7 +6,7 @@ from django.utils.crypto import get_random_string
 from django.utils.translation import gettext as _
 
 from accounts import audit, throttle
-from accounts.models import Account
+from accounts.models import Account, Token, account_key
 from accounts.roles import Actor, Role
 from core.errors import Conflict, NotFound, Refusal, quoted
 
@@ -37,6 +37,7 @@ def create(name: str, role: str, may_export: bool = False, *, by: Actor | None =
 def change(name: str, role: str, may_export: bool, *, by: Actor) -> None:
     with transaction.atomic():
         account = _locked(name, keeping_an_admin=role != Role.ADMIN)
+        refuse_company(account)
         was, could_export = account.role, account.may_export
         account.role, account.may_export = role, may_export and role == Role.OPERATOR
         _validate(account)
@@ -53,7 +54,9 @@ def deactivate(name: str, *, by: Actor) -> None:
         account = _locked(name, keeping_an_admin=True)
         if account.is_active:
             account.is_active = False
-            account.save(update_fields=["is_active"])
+            if account.issuer:
+                account.set_unusable_password()
+            account.save(update_fields=["is_active", "password"])
             audit.record(by, "account_deactivated", name=name)
 
 
@@ -63,7 +66,8 @@ def reset_password(name: str, *, by: Actor | None = None) -> str:
     hashed = Account()
     password = _generate_password(hashed)  # Hashing is slow, so it comes before the lock.
     with transaction.atomic():
-        account = _locked(name)
+        refuse_company(account := _locked(name))
+        name = account.username
         if not account.is_active:
             audit.record(by, "account_reactivated", name=name)
         account.password, account.is_active = hashed.password, True
@@ -71,6 +75,27 @@ def reset_password(name: str, *, by: Actor | None = None) -> str:
         throttle.lift(name)
         audit.record(by, "password_reset", name=name)
     return password
+
+
+def reactivate(account: Account, *, by: Actor) -> None:
+    """A company account, which needs no password."""
+    with transaction.atomic():
+        if Account.objects.filter(pk=account.pk, is_active=False).update(is_active=True):
+            audit.record(by, "account_reactivated", name=account.username)
+
+
+def refuse_company(account: Account) -> None:
+    if account.issuer:
+        said = _("%s uses company sign-in. Their password and their groups are changed there.")
+        raise Conflict(said % quoted(account.username))
+
+
+def editors() -> list[str]:
+    """The names of the accounts and tokens that may edit."""
+    roles = Role.OPERATOR, Role.ADMIN
+    accounts = Account.objects.filter(role__in=roles, is_active=True).values_list("username")
+    tokens = Token.objects.filter(role__in=roles, revoked_at=None).values_list("name")
+    return list(dict.fromkeys(name for (name,) in (*sorted(accounts), *sorted(tokens))))
 
 
 def save_password(account: Account, *, by: Actor) -> None:
@@ -83,8 +108,9 @@ def save_password(account: Account, *, by: Actor) -> None:
 def _locked(name: str, *, keeping_an_admin: bool = False) -> Account:
     # Every admin's row is locked, or two of them could remove each other at the same moment.
     rows = Account.objects.select_for_update().order_by("pk")
-    admins = list(rows.filter(role=Role.ADMIN, is_active=True))
-    account = rows.filter(username=name).first()
+    # One must be local, to get in while the company's provider is down.
+    admins = list(rows.filter(role=Role.ADMIN, is_active=True, issuer=""))
+    account = rows.filter(username=name).first() or rows.filter(key=account_key(name)).first()
     if not account:
         names = ", ".join(Account.objects.values_list("username", flat=True)[:20]) or _("none")
         raise NotFound(
@@ -93,14 +119,16 @@ def _locked(name: str, *, keeping_an_admin: bool = False) -> Account:
         )
     if keeping_an_admin and admins == [account]:
         raise Conflict(
-            _("%s is the only active admin. Make another account an admin first.") % quoted(name)
+            _("%s is the only active admin with a password. Make another one first.") % quoted(name)
         )
     return account
 
 
 def _validate(account: Account) -> None:
     try:
-        account.full_clean(exclude=["password"], validate_unique=False)
+        account.full_clean(
+            exclude=["password", "key"], validate_unique=False, validate_constraints=False
+        )
     except ValidationError as error:
         field = "name" if "username" in error.message_dict else ""
         raise Refusal(" ".join(error.messages), field=field) from error

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from accounts.models import Account
+from accounts.models import Account, account_key
 
 
 class Backend(AxesStandaloneBackend):
@@ -28,9 +28,9 @@ def counted_name(request: HttpRequest, credentials: dict[str, Any] | None) -> st
     It locks like any other, or the lock would tell which accounts exist.
     """
     name = (credentials or {}).get("username") or ""
-    if Account.objects.filter(username=name).exists():
-        return name
-    return "#" + salted_hmac(__name__, name, algorithm="sha256").hexdigest()
+    if account := Account.objects.named(name):
+        return account.username
+    return "#" + salted_hmac(__name__, account_key(name), algorithm="sha256").hexdigest()
 
 
 def address_of(request: HttpRequest) -> str | None:

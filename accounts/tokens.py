@@ -26,7 +26,14 @@ class ApiRequest(HttpRequest):
     auth: Actor
 
 
-def issue(name: str, role: str, may_export: bool = False, *, by: Actor | None = None) -> str:
+def issue(
+    name: str,
+    role: str,
+    may_export: bool = False,
+    known_names: bool = False,
+    *,
+    by: Actor | None = None,
+) -> str:
     """Return a new token. Without `by`, the actor is whoever is at the shell."""
     by = by or Actor.at_shell()
     name = name.strip()
@@ -39,7 +46,8 @@ def issue(name: str, role: str, may_export: bool = False, *, by: Actor | None = 
     secret = f"bs_{secrets.token_urlsafe(32)}"
     known_as = {"name": name, "prefix": secret[:9]}
     with transaction.atomic():
-        Token.objects.create(**known_as, role=role, may_export=may_export, digest=_digest(secret))
+        grants = {"role": role, "may_export": may_export, "known_names": known_names}
+        Token.objects.create(**known_as, **grants, digest=_digest(secret))
         audit.record(by, "token_created", **known_as, role=role)
         if may_export:
             audit.record(by, "token_export_allowed", **known_as)
@@ -68,17 +76,17 @@ def known(secret: str, *, stamp: bool = True) -> tuple[int, Actor] | None:
     now = timezone.now()
     # Plain SQL: building this query in the ORM costs as much as a small count.
     rows = execute(
-        "SELECT id, name, role, may_export, last_used_at > %s FROM accounts_token"
+        "SELECT id, name, role, may_export, known_names, last_used_at > %s FROM accounts_token"
         " WHERE digest = %s AND revoked_at IS NULL",
         [now - _LAST_USED_PRECISION, _digest(secret)],
     )
     if not rows:
         return None
-    pk, name, role, may_export, used_lately = rows[0]
+    pk, name, role, may_export, known_names, used_lately = rows[0]
     if stamp and not used_lately:
         stored = connection.ops.adapt_datetimefield_value(now)
         write_unless_busy("UPDATE accounts_token SET last_used_at = %s WHERE id = %s", [stored, pk])
-    return pk, Actor(name, role, Via.API, bool(may_export))
+    return pk, Actor(name, role, Via.API, bool(may_export), bool(known_names))
 
 
 def write_key(authorization: str) -> str:

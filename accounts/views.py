@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.forms import AuthenticationForm, PasswordChangeForm
@@ -12,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext_lazy
 from django_htmx.http import trigger_client_event
 
 from accounts import audit, staff, throttle, tokens
@@ -21,9 +23,18 @@ from accounts.roles import Actor, Right, Role, Via
 from core.errors import quoted
 from core.web import Form, SearchForm, Text, form_page, paged
 
+# Django's own catalogue lacks its Chinese.
+ngettext_lazy(
+    "This password is too short. It must contain at least %d character.",
+    "This password is too short. It must contain at least %d characters.",
+)
+
 
 class SignIn(LoginView):
     template_name = "accounts/sign_in.html"
+
+    def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
+        return super().get_context_data(company=bool(settings.BITSIFT_OIDC), **kwargs)
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         self._record(form, "signed_in")
@@ -41,7 +52,7 @@ class SignIn(LoginView):
 
     def _record(self, form: AuthenticationForm, action: str, **details: Any) -> None:
         """A name that is no account's is left out, since people type passwords there."""
-        account = Account.objects.filter(username=form.cleaned_data["username"]).first()
+        account = Account.objects.named(form.cleaned_data["username"])
         actor = account.actor if account else Actor("", Role.VIEWER, Via.PAGE)
         audit.record(actor, action, address=throttle.address_of(self.request) or "?", **details)
 
@@ -58,6 +69,7 @@ def locked_out(
 
 @requires(Right.COUNT)
 def change_password(request: HttpRequest) -> HttpResponse:
+    staff.refuse_company(cast(Account, request.user))
     form = PasswordChangeForm(cast(Account, request.user), request.POST or None)
     if form.is_valid():
         account = form.save(commit=False)
@@ -81,6 +93,10 @@ class GrantForm(RoleForm):
     """For a new account or token."""
 
     name = Text()
+
+
+class TokenForm(GrantForm):
+    known_names = forms.BooleanField(required=False)
 
 
 class AuditForm(SearchForm):
@@ -143,7 +159,10 @@ def deactivate(request: HttpRequest, pk: int) -> HttpResponse:
 def reset_password(request: HttpRequest, pk: int) -> HttpResponse:
     account = get_object_or_404(Account, pk=pk)
 
-    def act() -> HttpResponse:
+    def act() -> HttpResponse | str:
+        if account.issuer:
+            staff.reactivate(account, by=actor_of(request))
+            return reverse("accounts")
         password = staff.reset_password(account.username, by=actor_of(request))
         account.refresh_from_db()
         update_session_auth_hash(request, account)  # If it is one's own, this session goes on.
@@ -161,7 +180,7 @@ def token_list(request: HttpRequest) -> HttpResponse:
 
 @requires(Right.ADMIN)
 def new_token(request: HttpRequest) -> HttpResponse:
-    form = GrantForm.of(request, initial={"role": Role.APP})
+    form = TokenForm.of(request, initial={"role": Role.APP})
 
     def act() -> HttpResponse:
         secret = tokens.issue(**form.cleaned_data, by=actor_of(request))
@@ -188,4 +207,5 @@ def audit_log(request: HttpRequest) -> HttpResponse:
     shown = paged(request, audit.entries(**asked))
     rows = [(entry, audit.sentence(entry)) for entry in shown]
     context = {"page": shown, "rows": rows, "kinds": audit.Kind.choices, **asked}
+    context["alarming"] = audit.ALARMING
     return render(request, "accounts/audit.html", context)

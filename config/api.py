@@ -20,6 +20,7 @@ from accounts import tokens
 from config.admission import request_too_large
 from connections import api as connections
 from core.errors import Refusal
+from dashboard import metrics
 from leaderboard import api as rooms
 from leaderboard.across import api as boards
 from tags.api import (
@@ -29,6 +30,7 @@ from tags.api import (
     changes,
     events,
     imports,
+    lists,
     lookup,
     properties,
     reports,
@@ -70,6 +72,8 @@ for module in (
     changes,
     rooms,
     boards,
+    lists,
+    metrics,
     connections,
 ):
     api.add_router("", module.router)

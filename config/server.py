@@ -24,6 +24,7 @@ from waitress.task import WSGITask
 
 from config import admission, pools
 from config.pools import Kind, Pool
+from core import traffic
 from core.web import ARRIVED
 from tags.engines import embedded
 from tags.query import parser
@@ -92,6 +93,11 @@ def _proxy_options() -> dict[str, Any]:
 class _Task(WSGITask):
     request: Any
 
+    def finish(self) -> None:
+        super().finish()
+        seconds = (timezone.now() - self.request.arrived).total_seconds()
+        traffic.record(self.request.kind.name.lower(), int(self.status[:3]), seconds)
+
     def get_environment(self) -> Any:
         return {**super().get_environment(), ARRIVED: self.request.arrived}
 
@@ -149,13 +155,15 @@ class _Dispatcher:
             )
             for kind in Kind
         }
+        traffic.begin(lambda: {kind.name.lower(): p.waiting for kind, p in self._pools.items()})
 
     def add_task(self, channel: _Channel) -> None:
         request: Any = channel.requests[0]
         request.arrived = timezone.now()
+        request.kind = Kind.INSTANT
         if not (request.error or admission.REFUSED in request.headers):
             size = request.body_bytes_received
-            kind = pools.kind_of(request.command, request.path, size)
+            request.kind = kind = pools.kind_of(request.command, request.path, size)
             work = channel.service_large if size > pools.PLACE_BYTES else channel.service
             if self._pools[kind].offer(work, pools.places_for(size)):
                 return

@@ -16,6 +16,7 @@ BITSIFT_MAX_UPLOAD_BYTES = environment.whole_number("BITSIFT_MAX_UPLOAD_MB", 409
 BITSIFT_HISTORY_DAYS = environment.whole_number("BITSIFT_HISTORY_DAYS", 30)
 BITSIFT_PUBLIC_URL = environment.public_url()
 BITSIFT_TRUSTED_PROXY = environment.trusted_proxy()
+BITSIFT_OIDC = environment.company_sign_in()
 
 DEBUG = False
 SECRET_KEY = environment.text("BITSIFT_SECRET_KEY") or environment.secret_key(DATA_DIR)
@@ -77,6 +78,7 @@ TEMPLATES = [
             "builtins": [
                 "core.filters",
                 "tags.views.filters",
+                "connections.filters",
                 "django.templatetags.i18n",
                 "django.templatetags.static",
                 "django.templatetags.tz",
@@ -132,7 +134,7 @@ if BITSIFT_PUBLIC_URL:
     ALLOWED_HOSTS.append(re.sub(r":\d+$", "", SECURE_SSL_HOST))
     CSRF_TRUSTED_ORIGINS = [BITSIFT_PUBLIC_URL]
     MIDDLEWARE.insert(0, "django.middleware.clickjacking.XFrameOptionsMiddleware")
-    MIDDLEWARE.insert(0, "dashboard.frame.health_first")
+MIDDLEWARE.insert(0, "dashboard.frame.health_first")
 
 TASKS = {"default": {"BACKEND": "django_tasks_db.DatabaseBackend"}}
 # A queued job stores its name, so a name never changes. Its function may move.

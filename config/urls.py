@@ -7,9 +7,10 @@ from django.utils.translation import gettext_lazy as _
 from django.views.i18n import set_language
 from django_tasks_db.models import DBTaskResult
 
+from accounts import oidc
 from accounts.views import SignIn, change_password
 from config.api import api
-from dashboard import frame, overview, status
+from dashboard import frame, metrics, overview, status
 
 admin.site.site_header = admin.site.site_title = _("Bitsift admin")
 admin.site.index_title = _("Segments and exports")
@@ -25,7 +26,10 @@ urlpatterns = [
     path("demo/", overview.demo, name="demo"),
     path("start-empty/", overview.start_empty, name="start-empty"),
     path("healthz", frame.health),
+    path("metrics", metrics.metrics_page),
     path("sign-in/", sign_in, name="sign-in"),
+    path("sign-in/company/", oidc.start, name="company-sign-in"),
+    path("sign-in/company/callback/", oidc.callback, name="company-callback"),
     path("sign-out/", auth.LogoutView.as_view(), name="sign-out"),
     path("language/", login_not_required(set_language), name="language"),
     path("password/", change_password, name="password"),

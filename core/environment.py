@@ -8,7 +8,7 @@ import sqlite3
 import zoneinfo
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import environ
 import platformdirs
@@ -138,3 +138,41 @@ def whole_number(name: str, default: int) -> int:
     if not (value.isdecimal() and int(value) > 0):
         raise ImproperlyConfigured(f"{name} is {value!r}. Use a whole number above zero.")
     return int(value)
+
+
+class CompanySignIn(NamedTuple):
+    issuer: str
+    client_id: str
+    client_secret: str
+    roles: list[tuple[str, str]]  # Each group with its role.
+    groups_claim: str
+    hours: int
+
+
+def company_sign_in() -> CompanySignIn | None:
+    names = [f"BITSIFT_OIDC_{name}" for name in ("ISSUER", "CLIENT_ID", "CLIENT_SECRET", "ROLES")]
+    issuer, client_id, secret, roles = values = list(map(text, names))
+    if not any(values):
+        return None
+    if not all(values):
+        raise ImproperlyConfigured(
+            f"{names[values.index('')]} is not set. Company sign-in needs {', '.join(names)}."
+        )
+    if not re.fullmatch(
+        r"(https://[^/?#]+|http://(127\.0\.0\.1|localhost)(:\d+)?)(/[^?#]*)?", issuer
+    ):
+        raise ImproperlyConfigured(
+            f"BITSIFT_OIDC_ISSUER is {issuer!r}. Use the provider's https:// address."
+        )
+    pairs = [pair.rpartition("=")[::2] for pair in roles.split(",") if pair.strip()]
+    pairs = [(group.strip(), role.strip().lower()) for group, role in pairs]
+    if not pairs or not all(
+        g and r in ("viewer", "operator", "exporter", "admin") for g, r in pairs
+    ):
+        raise ImproperlyConfigured(
+            f"BITSIFT_OIDC_ROLES is {roles!r}. Write GROUP=ROLE between commas, where a role is"
+            " viewer, operator, exporter or admin."
+        )
+    claim = text("BITSIFT_OIDC_GROUPS_CLAIM") or "groups"
+    hours = min(whole_number("BITSIFT_OIDC_SESSION_HOURS", 8), 24 * 365)
+    return CompanySignIn(issuer, client_id, secret, pairs, claim, hours)

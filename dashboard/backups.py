@@ -3,14 +3,14 @@
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from blake3 import blake3
 from django.core.management.color import no_style
-from django.db import DEFAULT_DB_ALIAS, connection, connections, models, transaction
+from django.db import DEFAULT_DB_ALIAS, IntegrityError, connection, connections, models, transaction
 from django.db.backends.sqlite3.base import DatabaseWrapper
 from django.db.models import Value
 from django.utils.translation import gettext as _
@@ -188,9 +188,7 @@ def _refuse_unless_empty() -> None:
 
 
 def _put_back(local: dict[Any, list[Any]]) -> None:
-    for model, unique in ((Account, "username"), (Token, "digest"), (AuditEntry, None)):
-        taken = set(model.objects.values_list(unique, flat=True)) if unique else set()
-        for row in local[model]:
-            if not unique or getattr(row, unique) not in taken:
-                row.pk = None
-                row.save_base(raw=True)  # Raw keeps its timestamps.
+    for row in (row for rows in local.values() for row in rows):
+        row.pk = None
+        with suppress(IntegrityError), transaction.atomic():  # The backup has that one too.
+            row.save_base(raw=True)  # Raw keeps its timestamps.

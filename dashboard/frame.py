@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib.auth.decorators import login_not_required
+from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils import timezone
@@ -38,7 +39,10 @@ def page_frame(request: HttpRequest) -> dict[str, Any]:
 
 @login_not_required
 def health(request: HttpRequest) -> HttpResponse:
-    Installation.get()
+    try:
+        Installation.get()
+    except (DatabaseError, InterfaceError, Installation.DoesNotExist):
+        return HttpResponse("The database does not answer.\n", "text/plain", 503)
     return HttpResponse("ok\n", content_type="text/plain")
 
 

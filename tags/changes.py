@@ -115,6 +115,9 @@ def applying(
     touched, growth = draft.touched, Growth()
     with _merging(draft, touched, growth, staged) as (writer, remaining, staying, returning):
         erased = Bitmap.of(list(staying)) if staying else NOBODY
+        for kind in (Kind.TAG, Kind.ATTRIBUTE, Kind.EVENT) if actor.known_names else ():
+            written_to = remaining.assignments.items()
+            names.require_known(kind, (each.name for (of, _key), each in written_to if of == kind))
         writes, effects = resolve(remaining, create=True)
         details |= growth.settle_privacy()
         _remember_tags(draft, erased, staying)

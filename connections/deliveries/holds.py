@@ -38,12 +38,7 @@ def _too_large(delivery: Delivery, plan: Plan) -> Iterator[str]:
 
 
 def _named_by(segment: Segment) -> list[Target]:
-    segments, level = {segment.pk}, {segment.pk}
-    while (
-        level := {*Segment.objects.filter(segments__in=level).values_list("pk", flat=True)}
-        - segments
-    ):
-        segments |= level
+    segments = segment.with_those_used()
     return list(Target.objects.filter(segments__in=segments).distinct().order_by("pk"))
 
 

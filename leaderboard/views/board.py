@@ -86,7 +86,7 @@ def namesakes(board: Board, selection: Selection, as_id: str) -> dict[str, Any]:
 def tools(selection: Selection, *, may_filter: bool) -> dict[str, Any]:
     offers = []
     if may_filter:
-        segments = Segment.objects.values_list("name", flat=True)[:_OFFERED]
+        segments = Segment.current().values_list("name", flat=True)[:_OFFERED]
         tags = Tag.objects.order_by("-size").values_list("name", flat=True)[:_OFFERED]
         offers = [(name, to_text(functions.InSegment(name))) for name in segments]
         offers += [(name, spelled(name)) for name in sorted(tags, key=str.casefold)]

@@ -10,7 +10,7 @@ from tags.api.shapes import Body, Ids, Name
 from tags.catalogue import conversions, privacy, suppression, tagging, targets
 from tags.models import Kind, Segment
 from tags.query import tree
-from tags.segments import audiences, saved, wording
+from tags.segments import audiences, ownership, saved, wording
 from tags.store.catalogue import parse
 from tags.users import contact_signs
 
@@ -129,12 +129,15 @@ class SavedSegment(BaseModel):
     query: str
     count: int
     revision: int
+    owner: str
+    locked: bool
+    archived: bool
 
 
 def _counted(request: ApiRequest, segment: Segment) -> SavedSegment:
     size = audiences.count(parse(segment.query))
     query = wording.query_of(segment, request.auth.can(Right.PRIVATE))
-    return SavedSegment(name=segment.name, query=query, count=size, revision=segment.revision)
+    return SavedSegment.model_validate(vars(segment) | {"query": query, "count": size})
 
 
 @router.put("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=SavedSegment)
@@ -148,6 +151,19 @@ def put_segment(request: ApiRequest, name: str, body: SegmentQuery) -> SavedSegm
 def get_segment(request: ApiRequest, name: str) -> SavedSegment:
     """A segment's query and its present count."""
     return _counted(request, saved.named(name))
+
+
+class SegmentEdit(Body):
+    owner: Name | None = Field(None, description="The name of an account or a token.")
+    locked: StrictBool | None = None
+    archived: StrictBool | None = None
+
+
+@router.patch("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=SavedSegment)
+@once
+def patch_segment(request: ApiRequest, name: str, body: SegmentEdit) -> SavedSegment:
+    """Only its owner or an admin changes a locked segment, or one that a locked segment uses."""
+    return _counted(request, ownership.change(request.auth, saved.named(name), **dict(body)))
 
 
 @router.delete("/segments/{escaped:name}", auth=Bearer(Right.EDIT), response=Deleted)

@@ -26,7 +26,7 @@ from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.query.spec import Function
 from tags.query.tree import Query
-from tags.segments import audiences, past_queries, saved
+from tags.segments import audiences, locks, past_queries, saved
 from tags.store.catalogue import BadQuery, parse
 from tags.store.drafts import Draft
 from tags.store.effects import NO_TARGET
@@ -128,6 +128,7 @@ def convert(actor: Actor, target: Target, wish: Wish) -> tuple[Target, int]:
     def planned(old: Target) -> Recoding:
         if exposure(old, wish) is Exposure.REVEALED:
             _require_admin(actor, old)
+        locks.guard_users_of(actor, old, concerned(old))
         plan = _plan(old, wish, recoder)
         if plan.misfits and not wish.drop:
             raise Refusal(_("%s Correct them, or choose to drop them.") % misfits(plan, wish))
@@ -226,6 +227,7 @@ def revert(actor: Actor, change: Change) -> None:
             _("%s, or a segment that uses it, has changed since. Convert it back on its page.")
             % quoted(old.name)
         )
+    locks.guard_users_of(actor, new)
     if new.is_private:
         _keep_private(actor, old)
     types = convertible()

@@ -13,7 +13,7 @@ from tags.models import Channel, Choice, Chunk, Draw, KeyPlace, Kind, Property, 
 from tags.models.catalogue import UNUSED_OWN
 from tags.query.names import name_key
 from tags.query.program import Source
-from tags.segments import saved
+from tags.segments import locks, saved
 from tags.store import (
     blobs,
     compaction,
@@ -61,10 +61,13 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
         if name != target.name:
             if target.kind == Kind.EVENT:
                 names.refuse_own_event(target.name)
+            locks.guard_users_of(actor, target)
             saved.follow_rename(target, name)
             changes.record(actor, "renamed", name=target.name, to=name, target=target.pk)
         # A group keeps its first spelling, which only its sole member can change.
         group = group.strip() and (find_group(group, target.pk) or names.clean_name(group))
+        if name_key(group) != name_key(target.group):
+            locks.guard_groups(actor, target, [target.group, group])
         was = {"group": target.group, "description": target.description}
         if (now := {"group": group, "description": description}) != was:
             changes.record(actor, "described", name=name, target=target.pk, was=was, now=now)

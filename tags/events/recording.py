@@ -88,6 +88,8 @@ def record_each(batches: Sequence[Batch]) -> list[Recorded]:
         return _in_halves(batches)
     if not any(batch.occurrences for batch in batches):
         return [Recorded([], None) for _batch in batches]
+    if strict := {batch.event for batch in batches if batch.actor.known_names}:
+        names.require_known(Kind.EVENT, strict)
     write = _Write([batch._replace(event=names.clean_event(batch.event)) for batch in batches])
     if len(write.rows) <= MOST_APPENDED:
         with writing(savepoint=False):

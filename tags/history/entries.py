@@ -14,6 +14,7 @@ from core.errors import listing, quoted
 from core.stored_data import StoredData, kinds
 from tags.catalogue import recoding
 from tags.models import Change, Trace
+from tags.segments import ownership
 from tags.store import blobs, compaction
 from tags.store.lock import writing
 from tags.store.match_keys import match_key
@@ -52,6 +53,7 @@ class History(StoredData):
         "made_private": _("Made the attribute “%(name)s” private"),
         "segment_saved": _("Saved the segment “%(name)s”"),
         "segment_deleted": _("Deleted the segment “%(name)s”"),
+        **ownership.ACTIONS,
     }
 
     def expire(self) -> None:

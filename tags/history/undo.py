@@ -33,7 +33,7 @@ from tags.models import (
     Trace,
 )
 from tags.query.names import name_key
-from tags.segments import saved
+from tags.segments import ownership, saved
 from tags.store import blobs, folding, growth, properties, tombstones
 from tags.store.effects import Effect, Outcome, tally
 from tags.store.lock import writing
@@ -138,6 +138,7 @@ _REVERT: dict[str, Callable[[Actor, Change], None]] = {
     "converted": conversions.revert,
     "segment_saved": _save_back,
     "segment_deleted": _save_again,
+    **dict.fromkeys(ownership.ACTIONS, ownership.revert),
 }
 
 

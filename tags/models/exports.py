@@ -48,3 +48,6 @@ class Export(Recorded):
     # The export of entrants or leavers whose users this one repeats.
     again = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
     dialog = models.CharField(max_length=16, blank=True, db_index=True)  # Tells a repeated request.
+
+    class Meta:
+        verbose_name, verbose_name_plural = _("export"), _("exports")

@@ -25,6 +25,11 @@ class Segment(models.Model):
     updated_at = models.DateTimeField(_("saved"), default=timezone.now)
     revision = models.IntegerField(default=0)  # How often it has been saved.
     pinned = models.BooleanField(default=False)  # To the overview, for everyone.
+    owner = models.CharField(
+        _("owner"), max_length=150, db_default="", default=""
+    )  # An account or a token.
+    locked = models.BooleanField(_("locked"), db_default=False, default=False)
+    archived = models.BooleanField(_("archived"), db_default=False, default=False)
     exported_at = models.DateTimeField(null=True)
     deleted_at = models.DateTimeField(null=True)
 
@@ -32,6 +37,7 @@ class Segment(models.Model):
     with_deleted = models.Manager["Segment"]()
 
     class Meta:
+        verbose_name, verbose_name_plural = _("segment"), _("segments")
         ordering = ["key"]
         constraints = [models.UniqueConstraint(fields=["key"], name="segment_name")]
 
@@ -40,6 +46,11 @@ class Segment(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("segment", args=[self.pk])
+
+    @classmethod
+    def current(cls) -> models.QuerySet["Segment"]:
+        """Those that lists and menus offer."""
+        return cls.objects.filter(archived=False)
 
     @property
     def edition(self) -> str:
@@ -53,6 +64,12 @@ class Segment(models.Model):
         while level := list(Segment.objects.filter(uses__in=level).distinct()):
             level = [other for other in level if other not in found]
             found += level
+        return found
+
+    def with_those_used(self) -> set["Segment"]:
+        found = level = {self}
+        while level := set(Segment.objects.filter(segments__in=level)) - found:
+            found = found | level
         return found
 
 

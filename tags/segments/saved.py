@@ -26,7 +26,7 @@ from tags.query import functions, tree
 from tags.query.functions import sequences
 from tags.query.names import name_key
 from tags.query.printer import to_text
-from tags.segments import audiences, past_queries, trends
+from tags.segments import audiences, locks, past_queries, trends
 from tags.store import names, unknown_values
 from tags.store.catalogue import BadQuery, SqlCatalogue, parse, program_for
 from tags.store.foresight import Foreseeing
@@ -59,7 +59,9 @@ def save(
     """Create a segment or, given its `pk`, change one, unless it is past that `revision`."""
     name, query = names.clean_name(name), parse(text)
     with writing():
-        segment = _current(pk) if pk else Segment()
+        segment = current(pk) if pk else Segment(owner=actor.name)
+        if pk:
+            locks.guard(actor, segment)
         was = _definition(segment) if pk else None
         if pk and revision not in (None, segment.revision):
             raise Conflict(
@@ -124,7 +126,7 @@ def columns_of(segment: Segment) -> list[str]:
 
 def choose_columns(segment: Segment, fields: Sequence[str]) -> None:
     with writing():
-        _current(segment.pk).columns.all().delete()
+        current(segment.pk).columns.all().delete()
         for field in fields:
             segment.columns.create(field=field)
 
@@ -144,7 +146,8 @@ def duplicate(actor: Actor, segment: Segment) -> Segment:
 def delete(actor: Actor, segment: Segment) -> int:
     """Returns the change's number."""
     with writing():
-        segment = _current(segment.pk)
+        segment = current(segment.pk)
+        locks.guard(actor, segment)
         refuse_if_used(segment)
         # The row stays while this can be undone, with its definitions, sizes and last export.
         Segment.objects.filter(pk=segment.pk).update(key=None, deleted_at=timezone.now())
@@ -220,7 +223,7 @@ def _definition(segment: Segment) -> dict[str, Any]:
     return kept | {field: getattr(segment, field) for field in ("name", "query", "description")}
 
 
-def _current(pk: int) -> Segment:
+def current(pk: int) -> Segment:
     if segment := Segment.objects.filter(pk=pk).first():
         return segment
     raise NotFound(_("This segment has been deleted. Save the query as a new one."))

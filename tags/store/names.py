@@ -102,14 +102,31 @@ def _protect_contacts(attribute: int, new: Iterable[str]) -> None:
             Target.objects.filter(pk=attribute).update(personal=True)
 
 
+def require_known(kind: str, names: Iterable[str]) -> None:
+    """For a token that may create none."""
+    spelled_as = {name_key(name): name for name in names}
+    if new := sorted(spelled_as.keys() - find_targets(kind, spelled_as).keys()):
+        said = _("There is no %(kind)s %(name)s, and this token may create none.")
+        said %= {"kind": Kind(kind).label, "name": quoted(name := spelled_as[new[0]])}
+        if near := nearest(kind, name):
+            said += " " + _("The nearest name is %s.") % quoted(near)
+        raise Refusal(said)
+
+
+def nearest(kind: str, name: str) -> str:
+    """Empty if there is none of that kind."""
+    known = dict(_of_kind(kind).values_list("key", "name"))
+    found = process.extractOne(name_key(name), list(known), scorer=fuzz.ratio)
+    return known[found[0]] if found else ""
+
+
 def unknown(kind: str, name: str) -> str:
     """Says that there is no such tag, attribute, event or segment, and what may have been meant."""
     key = name_key(name)
     label = _("segment") if kind == "segment" else Kind(kind).label
     said = [_("There is no %(kind)s %(name)s.") % {"kind": label, "name": quoted(name)}]
-    known = dict(_of_kind(kind).values_list("key", "name"))
-    if nearest := process.extractOne(key, list(known), scorer=fuzz.ratio):
-        said.append(_("The nearest name is %s.") % quoted(known[nearest[0]]))
+    if near := nearest(kind, name):
+        said.append(_("The nearest name is %s.") % quoted(near))
     usages = {
         "tag": _("For the tag of that name, write %s alone."),
         "attribute": _("For the attribute of that name, write %s = a value."),
@@ -127,8 +144,8 @@ def unknown_property(event: str, name: str, known: Mapping[str, Property]) -> st
     """`known` has the event's properties by their keys."""
     words = _("The event %(event)s has no property %(name)s.")
     said = [words % {"event": quoted(event), "name": quoted(name)}]
-    if nearest := process.extractOne(name_key(name), sorted(known), scorer=fuzz.ratio):
-        said.append(_("The nearest name is %s.") % quoted(known[nearest[0]].name))
+    if near := process.extractOne(name_key(name), sorted(known), scorer=fuzz.ratio):
+        said.append(_("The nearest name is %s.") % quoted(known[near[0]].name))
     if _of_kind("attribute").filter(key=name_key(name)).exists():
         said.append(_("For the attribute of that name, put its condition outside the brackets."))
     return " ".join(said)

@@ -28,6 +28,10 @@ class Fate(models.TextChoices):
     BAD_KEY = "bad_key", _("Its messageId is not 1 to 255 characters of text.")
     BAD_TIME = "bad_time", _("Its time is not written like 2024-03-01T12:00:00Z.")
     FAR_TIME = "far_time", _("Its time is before 1900, or more than two days in the future.")
+    NEW_EVENT = (
+        "new_event",
+        _("Its event is not known, and the token may create none. This is the nearest."),
+    )
     ERASED = "erased", _("Its user has been erased since it was sent.")
     ANONYMOUS_OPT_OUT = (
         "anonymous_opt_out",
@@ -51,6 +55,10 @@ class Fate(models.TextChoices):
     NOT_A_TEXT = "not_a_text", _("The text is too long, or holds a control character.")
     NOT_YES_OR_NO = "not_yes_or_no", _("It is a tag, and the value is neither true nor false.")
     TOO_MANY = "too_many", _("The event has too many properties, or the request too many traits.")
+    NEW_TRAIT = (
+        "new_trait",
+        _("The trait is not known, and the token may create none. This is the nearest."),
+    )
     OUTDATED = "outdated", _("A newer value was there already.")
     KEPT_SUPPRESSED = (
         "kept_suppressed",
@@ -62,10 +70,11 @@ TAKEN = {Fate.TRACKED, Fate.IDENTIFIED}
 # The rest of such a message is taken.
 PARTIAL = {
     *(Fate.BAD_NAME, Fate.NOT_A_NUMBER, Fate.NOT_A_DATE, Fate.NOT_A_TEXT, Fate.NOT_YES_OR_NO),
-    *(Fate.TOO_MANY, Fate.OUTDATED, Fate.KEPT_SUPPRESSED),
+    *(Fate.TOO_MANY, Fate.NEW_TRAIT, Fate.OUTDATED, Fate.KEPT_SUPPRESSED),
 }
 SKIPPED = set(Fate) - TAKEN - PARTIAL
 LOST_OPT_OUTS = {Fate.ANONYMOUS_OPT_OUT, Fate.CONTACT_OPT_OUT}
+MOST_NEAREST = 20  # For so many unknown names in a request, the nearest is looked for.
 # By what a property or an attribute holds, where that is not text.
 MISFITS = {"number": Fate.NOT_A_NUMBER, "date": Fate.NOT_A_DATE}
 

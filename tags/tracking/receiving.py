@@ -59,8 +59,11 @@ def write_each(requests: Sequence[Request]) -> list[Tally]:
         if late := [each for each in gone if isinstance(each, Identify)]:
             Traits(late, Tally()).suppress_erased(actor, arrived)
         if identifying := [each for each in living if isinstance(each, Identify)]:
-            Traits(identifying, tally).apply(actor, arrived)
-        by_event = sifter.by_event([each for each in living if isinstance(each, Track)], tally)
+            Traits(identifying, tally, known_names=actor.known_names).apply(actor, arrived)
+        tracked = [each for each in living if isinstance(each, Track)]
+        by_event = sifter.by_event(
+            tracks.known(tracked, tally) if actor.known_names else tracked, tally
+        )
         sent += [recording.Batch(actor, event, some, arrived) for event, some in by_event.items()]
         by_token[token].update(tally)
     for some in batches(sent, _EVENTS_AT_ONCE):

@@ -1,6 +1,6 @@
 """`track` messages as occurrences. A property that does not fit is left out, and the rest stays."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -14,7 +14,7 @@ from tags.events.recording import Occurrence
 from tags.models import Kind
 from tags.query.names import name_key
 from tags.store import days, names, properties
-from tags.tracking.fates import MISFITS, Fate, Tally
+from tags.tracking.fates import MISFITS, MOST_NEAREST, Fate, Tally
 from tags.tracking.messages import Track
 
 # A new property holds what its first value is, and many clients quote these, or do not quote those.
@@ -73,6 +73,19 @@ class Sifter:
             except Refusal:
                 tally.add(Fate.BAD_NAME, track.event)
         return dict(kept.values())
+
+
+def known(tracks: Sequence[Track], tally: Tally) -> list[Track]:
+    """Those of events that exist."""
+    sent = Counter(name_key(track.event) for track in tracks)
+    stored = names.find_targets(Kind.EVENT, sent)
+    for place, key in enumerate(sent.keys() - stored.keys()):
+        tally.add(
+            Fate.NEW_EVENT,
+            names.nearest(Kind.EVENT, key) if place < MOST_NEAREST else "",
+            sent[key],
+        )
+    return [track for track in tracks if name_key(track.event) in stored]
 
 
 def _meant(name: str, value: Any) -> Any:

@@ -23,7 +23,7 @@ from tags.query.program import Source
 from tags.store import chunks, days, ids, names, properties
 from tags.store.drafts import Draft
 from tags.tracking import ordering
-from tags.tracking.fates import MISFITS, Fate, Tally
+from tags.tracking.fates import MISFITS, MOST_NEAREST, Fate, Tally
 from tags.tracking.messages import Identify, as_moment, parse_time
 from tags.users import contact_signs, values
 
@@ -45,7 +45,10 @@ class _Trait(NamedTuple):
 class Traits:
     """Those of one request. Make and use it in one `writing` block."""
 
-    def __init__(self, messages: Sequence[Identify], tally: Tally) -> None:
+    def __init__(
+        self, messages: Sequence[Identify], tally: Tally, *, known_names: bool = False
+    ) -> None:
+        self._known_names, self._nearest = known_names, dict[tuple[str, str], str]()
         self._tally, self._suppressing = tally, suppression.tag_keys()
         self._names: dict[str, str] = {}
         given = [(message, list(self._named(message))) for message in messages]
@@ -117,12 +120,21 @@ class Traits:
             else:
                 self._tally.add(Fate.NOT_YES_OR_NO, self._names[key])
                 continue
-            if value is not None and key not in (self._tags if kind == Kind.TAG else self._holds):
+            is_new = key not in (self._tags if kind == Kind.TAG else self._holds)
+            if is_new and self._known_names:
+                self._refuse(kind, key)
+                continue
+            if is_new and value is not None:
                 if len(self._new) == MOST_NEW and (kind, key) not in self._new:
                     self._tally.add(Fate.TOO_MANY)
                     continue
                 self._new.add((kind, key))
             yield _Trait(message.user, message.at, digest, kind, key, value)
+
+    def _refuse(self, kind: str, key: str) -> None:
+        if (kind, key) not in self._nearest and len(self._nearest) < MOST_NEAREST:
+            self._nearest[kind, key] = names.nearest(kind, key)
+        self._tally.add(Fate.NEW_TRAIT, self._nearest.get((kind, key), ""))
 
     def _opts_out(self, trait: _Trait) -> bool:
         return trait.value is True and trait.key in self._suppressing

@@ -175,7 +175,7 @@ def _everything(term: str, trusted: bool, lists: Sequence[str]) -> dict[str, lis
         "attribute": _first(privacy.readable(trusted), term),
         "event": _first(Event.listed(), term),
         "value": _first(search.choices(trusted), term) if term else [],
-        "segment": _first(Segment.objects.all(), term),
+        "segment": _first(Segment.current(), term),
         "snapshot": _first(Snapshot.objects.select_related("draw"), term, "-pk"),
         "group": Tag.objects.filter(pk__in=firsts.values("first")).order_by("group"),
     }

@@ -34,7 +34,7 @@ from tags.exports.measure_columns import MeasureColumn
 from tags.models import Event, Segment
 from tags.query import tree
 from tags.query.occurrence_sources import Kind
-from tags.segments import saved
+from tags.segments import locks, saved
 from tags.store.catalogue import parse
 
 _COLUMNS_OFFERED = 40
@@ -183,6 +183,7 @@ def choose_for_segment(request: HttpRequest, pk: int) -> HttpResponse:
     chosen = TableColumns.asked(request.POST, segment)
 
     def act() -> str | HttpResponse:
+        locks.guard(actor_of(request), segment)
         chosen.remember(segment)
         return HttpResponseClientRefresh() if is_htmx(request) else segment.get_absolute_url()
 

@@ -2,6 +2,7 @@
 
 from django import template
 
+from tags.history import lineage
 from tags.segments import wording
 
 register = template.Library()
@@ -9,3 +10,4 @@ register = template.Library()
 register.filter(wording.query_of)
 register.filter(wording.is_spelled_out)
 register.filter(wording.usable_query)
+register.filter(lineage.writers)

@@ -13,7 +13,7 @@ from django.http import HttpRequest
 from django.utils.formats import date_format
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy, ngettext, pgettext_lazy
+from django.utils.translation import gettext_lazy, ngettext, pgettext, pgettext_lazy
 
 from accounts.access import actor_of
 from accounts.roles import Actor, Right
@@ -318,4 +318,7 @@ def _title(period: Period) -> str:
         return date_format(period.first, _("D, M j, Y"))
     if period.unit == Unit.MONTH and not period.clipped:
         return date_format(period.first, "YEAR_MONTH_FORMAT")
-    return date_format(period.first, _("M j")) + " – " + date_format(period.last, _("M j, Y"))
+    formats = pgettext("start of a week", "M j"), pgettext("end of a week", "M j, Y")
+    if period.first.year != period.last.year:
+        formats = _("M j, Y"), _("M j, Y")
+    return " – ".join(map(date_format, (period.first, period.last), formats))

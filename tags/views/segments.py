@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -9,6 +10,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from accounts import staff
 from accounts.access import actor_of, requires
 from accounts.roles import Right
 from core.database import reading
@@ -16,7 +18,7 @@ from core.errors import quoted
 from core.web import Form, Text, form_page, go_to, paged, search_term, whole_number
 from tags.catalogue import search
 from tags.models import Segment
-from tags.segments import audiences, saved, trends
+from tags.segments import audiences, locks, ownership, saved, trends
 from tags.store import chunks, unknown_values
 from tags.store.catalogue import BadQuery, parse
 from tags.store.lock import writing
@@ -27,16 +29,29 @@ from tags.views.columns import TableColumns
 from tags.views.links import builder_url
 
 
+class ListForm(Form):
+    show = Text()
+
+
 @requires(Right.COUNT)
 def segment_list(request: HttpRequest) -> HttpResponse:
-    term = search_term(request)
+    term, show = search_term(request), ListForm.read(request.GET)["show"]
     with reading():
-        found = search.matching(Segment.objects.prefetch_related("segments"), term)
+        lists = {
+            "mine": Segment.current().filter(owner=actor_of(request).name),
+            "unused": ownership.unused(),
+            "archived": Segment.objects.filter(archived=True),
+        }
+        show = show if show in lists else ""
+        found = search.matching(
+            lists.get(show, Segment.current()).prefetch_related("segments"), term
+        )
         shown = paged(request, found, 25)
         counts = {segment.pk: audiences.count(parse(segment.query)) for segment in shown}
         sizes = trends.recent(counts, SPARKLINE_DAYS)
         rows = [(segment, counts[segment.pk], sparkline(sizes[segment.pk])) for segment in shown]
         context = {"page": shown, "rows": rows, "total": chunks.total(), "search": term}
+    context |= {"show": show, "keep": {"show": show}, "unused_days": ownership.UNUSED_AFTER.days}
     return render(request, "segments/segments.html", context)
 
 
@@ -55,6 +70,7 @@ def segment_page(request: HttpRequest, pk: int) -> HttpResponse:
     context = audience_panel(request, parse(segment.query), columns=columns.wanted)
     context |= {"columns": columns, "columns_url": reverse("segment-columns", args=[pk])}
     context |= {"segment": segment, "edit_url": builder_url(segment.query, segment)}
+    context["obstacle"] = locks.obstacle(actor_of(request), segment)
     try:
         unknown_values.check(parse(segment.query))
     except BadQuery as error:  # An earlier release saved it.
@@ -83,6 +99,7 @@ def save(request: HttpRequest) -> HttpResponse:
     if old:
         context |= {"movement": saved.movement(old, query), "dependants": old.dependants()}
         context["latest"] = Segment.objects.get(pk=old.pk).revision
+        context["obstacle"] = locks.obstacle(actor_of(request), old)
     else:
         context["count"] = audiences.count(query)
 
@@ -98,6 +115,25 @@ def save(request: HttpRequest) -> HttpResponse:
         return segment.get_absolute_url()
 
     return form_page(request, "segments/save.html", context, act, form)
+
+
+class OwnershipForm(Form):
+    owner = Text(parse=clean_name)
+    locked = forms.BooleanField(required=False)
+    archived = forms.BooleanField(required=False)
+
+
+@requires(Right.EDIT)
+def own(request: HttpRequest, pk: int) -> HttpResponse:
+    segment = get_object_or_404(Segment, pk=pk)
+    form = OwnershipForm.of(request, initial=vars(segment))
+
+    def act() -> str:
+        ownership.change(actor_of(request), segment, **form.cleaned_data)
+        messages.success(request, _("The segment is saved."))
+        return segment.get_absolute_url()
+
+    return form_page(request, "segments/ownership.html", {"editors": staff.editors()}, act, form)
 
 
 @requires(Right.EDIT)

@@ -36,6 +36,7 @@ urlpatterns = [
     path("segments/", segments.segment_list, name="segments"),
     path("segments/<int:pk>/", segments.segment_page, name="segment"),
     path("segments/<int:pk>/duplicate/", segments.duplicate, name="duplicate-segment"),
+    path("segments/<int:pk>/owner/", segments.own, name="own-segment"),
     path("segments/<int:pk>/columns/", columns.choose_for_segment, name="segment-columns"),
     path("segments/<int:pk>/pin/", segments.pin, name="pin-segment"),
     path("segments/<int:pk>/delete/", segments.delete, name="delete-segment"),

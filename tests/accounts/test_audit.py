@@ -136,7 +136,7 @@ def test_standings(admin):
     feed.receive(BOB, [{"type": "gift", "id": "g", "user": ANN, "amount": 1}])
     admin.post(f"/rooms/{Room.objects.get().pk}/export/")
     number = Export.objects.get().pk
-    said = f"Took export {number}, a room’s standings, as csv, with the text of “name”"
+    said = f"Took export {number}, a board’s standings, as csv, with the text of “name”"
     assert news() == [("admin", said, 1)]
 
 

@@ -34,6 +34,7 @@ NOT_PAGES = {
     *("import/<slug:key>/discard/", "import/<slug:key>/cancel/", "admin/logout/"),
     *("admin/r/<path:content_type_id>/<path:object_id>/", "admin/(?P<url>.*)"),
     *(f"admin/tags/{model}/<path:object_id>/" for model in ("segment", "export")),
+    *("sign-in/company/", "sign-in/company/callback/"),  # test_company.py looks at their page.
     # The same as sign-in/ and password/.
     *("admin/login/", "admin/password_change/"),
     # Nobody may open these.
@@ -307,6 +308,12 @@ def imports(tour):
     tour.dialogs("Undo")
 
 
+def owning(tour):
+    tour.follow("Win back", start="/segments/")
+    tour.dialogs("Owner and lock")
+    tour.visit("/segments/?show=unused")
+
+
 def rooms(tour):
     page = tour.page
     tour.visit("/rooms/")
@@ -426,7 +433,7 @@ def test_every_page(page, site):
     page.set_viewport_size(DESK)
     first_start(tour)
     site.run("demo", "--users", 20_000)
-    for part in (audiences, catalogue, sending, imports, rooms, runs, third_parties):
+    for part in (audiences, catalogue, sending, imports, owning, rooms, runs, third_parties):
         part(tour)
     viewer_password = managing(tour)
     in_chinese(tour)

@@ -54,3 +54,17 @@ def test_an_expired_sign_in_leaves_no_fragment(builder):
     expect(builder.locator("#toast")).to_contain_text("You are signed out")
     expect(builder.get_by_label("As text")).to_have_value("vip")
     expect(builder.get_by_label("Password")).to_have_count(0)
+
+
+@pytest.mark.parametrize("width", [1280, 800])
+@pytest.mark.parametrize("table", ["", "&column=1"], ids=["ids", "table"])
+def test_the_count_and_save_stay_in_view_beside_a_long_query(admin_page, site, width, table):
+    page = admin_page
+    site.api("POST", "/tags/vip/members", {"add": [1]})
+    with site.database() as database:
+        [(vip,)] = database.execute("SELECT id FROM tags_target WHERE key = 'vip'")
+    page.set_viewport_size({"width": width, "height": 700})
+    page.goto("/builder/?q=" + " OR ".join(["vip"] * 40) + table.replace("1", str(vip)))
+    page.locator("#conditions .line").nth(30).scroll_into_view_if_needed()
+    expect(page.locator("#result .figure")).to_be_in_viewport()
+    expect(page.get_by_role("button", name="Save as segment")).to_be_in_viewport()

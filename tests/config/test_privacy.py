@@ -60,7 +60,15 @@ PAGE_WALKS = {
         )
     },
     **{
-        route: [] for route in ("api/v1/", "language/", "sign-out/", "admin/logout/")
+        route: []
+        for route in (
+            "api/v1/",
+            "language/",
+            "sign-out/",
+            "admin/logout/",
+            "sign-in/company/",
+            "sign-in/company/callback/",
+        )
     },  # No content.
     "search/": ["find=secret", "find=e", "find=1"],
     "budget/": ["users=1&take_up=5&unit_cost=1"],
@@ -130,6 +138,10 @@ ROUTE_WALKS = {
         for outcome in ("{q}", "sum(visit.phone)", "times(visit[mail!%3Dsecret])")
     ],
     "GET /boards/givers": [("/boards/givers", None), ("/boards/givers?query={q}", None)],
+    **{
+        f"GET /{n}": [(f"/{n}", None)]
+        for n in ("tags", "attributes", "events", "segments", "metrics")
+    },
     "GET /boards/hosts": [("/boards/hosts", None)],
     "GET /boards/givers/users/{id}": [("/boards/givers/users/1", None)],
     "GET /boards/{ranks}/late": [("/boards/givers/late", None)],

@@ -35,6 +35,8 @@ READ_ONLY = {
 PAGES = {
     "healthz": PUBLIC,
     "sign-in/": PUBLIC,
+    **{f"sign-in/company/{page}": PUBLIC for page in ("", "callback/")},
+    "metrics": NOBODY,  # It takes a token, and no session.
     "language/": PUBLIC,
     "screen/<str:secret>/": PUBLIC,
     "api/v1/": PUBLIC,  # Always 404.
@@ -68,6 +70,7 @@ PAGES = {
     "segments/<int:pk>/profile/": STAFF,
     "segments/<int:pk>/overlap/": STAFF,
     "segments/<int:pk>/why/": OPERATORS,
+    "segments/<int:pk>/owner/": OPERATORS,
     "segments/<int:pk>/duplicate/": OPERATORS,
     "segments/<int:pk>/delete/": OPERATORS,
     "segments/snapshots/": STAFF,
@@ -194,6 +197,8 @@ ROUTES = {
     "PATCH /attributes/{name}": ADMINS,
     "POST /attributes/{name}/convert": OPERATORS,
     "GET /segments/{name}": STAFF,
+    **{f"GET /{name}": STAFF for name in ("tags", "attributes", "events", "segments", "metrics")},
+    "PATCH /segments/{name}": OPERATORS,
     "PUT /segments/{name}": OPERATORS,
     "DELETE /segments/{name}": OPERATORS,
     "POST /snapshots": OPERATORS,
@@ -334,7 +339,7 @@ def test_pages(store, visitor):
 def test_no_token_opens_a_page(store):
     client = Client(headers=bearer("admin"))
     opened = {route for route in PAGES if let_in(client.get(path_of(route)))}
-    assert opened == {route for route, rule in PAGES.items() if rule == PUBLIC}
+    assert opened == {route for route, rule in PAGES.items() if rule == PUBLIC} | {"metrics"}
 
 
 def call_every_route(client):

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections import Counter
 from contextlib import chdir
-from datetime import timedelta
+from datetime import date, timedelta
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -26,7 +26,9 @@ from jobs import running
 from jobs.models import Job
 from leaderboard.models import Room
 from tags.catalogue import conversions
+from tags.events import timeline
 from tags.models import Attribute, Event, Segment, Tag
+from tags.views import reports
 from tags.views.links import builder_url
 from tests.helpers import ADMIN, run_jobs, tag, who
 from tests.programs import require
@@ -306,3 +308,13 @@ def test_the_main_pages_leave_no_english(chinese):
         if words := Wording(response.text).words - allowed:
             left[url] = words
     assert left == {}
+
+
+def test_password_rules_admin_names_and_weeks_are_in_chinese(chinese):
+    short = {"old_password": "x", "new_password1": "x1", "new_password2": "x1"}
+    assert "至少需要 8 个字符" in chinese.post("/password/", short).text
+    assert not re.search(r">(Segments|Exports)<", chinese.get("/admin/").text)
+    weeks = [timeline.Period.around(date(2025, 1, day), timeline.Unit.WEEK) for day in (1, 8)]
+    with translation.override("zh-hans"):
+        titles = list(map(reports._title, weeks))
+    assert titles == ["2024年12月30日 – 2025年1月5日", "2025年1月6日 – 1月12日"]

@@ -44,9 +44,9 @@ def serve(host: str, port: int, say: Callable[[str], None], processes: int, work
     say(_("Bitsift is running at %s (Ctrl-C stops it)") % f"http://{host}:{port}/")
     if settings.BITSIFT_PUBLIC_URL:
         say(_("Open it through its proxy, at %s/") % settings.BITSIFT_PUBLIC_URL)
-    if not Account.objects.filter(role=Role.ADMIN).exists():
+    if not Account.objects.filter(role=Role.ADMIN, issuer="").exists():
         names = ("admin", *(f"admin{n}" for n in range(2, Account.objects.count() + 2)))
-        name = next(name for name in names if not Account.objects.filter(username=name).exists())
+        name = next(name for name in names if not Account.objects.named(name))
         account = {"name": name, "password": staff.create(name, Role.ADMIN)}
         say(_("\n  Sign in as:  %(name)s\n  Password:    %(password)s\n") % account)
         say(_("It is shown once. For a new one: `make password` or `bitsift reset-password`."))

@@ -1,0 +1,23 @@
+"""Template filters that tell the pages of tags and segments about sources and deliveries."""
+
+from django import template
+from django.db.models import Q, QuerySet
+
+from connections.models import Delivery, Source
+from tags.models import Segment, Target
+
+register = template.Library()
+
+
+@register.filter
+def deliveries(target: Target) -> QuerySet[Delivery]:
+    """Those whose audience rests on it."""
+    near = list(target.segments.all())
+    segments = {*near, *(further for each in near for further in each.dependants())}
+    return Delivery.objects.filter(Q(segment__in=segments) | Q(tag=target))
+
+
+@register.filter
+def sources(segment: Segment) -> QuerySet[Source]:
+    """Those that write what it rests on."""
+    return Source.objects.filter(targets__segments__in=segment.with_those_used()).distinct()
