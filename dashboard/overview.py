@@ -18,7 +18,7 @@ from accounts.roles import Actor, Right
 from connections import runs
 from core.database import reading
 from core.web import Form, Text, go_to, page
-from dashboard import status
+from dashboard import daily_loop, status
 from dashboard.demo import install
 from jobs import running
 from jobs.models import Job
@@ -189,12 +189,14 @@ def home(request: HttpRequest) -> HttpResponse:
     if not Installation.get().chosen_zone and actor.can(Right.ADMIN):
         return redirect("time-zone")
     stopped = runs.stopped() if actor.can(Right.EDIT) else []
+    loop = daily_loop.steps() if actor.can(Right.EDIT) else {}
     if not chunks.total():
-        return render(request, "dashboard/empty.html", {"stopped": stopped})
+        return render(request, "dashboard/empty.html", {"stopped": stopped, "loop": loop})
     rooms.settle_all()
     with reading():
         context = {
             "stopped": stopped,
+            "loop": loop,
             "everyone": all_users(),
             "actives": actives(),
             "pinned": pinned_segments(),

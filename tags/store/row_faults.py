@@ -13,7 +13,7 @@ from tags.bitmaps import periods, rows
 from tags.bitmaps.bits import Bits
 from tags.bitmaps.codecs import TAIL_CODEC
 from tags.bitmaps.rows import ABSENT, AT, RowBlock, Table
-from tags.models import Kind, Target
+from tags.models import Installation, Kind, Target
 from tags.query.program import Source
 from tags.store import blobs, chunks, days, occurrence_keys, properties, tail
 
@@ -78,7 +78,8 @@ def _of_rows(
     table: Table, day: int, zone: tzinfo, known: Mapping[str, properties.Known]
 ) -> Iterator[str]:
     times, end = rows.numbers(table, AT), periods.midnight(day + 1, zone) + _SKIPPED_BY_CLOCKS
-    if ((times < periods.midnight(day, zone) - _SKIPPED_BY_CLOCKS) | (times >= end)).any():
+    astray = ((times < periods.midnight(day, zone) - _SKIPPED_BY_CLOCKS) | (times >= end)).any()
+    if astray and not Installation.get().demo:  # Its days are cut before the zone is chosen.
         yield _("some occurrences are of another day.")
     if len(np.unique(rows.identities(table))) < len(table):
         yield _("some occurrences are stored twice.")

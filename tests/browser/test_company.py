@@ -2,13 +2,11 @@
 
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
-from operator import attrgetter
 from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import httpx
 import pytest
-from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
 from axe_playwright_python.sync_playwright import Axe
 from oidc_provider_mock import run_server_in_thread
 from playwright.sync_api import expect
@@ -20,10 +18,6 @@ from tests.site import Site
 @pytest.fixture
 def provider(monkeypatch):
     monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    for name in ("redirect_uri", "data"):  # It reads these where Authlib had them.
-        monkeypatch.setattr(
-            FlaskOAuth2Request, name, property(attrgetter(f"payload.{name}")), False
-        )
     with ExitStack() as stack:
         server = stack.enter_context(run_server_in_thread(require_nonce=True))
         url = f"http://localhost:{server.server_port}"

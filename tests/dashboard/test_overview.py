@@ -1,7 +1,9 @@
 from datetime import timedelta
 
 import pytest
+from django.utils import timezone
 
+from connections.models import Connection, Delivery, Run
 from dashboard import overview
 from jobs.models import Job
 from leaderboard import feed
@@ -89,3 +91,24 @@ def test_one_search_finds_anything_with_exact_names_first(signed_in, role, kinds
     assert [each.kind for each in found] == kinds
     assert all(client.get(each.url).status_code == 200 for each in found)
     assert overview.find(ADMIN, "\ud800") == []
+
+
+def test_the_daily_loop_says_what_to_do_and_then_where_it_stands(admin, signed_in):
+    assert all(said in admin.get("/").text for said in ("Add a source", "Add a delivery"))
+    tag("vip", 1)
+    segment, now = saved.put(ADMIN, "VIPs", "vip"), timezone.now()
+    crm = Connection.objects.create(name="crm", key="crm")
+    numbers = {
+        f.name: 1
+        for f in Delivery._meta.fields
+        if "Integer" in f.get_internal_type() and not f.null
+    }
+    delivery = Delivery.objects.create(
+        name="Welcome", key="welcome", connection=crm, segment=segment, **numbers
+    )
+    for hours, sent in ((30, 100), (3, 4), (2, 3), (1, 0)):
+        ended = now - timedelta(hours=hours)
+        Run.objects.create(delivery=delivery, state="done", ended_at=ended, counts={"sent": sent})
+    page = admin.get("/").text
+    assert "24 hours: 7<" in page and ">1 segment<" in page and f"{delivery.pk}/result/" in page
+    assert "Welcome<" not in signed_in("operator").get("/").text

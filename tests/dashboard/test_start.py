@@ -102,8 +102,11 @@ def test_demo_orders_follow_users_whose_ids_are_in_the_dictionary(store):
     assert who(f"sum(purchase.amount) = {cents[1] / 100} AND times(cart) > 0") == [str(2**31)]
 
 
-def test_demo_days_leave_the_time_zone_open(store):
+def test_demo_days_leave_the_time_zone_open(store, settings):
     bitsift("demo", "--users", 1)
+    settings.BITSIFT_TIME_ZONE = "Pacific/Auckland"
+    assert bitsift("verify").strip() == "No faults found."
+    settings.BITSIFT_TIME_ZONE = "UTC"
     assert count("did(login)") == 1 and not Installation.get().event_zone
 
 
