@@ -51,7 +51,7 @@ def _add_past_rooms(crowd: list[str], chance: random.Random) -> None:
     for number, host in enumerate(_HOSTS):
         regulars, others = crowd[: simulation.REGULARS], crowd[simulation.REGULARS :]
         fans = chance.sample(regulars, len(regulars)) + others[number::3]
-        for day in range(today - 1 - number, today - 7 * _WEEKS, -7):
+        for day in range(today - 2 - number, today - 7 * _WEEKS, -7):
             key, began = f"{host} {date.fromordinal(day)}", periods.midnight(day, zone) + _EVENING
             gifts = min(len(fans), chance.randrange(60, 200))
             feed.receive(key, simulation.past_broadcast(key, fans, began, gifts), host)
