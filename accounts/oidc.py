@@ -1,6 +1,7 @@
 """Company sign-in: OpenID Connect's code flow with PKCE, by Authlib."""
 
 import logging
+import re
 from datetime import timedelta
 from typing import Any
 
@@ -36,9 +37,8 @@ def _provider(wanted: CompanySignIn) -> Any:
         server_metadata_url=f"{wanted.issuer.rstrip('/')}/.well-known/openid-configuration",
         client_kwargs={"code_challenge_method": "S256", "default_timeout": _SECONDS_TO_ANSWER},
     )
-    if (issuer := provider.load_server_metadata()["issuer"]).rstrip("/") != wanted.issuer.rstrip(
-        "/"
-    ):
+    issuer = provider.load_server_metadata()["issuer"]
+    if issuer.rstrip("/") != wanted.issuer.rstrip("/"):
         raise ValueError(f"It calls itself {issuer!r}. Set BITSIFT_OIDC_ISSUER to that.")
     return provider
 
@@ -46,8 +46,9 @@ def _provider(wanted: CompanySignIn) -> Any:
 def _faults() -> tuple[type[Exception], ...]:
     """What a provider that is down, or that answers wrongly, can cause."""
     from authlib.common.errors import AuthlibBaseError  # Late, as above.
+    from joserfc.errors import JoseError
 
-    return AuthlibBaseError, OSError, ValueError, LookupError, RuntimeError, TypeError
+    return AuthlibBaseError, JoseError, OSError, ValueError, LookupError, RuntimeError, TypeError
 
 
 def _failed(request: HttpRequest, message: str, status: int) -> HttpResponse:
@@ -97,10 +98,8 @@ def callback(request: HttpRequest) -> HttpResponse:
         audit.record(Actor("", Role.VIEWER, Via.PAGE), "company_sign_in_failed", address=address)
         return _failed(request, again, 400)
     name = claims.get("preferred_username") or claims.get("email") or claims["sub"]
-    groups = claims.get(wanted.groups_claim)
-    groups = [
-        each for each in (groups if isinstance(groups, list) else [groups]) if type(each) is str
-    ]
+    given = claims.get(wanted.groups_claim)
+    groups = list(map(str, given)) if isinstance(given, list) else [str(given or "")]
     try:
         account = company.admit(claims["iss"], claims["sub"], str(name), groups, address)
     except Forbidden as refusal:
@@ -113,13 +112,12 @@ def callback(request: HttpRequest) -> HttpResponse:
 def _claims(request: HttpRequest, wanted: CompanySignIn) -> dict[str, Any]:
     """Those of the ID token, whose state, nonce, signature, issuer and audience are checked."""
     provider = _provider(wanted)
-    checks = {"aud": {"essential": True, "values": [wanted.client_id]}}
+    expected = {"iss": provider.server_metadata["issuer"], "aud": wanted.client_id}
+    checks = {claim: {"essential": True, "values": [value]} for claim, value in expected.items()}
     token = provider.authorize_access_token(request, claims_options=checks)
     claims = dict(token["userinfo"])
-    if not (
-        isinstance(subject := claims["sub"], str) and subject.isprintable() and len(subject) <= 255
-    ):
-        raise ValueError("Its subject is not up to 255 characters of text.")
+    if not (type(subject := claims["sub"]) is str and re.fullmatch("[ -~]{1,255}", subject)):
+        raise ValueError("Its subject is not up to 255 characters of ASCII.")
     if wanted.groups_claim not in claims and provider.server_metadata.get("userinfo_endpoint"):
         return {**provider.userinfo(token=token), **claims}
     return claims

@@ -32,7 +32,6 @@ class Kind(Enum):
     ROOM = auto()  # Reading a board may first store who timed out, or a tally, under the lock.
     WRITE = auto()
     LONG_WRITE = auto()
-    SIGN_IN = auto()  # Through the company's provider, which may hang.
 
 
 # Writes that wait together commit together, so they have the most.
@@ -43,7 +42,6 @@ THREADS = {
     Kind.ROOM: 4,
     Kind.WRITE: 16,
     Kind.LONG_WRITE: 4,
-    Kind.SIGN_IN: 2,
 }
 
 _LOOKUPS = re.compile(rf"{API_ROOT}(check|lookup|users/.+(?<!/occurrences)|events/.+/users/.+)")
@@ -63,8 +61,8 @@ def kind_of(method: str, path: str, body_bytes: int) -> Kind:
     if method in ("GET", "HEAD") or _POSTED_READS.fullmatch(path):
         if path == "/healthz" or path.startswith(settings.STATIC_URL):
             return Kind.INSTANT
-        if path.startswith("/sign-in/company/"):
-            return Kind.SIGN_IN
+        if path.startswith("/sign-in/company/"):  # A provider that hangs must stop no page.
+            return Kind.LONG_WRITE
         if path.startswith(_ROOMS):
             return Kind.ROOM
         return (

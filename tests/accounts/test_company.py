@@ -3,11 +3,15 @@
 from importlib import import_module
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from django.apps import apps
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection
 from django.test import Client
+from joserfc.jwk import RSAKey
+from oidc_provider_mock import User, run_server_in_thread
+from oidc_provider_mock._app import OpenIDCode
 
 from accounts import company, staff, tokens
 from accounts.models import Account, AuditEntry
@@ -99,6 +103,37 @@ def test_deactivating_holds_against_the_provider_and_ends_sessions_for_good(admi
         admit("1", "ops")
     assert admin.post(f"/manage/accounts/{account.pk}/password/").url == "/manage/accounts/"
     assert admit("1", "ops") == account and client.get("/tags/").status_code == 302
+
+
+@pytest.mark.parametrize(
+    ("fault", "status"),
+    [
+        ({}, 302),
+        ({"iss": "https://other.example.com"}, 400),
+        ({"aud": ["another client"]}, 400),
+        ({"exp": -3600}, 400),
+        ({"key": "another"}, 400),
+    ],
+)
+def test_an_id_token_is_checked(store, settings, monkeypatch, fault, status):
+    usual = OpenIDCode.get_jwt_config
+
+    def faulty(self, grant, client=None):
+        config = usual(self, grant, client)
+        if "key" in fault:
+            other = RSAKey.generate_key(parameters={"kid": config["key"]["kid"]})
+            return config | {"key": other.as_dict(private=True)}
+        return config | fault
+
+    monkeypatch.setattr(OpenIDCode, "get_jwt_config", faulty)
+    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
+    with run_server_in_thread(user_claims=[User(sub="1", claims={"groups": "ops"})]) as provider:
+        issuer, client = f"http://127.0.0.1:{provider.server_port}", Client()
+        settings.BITSIFT_OIDC = configured(monkeypatch, ISSUER=issuer)
+        asked = client.get("/sign-in/company/").url
+        back = httpx.post(asked, data={"sub": "1"}, trust_env=False).headers["Location"]
+        assert client.get(back).status_code == status
+    assert Account.objects.count() == (status == 302)
 
 
 def sign_in(name, password):

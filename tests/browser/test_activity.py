@@ -29,7 +29,7 @@ def test_a_point_opens_its_users_and_a_credit_mends_a_streak(admin_page, site):
     events = [{"user": user, "at": f"2024-{day}T12:00"} for user, on in seen.items() for day in on]
     site.api("POST", "/events/checkin", {"events": events})
     page.goto("/")
-    page.get_by_role("link", name="Activity").click()
+    page.get_by_label("Main").get_by_role("link", name="Activity").click()
     page.get_by_role("link", name="checkin").click()
     page.locator(".chart").get_by_role("link", name="Feb 28, 2024").press("Enter")
     expect(page.locator("#count")).to_have_text("3")
