@@ -12,7 +12,10 @@ def test_members_count_real_changes(api):
 def test_what_a_segment_uses_cannot_be_deleted(api):
     api.ok("POST", "/tags/vip/members", {"add": [1, 2]})
     saved = api.ok("PUT", "/segments/Best%20ones", {"query": "vip"})
-    assert saved == {"name": "Best ones", "query": "vip", "count": 2, "revision": 1}
+    assert saved == {
+        **{"name": "Best ones", "query": "vip", "count": 2, "revision": 1},
+        **{"owner": "admin-token", "locked": False, "archived": False},
+    }
     api.refused(409, "PUT", "/segments/best%20ones", {"query": "ALL", "revision": 0})
     assert "Best ones" in api.refused(409, "DELETE", "/tags/vip")
     api.ok("DELETE", "/segments/best%20ones")
