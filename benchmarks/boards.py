@@ -6,6 +6,7 @@ import shutil
 import statistics
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -111,22 +112,21 @@ def _read(client: harness.Client, ranking: str) -> None:
     chance = random.Random(ranking)
     for state in ("at rest", "each just after ten gifts"):
         print(f"\n{ranking}, {state}")
-        medians = {}
-        for what, route in routes.items():
-            took = []
-            for _round in range(41):
-                if state != "at rest":
-                    room = 0 if route.startswith("/rooms") else 100
-                    events = callbacks(GIVERS, 12, chance)
-                    client("POST", f"/rooms/{room}/events", {"events": events})
-                began = time.perf_counter()
-                client("GET", route)
-                took.append(time.perf_counter() - began)
-            medians[what] = statistics.median(took)
-            print(f"  {what}: {medians[what] * 1000:,.1f} ms")
-        room, top, one, fans = medians.values()
-        harness.goal("a board's top 100 over a small room's", max(top, fans) / room, at_most=2)
-        harness.goal("one giver's rank over a small room's top 100", one / room, at_most=5)
+        took = defaultdict(list)
+        for _round, (what, route) in itertools.product(range(41), routes.items()):
+            if state != "at rest":
+                events = callbacks(GIVERS, 12, chance)
+                room = 0 if route.startswith("/rooms") else 100
+                client("POST", f"/rooms/{room}/events", {"events": events})
+            began = time.perf_counter()
+            client("GET", route)
+            took[what].append(time.perf_counter() - began)
+        medians = {what: statistics.median(each) for what, each in took.items()}
+        for what, seconds in medians.items():
+            print(f"  {what}: {seconds * 1000:,.1f} ms")
+        small, top, one, fans = medians.values()
+        harness.goal("a board's top 100 over a small room's", max(top, fans) / small, at_most=2)
+        harness.goal("one giver's rank over a small room's top 100", one / small, at_most=5)
 
 
 def _write(old: Site, new: Site) -> None:

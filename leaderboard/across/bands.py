@@ -9,6 +9,7 @@ from leaderboard.across.scores import SUBJECT_FROM
 from leaderboard.models import Tally
 
 LARGEST = 4096
+_BEYOND = b"\xff" * SUBJECT_FROM  # No key reaches it, since no contribution is 0.
 _SCORES = "FROM leaderboard_score WHERE tally_id = %s AND key >= %s"
 
 
@@ -25,10 +26,14 @@ class Bands:
         sql = f"SELECT COUNT(*) {_SCORES} AND key < %s"
         return self._starts[at] + execute(sql, [self._tally, self._lows[at], key])[0][0]
 
-    def seek(self, offset: int) -> tuple[bytes, int]:
-        """A key to read from, and how many scores to skip there."""
-        at = bisect_right(self._starts, offset) - 1
-        return self._lows[at], offset - self._starts[at]
+    def seek(self, offset: int, limit: int) -> tuple[bytes, bytes, int]:
+        """The keys between which a page lies, and how many scores come before it there.
+
+        Without an end, PostgreSQL sorts the whole of a tally that is newer than its statistics.
+        """
+        at, end = (bisect_right(self._starts, each) for each in (offset, offset + limit))
+        high = self._lows[end] if end < len(self._lows) else _BEYOND
+        return self._lows[at - 1], high, offset - self._starts[at - 1]
 
     def follow(
         self, gone: Iterable[bytes], added: Iterable[bytes], erased: Collection[bytes] = ()

@@ -53,9 +53,15 @@ class TallyRanking(_Scanned):
         return Bands(self._tally)
 
     def page(self, offset: int, limit: int) -> list[Entry]:
-        low, skip = self.bands.seek(offset) if offset else (b"", 0)
-        sql = f"SELECT {COLUMNS} {self._rows} AND key >= %s ORDER BY key LIMIT %s OFFSET %s"
-        return [Score._make(row).entry() for row in execute(sql, [low, limit, skip])]
+        if not self.size:
+            return []
+        low, high, skip = self.bands.seek(offset, limit)
+        rows = execute(
+            f"SELECT {COLUMNS} {self._rows} AND key >= %s AND key < %s"
+            " ORDER BY key LIMIT %s OFFSET %s",
+            [low, high, limit, skip],
+        )
+        return [Score._make(row).entry() for row in rows]
 
     def rank(self, entry: Entry) -> int:
         return self.bands.count_before(key_for(entry)) + 1
