@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from accounts import audit
+from accounts import audit, staff
 from accounts.models import Account, Token, account_key
 from accounts.roles import Actor, Role, Via
 from core.commands import system_user
@@ -52,13 +52,8 @@ def _grant(account: Account, role: str, may_export: bool) -> None:
     if new:
         account.set_unusable_password()
     account.save()
-    by, name = Actor(account.issuer[:150], Role.ADMIN, Via.PAGE), account.username
-    if new:
-        audit.record(by, "account_added", name=name, role=role)
-    elif role != was:
-        audit.record(by, "role_changed", name=name, was=was, role=role)
-    if role == Role.OPERATOR and may_export != could_export:
-        audit.record(by, "export_allowed" if may_export else "export_disallowed", name=name)
+    by = Actor(account.issuer[:150], Role.ADMIN, Via.PAGE)
+    staff.record_grant(by, account, None if new else was, could_export)
 
 
 def _tidy(name: str) -> str:

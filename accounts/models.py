@@ -16,10 +16,14 @@ def account_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
+def named_among(rows: "models.QuerySet[Account]", name: str) -> "Account | None":
+    """Two of an earlier version may differ only in case. Then one has no `key`."""
+    return rows.filter(username=name).first() or rows.filter(key=account_key(name)).first()
+
+
 class Accounts(BaseUserManager["Account"]):
     def named(self, name: str) -> "Account | None":
-        """Two of an earlier version may differ only in case. Then one has no `key`."""
-        return self.filter(username=name).first() or self.filter(key=account_key(name)).first()
+        return named_among(self.all(), name)
 
     def get_by_natural_key(self, username: str | None) -> "Account":
         if account := self.named(username or ""):
@@ -43,7 +47,7 @@ class Account(AbstractBaseUser):
         _("may export"), default=False, help_text=_("For operators. Admins always may.")
     )
     is_active = models.BooleanField(_("active"), default=True)
-    key = models.TextField(null=True, unique=True, editable=False)  # noqa: DJ001 (see `named`)
+    key = models.TextField(null=True, unique=True, editable=False)  # noqa: DJ001 (see above)
     # Who they are to the company's provider. Both are empty for a local account.
     issuer = models.TextField(blank=True, default="")
     subject = models.CharField(max_length=255, blank=True, default="")

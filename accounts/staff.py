@@ -6,7 +6,7 @@ from django.utils.crypto import get_random_string
 from django.utils.translation import gettext as _
 
 from accounts import audit, throttle
-from accounts.models import Account, Token, account_key
+from accounts.models import Account, Token, named_among
 from accounts.roles import Actor, Role
 from core.errors import Conflict, NotFound, Refusal, quoted
 
@@ -23,9 +23,7 @@ def create(name: str, role: str, may_export: bool = False, *, by: Actor | None =
     try:
         with transaction.atomic():
             account.save()
-            audit.record(by, "account_added", name=name, role=role)
-            if account.may_export:
-                audit.record(by, "export_allowed", name=name)
+            record_grant(by, account, None)
     except IntegrityError:
         raise Conflict(
             _("The account %s exists. For a new password, use reset-password.") % quoted(name),
@@ -42,10 +40,18 @@ def change(name: str, role: str, may_export: bool, *, by: Actor) -> None:
         account.role, account.may_export = role, may_export and role == Role.OPERATOR
         _validate(account)
         account.save(update_fields=["role", "may_export"])
-        if role != was:
-            audit.record(by, "role_changed", name=name, was=was, role=role)
-        if role == Role.OPERATOR and account.may_export != could_export:
-            audit.record(by, "export_allowed" if may_export else "export_disallowed", name=name)
+        record_grant(by, account, was, could_export)
+
+
+def record_grant(by: Actor, account: Account, was: str | None, could_export: bool = False) -> None:
+    """In the audit log, whatever differs from the role that it had. A new account had none."""
+    name, role, may_export = account.username, account.role, account.may_export
+    if was is None:
+        audit.record(by, "account_added", name=name, role=role)
+    elif role != was:
+        audit.record(by, "role_changed", name=name, was=was, role=role)
+    if role == Role.OPERATOR and may_export != could_export:
+        audit.record(by, "export_allowed" if may_export else "export_disallowed", name=name)
 
 
 def deactivate(name: str, *, by: Actor) -> None:
@@ -110,7 +116,7 @@ def _locked(name: str, *, keeping_an_admin: bool = False) -> Account:
     rows = Account.objects.select_for_update().order_by("pk")
     # One must be local, to get in while the company's provider is down.
     admins = list(rows.filter(role=Role.ADMIN, is_active=True, issuer=""))
-    account = rows.filter(username=name).first() or rows.filter(key=account_key(name)).first()
+    account = named_among(rows, name)
     if not account:
         names = ", ".join(Account.objects.values_list("username", flat=True)[:20]) or _("none")
         raise NotFound(

@@ -53,8 +53,7 @@ def save_as_tag(
 
 def screens(scope: Scope, first_day: date | None) -> QuerySet[Screen]:
     """One at most. Without `first_day` it follows the current period."""
-    which = {"ranks": scope.ranks, "host": scope.host, "period": scope.period}
-    return Screen.objects.filter(**which, first_day=first_day)
+    return Screen.objects.filter(**scope.which, first_day=first_day)
 
 
 def set_screen(actor: Actor, scope: Scope, first_day: date | None, shared: bool) -> None:
@@ -63,8 +62,9 @@ def set_screen(actor: Actor, scope: Scope, first_day: date | None, shared: bool)
         if (found := screens(scope, first_day)).exists() == shared:
             return
         if shared:
-            which = {"ranks": scope.ranks, "host": scope.host, "period": scope.period}
-            Screen.objects.create(**which, first_day=first_day, secret=secrets.token_urlsafe(24))
+            Screen.objects.create(
+                **scope.which, first_day=first_day, secret=secrets.token_urlsafe(24)
+            )
         else:
             found.delete()
         action = "board_shared" if shared else "board_revoked"

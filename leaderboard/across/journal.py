@@ -61,7 +61,7 @@ def first_gifts(scope: Scope, subjects: Iterable[str], until: int) -> dict[str, 
     sql = (
         f"SELECT {subject}, MIN(at) FROM (SELECT {subject}, at {_ALL} {where} AND id + 0 <= %s"
         f" AND {subject} IN ({{}}) GROUP BY {subject}, at"
-        f" HAVING SUM(CASE WHEN amount > 0 THEN 1 WHEN amount < 0 THEN -1 END) > 0) counted"
+        " HAVING SUM(CASE WHEN amount > 0 THEN 1 WHEN amount < 0 THEN -1 END) > 0) counted"
         f" GROUP BY {subject}"
     )
     return dict(execute_in(sql, subjects, *values, until))

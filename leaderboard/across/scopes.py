@@ -1,16 +1,18 @@
 """Which board across rooms is meant: whom it ranks, and over which days."""
 
-from calendar import monthrange
 from dataclasses import dataclass, replace
 from datetime import date, timedelta, tzinfo
 from enum import StrEnum
+from typing import Any
 
+from django.utils import timezone
 from django.utils.dateformat import format as date_format
 from django.utils.formats import get_format
 from django.utils.translation import gettext as _
 
 from core.errors import Refusal, quoted
 from tags.bitmaps import periods
+from tags.events import timeline
 from tags.store import days
 
 _EARLIEST, _LATEST = date(1969, 12, 31), date(9999, 1, 1)  # The local days of all gifts.
@@ -42,14 +44,18 @@ class Scope:
         """The period that has this day, or today."""
         if on and not _EARLIEST <= on <= _LATEST:
             raise Refusal(_("The day %s is not between 1970 and 9998.") % quoted(str(on)))
-        return cls(ranks, period, _first_day(period, on or days.today()), days.zone(), host)
+        zone = days.zone()
+        day = on or timezone.localdate(timezone=zone)
+        return cls(ranks, period, _first_day(period, day), zone, host)
+
+    @property
+    def which(self) -> dict[str, Any]:
+        """The fields by which a tally or a screen names it, but for the day."""
+        return {"ranks": self.ranks, "host": self.host, "period": self.period}
 
     @property
     def last_day(self) -> date | None:
-        if (first := self.first_day) is None or self.period is Period.DAY:
-            return first
-        length = 7 if self.period is Period.WEEK else monthrange(first.year, first.month)[1]
-        return first + timedelta(length - 1)
+        return _around(self.period, self.first_day).last if self.first_day else None
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -70,11 +76,7 @@ class Scope:
     @property
     def code(self) -> str:
         """The period in ISO 8601, such as `2024-W10`. It is the same in every language."""
-        if (first := self.first_day) is None:
-            return "all"
-        year, week, _day = first.isocalendar()
-        codes = {Period.WEEK: f"{year}-W{week:02}", Period.MONTH: f"{first:%Y-%m}"}
-        return codes.get(self.period, first.isoformat())
+        return _around(self.period, self.first_day).name if self.first_day else "all"
 
     @property
     def when(self) -> str:
@@ -93,12 +95,12 @@ class Scope:
         return _("Top givers") if self.ranks is Ranks.GIVERS else _("Top hosts")
 
 
+def _around(period: Period, day: date) -> timeline.Period:
+    return timeline.Period.around(day, timeline.Unit(period))
+
+
 def _first_day(period: Period, day: date) -> date | None:
-    return {
-        Period.DAY: day,
-        Period.WEEK: day - timedelta(day.weekday()),
-        Period.MONTH: day.replace(day=1),
-    }.get(period)
+    return None if period is Period.ALL else _around(period, day).first
 
 
 def clean_day(text: str) -> date | None:

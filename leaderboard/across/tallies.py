@@ -4,7 +4,6 @@ from collections.abc import Collection
 from datetime import date
 from operator import itemgetter
 from time import monotonic
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from core.database import execute_in, insert, write_if_possible
@@ -23,8 +22,7 @@ _PASSED_PER_TRANSACTION = 200_000  # Postings of any board.
 
 def of(scope: Scope) -> Tally:
     """The stored one, or else an empty one that is not saved."""
-    which: dict[str, Any] = {"ranks": scope.ranks, "host": scope.host, "period": scope.period}
-    which |= {"first_day": scope.first_day or date.min, "zone": str(scope.zone)}
+    which = scope.which | {"first_day": scope.first_day or date.min, "zone": str(scope.zone)}
     if tally := Tally.objects.filter(**which).first():
         return tally
     last = postings.last()  # Read first, so that no posting can come between unseen.

@@ -18,14 +18,13 @@ from leaderboard.across.scopes import Ranks, Scope
 from leaderboard.views.forms import ExportForm, TagForm, share_page
 from leaderboard.views.periods import url_of
 from leaderboard.views.selections import PeriodSelection
-from tags.store import days
 from tags.views.links import export_url
 
 
 def _back(request: HttpRequest, scope: Scope, message: str) -> str:
     messages.success(request, message)
     selection = PeriodSelection.of(request)
-    current = scope == Scope.of(scope.ranks, scope.period, days.today(), scope.host)
+    current = scope == Scope.of(scope.ranks, scope.period, host=scope.host)
     return url_of(scope.ranks, selection.whole(on=None) if current else selection)
 
 

@@ -21,11 +21,12 @@ class Command(BitsiftCommand):
 
     def handle(self, *, name: str | None, **options: Any) -> None:
         wanted = {field: options[field] for field in ("owner", "locked", "archived")}
-        if name is None and any(value is not None for value in wanted.values()):
+        changing = any(value is not None for value in wanted.values())
+        if changing and name is None:
             raise Refusal(_("Name the segment to change."))
         segments = list(Segment.objects.all()) if name is None else [saved.named(name)]
         for segment in segments:
-            if any(value is not None for value in wanted.values()):
+            if changing:
                 segment = ownership.change(Actor.at_shell(), segment, **wanted)
             states = [state for state in ("locked", "archived") if getattr(segment, state)]
             self.stdout.write("\t".join([segment.name, segment.owner, *states]))
