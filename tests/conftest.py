@@ -8,6 +8,7 @@ import redis
 from django.db import connection, transaction
 from django.test import Client
 from django.test.utils import setup_databases, teardown_databases
+from django.utils import timezone
 from hypothesis import HealthCheck, is_hypothesis_test
 from hypothesis import settings as hypothesis_settings
 
@@ -119,6 +120,7 @@ def store(request, emptying, django_db_blocker, settings, tmp_path):
                 execute(statement)
             Installation.objects.create(pk=1)
         yield
+        timezone.deactivate()  # A command leaves its installation's zone on the thread.
         if connection.vendor == "postgresql" and connection.is_usable():
             execute("RESET ALL")  # A new session would have to load the catalogue again.
             connection.init_connection_state()
