@@ -274,6 +274,7 @@ class Previewed(BaseModel):
     sent: int
     left: int
     hold: str | None = Field(description="Why a run would be held.")
+    warning: str | None = Field(description="Of a tag like an opt-out that does not suppress.")
     sample: str = Field(description="The message or the file for its first five users.")
 
 
@@ -283,7 +284,8 @@ def preview_delivery(request: ApiRequest, name: str) -> Previewed:
     from connections.deliveries import previews  # Late, since it loads the senders' libraries.
 
     found = previews.preview(saved.named(Delivery, name))
-    return Previewed(**found.counts, hold=found.hold or None, sample=found.sample)
+    hold, warning = found.hold or None, found.warning or None
+    return Previewed(**found.counts, hold=hold, warning=warning, sample=found.sample)
 
 
 class UserFate(BaseModel):

@@ -18,6 +18,12 @@ def deliveries(target: Target) -> QuerySet[Delivery]:
 
 
 @register.filter
+def sending(segment: Segment) -> QuerySet[Delivery]:
+    """Those whose audience changes with it."""
+    return Delivery.objects.filter(segment__in=[segment, *segment.dependants()])
+
+
+@register.filter
 def sources(segment: Segment) -> QuerySet[Source]:
     """Those that write what it rests on."""
     return Source.objects.filter(targets__segments__in=segment.with_those_used()).distinct()

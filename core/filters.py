@@ -40,8 +40,8 @@ def field(field: BoundField, label: str = "", help: str = "", **attrs: Any) -> d
 
 @register.simple_tag(takes_context=True)
 def menu_entry(context: template.RequestContext, name: str, label: str) -> str:
-    """It is the current one on its own page and on those below it."""
-    path, url = context.request.path, reverse(name)
+    """It is the current one on its own page, those below it, and those of its `section`."""
+    path, url = context.get("section") or context.request.path, reverse(name)
     within = path == url if url == reverse("home") else path.startswith(url)
     current = format_html(' aria-current="{}"', "page") if within else ""
     return format_html('<li><a href="{}"{}>{}</a></li>', url, current, label)

@@ -9,9 +9,12 @@ from django.utils.translation import gettext as _
 from connections.deliveries.planning import Plan
 from connections.models import Delivery, Run, Source
 from connections.sources.saved import options_of
+from core.database import reading
 from core.errors import quoted
 from tags.bitmaps import periods
+from tags.catalogue import suppression
 from tags.models import Kind, Segment, Target
+from tags.query import program
 from tags.query.names import name_key
 from tags.store import chunks, days
 from tags.store.catalogue import binding
@@ -19,13 +22,34 @@ from tags.store.catalogue import binding
 _RUNS_COMPARED = 10
 
 
-def reason(delivery: Delivery, plan: Plan) -> str:
+def reason(delivery: Delivery, plan: Plan, *, scheduled: bool = False) -> str:
     """Blocking too many harms nobody, so a block list is held only for its leavers."""
     reasons = [*_too_large(delivery, plan)]
     if delivery.segment:
         targets = [*_named_by(delivery.segment), *binding(delivery.channel_key)]
         reasons += [*_failed_sources(targets), *_silent_events(delivery, targets)]
-    return " ".join(reasons)
+    if scheduled:  # Whoever asks for a run has the preview, which says so.
+        reasons.append(unheeded_opt_outs(delivery, plan, only_new=True))
+    return " ".join(filter(None, reasons))
+
+
+def unheeded_opt_outs(delivery: Delivery, plan: Plan, *, only_new: bool = False) -> str:
+    """A tag is known, and so not new, once a run has sent someone in spite of it."""
+    if not delivery.segment:
+        return ""
+    heeded, said = {target.pk for target in _named_by(delivery.segment)}, []
+    last = delivery.runs.filter(counts__sent__gt=0).exclude(planned_at=None).first()
+    for tag in suppression.seeming():
+        is_known = only_new and last and last.planned_at and tag.created_at < last.planned_at
+        with reading():
+            users = plan.sent & chunks.bitmap(program.Source(tag.pk), plan.sent.chunks)
+        if users and not is_known and tag.pk not in heeded:
+            cause = _(
+                "%(name)s looks like an opt-out but does not suppress, so %(users)s of its users"
+                " would be sent. An admin can press Suppress on the tag's page."
+            )
+            said.append(cause % {"name": quoted(tag.name), "users": f"{len(users):,}"})
+    return " ".join(said)
 
 
 def _too_large(delivery: Delivery, plan: Plan) -> Iterator[str]:

@@ -25,6 +25,7 @@ class Preview(NamedTuple):
     counts: dict[str, int]
     there_before: int
     hold: str
+    warning: str
     sample: str  # The message or the file for its first users.
 
 
@@ -43,7 +44,8 @@ def preview(delivery: Delivery) -> Preview:
     elif format.is_text:
         payloads.write(out := io.BytesIO(), delivery, batch)
         sample = out.getvalue().decode()
-    return Preview(plan.counts, len(plan.there_before), holds.reason(delivery, plan), sample)
+    hold, warning = holds.reason(delivery, plan), holds.unheeded_opt_outs(delivery, plan)
+    return Preview(plan.counts, len(plan.there_before), hold, warning, sample)
 
 
 class Fate(TextChoices):

@@ -73,7 +73,7 @@ def _plan(run: Run, delivery: Delivery) -> None:
     own_events.ensure()
     uncapped = planning.plan(delivery)
     plan = uncapped.under_cap(delivery)
-    if not run.force and (reason := holds.reason(delivery, plan)):
+    if not run.force and (reason := holds.reason(delivery, plan, scheduled=not run.asked_by)):
         with committing(run):
             run.set(counts=plan.counts)
         raise Held(reason)

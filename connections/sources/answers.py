@@ -91,7 +91,8 @@ def spelled(name: str, names: Sequence[str]) -> str:
 def refuse_missing(wanted: Sequence[str], names: Sequence[str]) -> None:
     if missing := [name for name in wanted if name and not spelled(name, names)]:
         cause = _(
-            "The column %s is missing. If that is meant, have the source read everything again."
+            "The column %s is missing. If it was renamed, give it its old name again, in a query"
+            " with AS. If it is gone for good, have the source read everything again."
         )
         raise Refusal(cause % quoted(missing[0]))
 

@@ -15,7 +15,7 @@ from accounts.roles import Actor, Role, Via
 from connections import attempts
 from connections.attempts import Held
 from connections.models import Run, Source, TakenFile
-from connections.sources import answers, cursors
+from connections.sources import answers, cursors, renames
 from connections.sources.files import Inbox
 from connections.sources.saved import drop_sample, options_of
 from core import scratch
@@ -114,8 +114,9 @@ def _importing(run: Run, source: Source, file: importing.File, began: datetime) 
     with importing.turn_at_shell(lambda note: None) as turn:
         users, asked = chunks.total(), (file, options_of(source), _actor(source), turn.progress)
         try:
-            with importing.applying(*asked, began=began) as report:
+            with importing.applying(*asked, began=began, keep_retired=_defers(source)) as report:
                 _refuse_missing(source, report)
+                _hold_corrections(run, report)
                 _commit(run, source, report.outcome, users, report.figures, report.notes)
                 if not source.sql and report.layout.columns_key:
                     source.columns = [name for name in report.layout.names if name]
@@ -125,6 +126,23 @@ def _importing(run: Run, source: Source, file: importing.File, began: datetime) 
         except Refused as refused:
             _refuse_missing(source, refused.report)
             raise
+
+
+def _defers(source: Source) -> bool:
+    """Whether another source says who the users are. An old order then brings nobody back."""
+    listing = [each.pk for each in Source.objects.all() if options_of(each).retire_absent]
+    return bool(listing) and source.pk not in listing
+
+
+def _hold_corrections(run: Run, report: Report) -> None:
+    """An import only notes a few of them, but nobody reads a run's notes before a delivery goes."""
+    changed = report.outcome.rows.resembling
+    if changed and not report.layout.options.key_column and not run.force:
+        cause = _(
+            "Rows that have the user and the time of a stored one, but differ from it: %s. If they"
+            " correct those, they would count twice. Give the source a key column, or “No key”."
+        )
+        raise Held(cause % f"{changed:,}")
 
 
 def _refuse_missing(source: Source, report: Report) -> None:
@@ -177,6 +195,8 @@ def _commit(
 ) -> None:
     attempts.confirm(run)
     _refuse_if_edited(source)
+    if not run.force:
+        renames.hold_old_names(source, outcome)
     lost = _lost(outcome)
     if lost > source.hold_users and 100 * lost > source.hold_percent * users and not run.force:
         cause = _("It would retire or clear %(lost)s of %(users)s users.")
@@ -213,7 +233,7 @@ def sample(actor: Actor, source: Source) -> Upload:
             answer = answers.fetch(source, None, folder, lambda answer: answer.rows < SAMPLE_ROWS)
             if not answer.rows:
                 raise Refusal(_("The query gives no rows, so there is nothing to preview."))
-            path, name = answer.path, answer.path.name
+            path, name = answer.path, source.name[:200] + answer.path.suffix
         elif found := (inbox := Inbox(source)).matching():
             inbox.fetch(found[-1], path := folder / "file")
             name = found[-1].name

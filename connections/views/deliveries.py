@@ -14,7 +14,7 @@ from accounts.access import actor_of, requires
 from accounts.roles import Right
 from connections import tasks
 from connections.deliveries import saved
-from connections.models import Delivery, Send
+from connections.models import Delivery, Run, Send
 from connections.systems import registry
 from connections.views import runs
 from connections.views.forms import TaskForm
@@ -54,8 +54,10 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
 def preview(request: HttpRequest, pk: int) -> HttpResponse:
     from connections.deliveries import previews
 
+    last = (delivery := get_object_or_404(Delivery, pk=pk)).last_run
+    context: dict[str, Any] = {"was_held": last and last.state == Run.State.HELD}
     try:
-        context: dict[str, Any] = {"preview": previews.preview(get_object_or_404(Delivery, pk=pk))}
+        context["preview"] = previews.preview(delivery)
     except Refusal as refusal:
         context = {"fault": refusal}
     return render(request, "connections/delivery.html#preview", context)
@@ -91,6 +93,8 @@ class DeliveryForm(TaskForm):
         if is_admin and (tags := Tag.objects.filter(suppress=True).order_by("key")):
             audiences.append((_("Block lists"), [(_TAG + each.name, each.name) for each in tags]))
         self.fields["segment"] = forms.ChoiceField(choices=[("", _("Choose…")), *audiences])
+        if self.connections[1:]:  # Addresses must not go to whichever is first in the alphabet.
+            self.offer_connections(("", _("Choose…")))
         kinds = [(name, each.export_label) for name, each in formats.writable().items()]
         self.fields["format"] = forms.ChoiceField(
             choices=[("", _("By the file's name")), *kinds], required=False

@@ -63,9 +63,7 @@ class TaskForm(ScheduleForm):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self.connections = list(Connection.objects.filter(kind__in=self.kinds))
-        choices = [(each.name, f"{each.name} – {each.address}") for each in self.connections]
-        select = KindSelect({each.name: each.kind for each in self.connections})
-        self.fields["connection"] = forms.ChoiceField(choices=choices, widget=select)
+        self.offer_connections()
         self.fields["name"].disabled = bool(self.initial.get("name"))
         for name, field in self.settings.model_fields.items():
             if field.annotation in (int, int | None):
@@ -73,6 +71,11 @@ class TaskForm(ScheduleForm):
                 self.fields[name] = forms.IntegerField(
                     min_value=least.ge, max_value=most.le, initial=field.default, required=False
                 )
+
+    def offer_connections(self, *first: tuple[str, str]) -> None:
+        choices = [(each.name, f"{each.name} – {each.address}") for each in self.connections]
+        select = KindSelect({each.name: each.kind for each in self.connections})
+        self.fields["connection"] = forms.ChoiceField(choices=[*first, *choices], widget=select)
 
     def chosen(self, **more: Any) -> Any:
         given = {name: self.cleaned_data.get(name) for name in self.settings.model_fields}
@@ -92,5 +95,5 @@ class KindSelect(forms.Select):
 
     def create_option(self, name: str, value: Any, *args: Any, **options: Any) -> dict[str, Any]:
         option = super().create_option(name, value, *args, **options)
-        option["attrs"]["data-kind"] = self._kinds[value]
+        option["attrs"]["data-kind"] = self._kinds.get(value, "")
         return option

@@ -18,7 +18,7 @@ from connections.views import runs
 from connections.views.forms import TaskForm
 from core.errors import Refusal
 from core.web import Text, form_page
-from tags.imports.options import Options
+from tags.imports.options import Options, in_words
 from tags.store.lock import writing
 from tags.views.imports import posted
 
@@ -34,7 +34,7 @@ def show(request: HttpRequest, pk: int) -> HttpResponse:
     source = get_object_or_404(Source, pk=pk)
     context = runs.context_of(source) | {"may_run": actor_of(request).can(Right.ADMIN)}
     context["targets"] = source.targets.exclude(key=None).order_by("key")[:30]
-    context["flags"] = saved.settings_of(source).options.model_dump(mode="json", exclude_unset=True)
+    context["options"] = in_words(source.options)
     return render(request, "connections/source.html", context)
 
 
@@ -91,6 +91,13 @@ def choose_options(request: HttpRequest, pk: int) -> HttpResponse:
     settings.options = saved.chosen_in(options, source)
     settings.paused &= source.runs.exists()
     try:
+        if options.is_log and not (options.day or options.key_column):
+            raise Refusal(
+                _(
+                    "Under “Key column”, choose the one that identifies each row, such as the order"
+                    " number. A row that changes is then corrected. If none does, choose “No key”."
+                )
+            )
         saved.put(actor_of(request), source.name, settings)
     except Refusal as refusal:
         messages.error(request, str(refusal))

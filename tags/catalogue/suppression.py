@@ -1,5 +1,6 @@
 """Tags whose users must be in no export. `tree.exportable` leaves them out of a query."""
 
+import re
 from collections.abc import Collection
 from functools import reduce
 from operator import or_
@@ -20,6 +21,16 @@ from tags.store import chunks, ids, tombstones, twins
 from tags.store.catalogue import SqlCatalogue
 from tags.store.lock import writing
 from tags.store.writer import Writer
+
+_OPT_OUT = re.compile(
+    r"unsub|opt(ed)?[ _-]?out|do[ _-]?not[ _-]?(contact|e?mail|call)|退订|拒收|免打扰"
+)
+
+
+def seeming() -> list[Tag]:
+    """The tags that are named like an opt-out, and do not suppress."""
+    others = Tag.objects.filter(suppress=False).exclude(key=None).order_by("key")
+    return [tag for tag in others if _OPT_OUT.search(tag.key or "")]
 
 
 def tag_keys() -> set[str | None]:

@@ -10,7 +10,7 @@ from core.errors import Conflict, NotFound, quoted
 from core.stored_data import StoredData
 from tags import changes
 from tags.models import Channel, Choice, Chunk, Draw, KeyPlace, Kind, Property, Target, Trace
-from tags.models.catalogue import UNUSED_OWN
+from tags.models.catalogue import UNUSED_OWN, renaming
 from tags.query.names import name_key
 from tags.query.program import Source
 from tags.segments import locks, saved
@@ -63,6 +63,7 @@ def describe(actor: Actor, target: Target, name: str, group: str, description: s
                 names.refuse_own_event(target.name)
             locks.guard_users_of(actor, target)
             saved.follow_rename(target, name)
+            renaming.send(Target, target=target, name=name)
             changes.record(actor, "renamed", name=target.name, to=name, target=target.pk)
         # A group keeps its first spelling, which only its sole member can change.
         group = group.strip() and (find_group(group, target.pk) or names.clean_name(group))

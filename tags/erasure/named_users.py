@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from django.utils.translation import gettext as _
 
-from core.database import batches, execute, reading
+from core.database import reading
 from core.errors import Conflict, listing, quoted
 from tags.bitmaps.bitmap import Bitmap
 from tags.imports.options import match_option, matched_attribute
 from tags.imports.stored_data import SHORT_NUMBER
-from tags.models import Installation
-from tags.query.program import ALL_USERS
-from tags.store import blobs, chunks, ids
+from tags.store import ids
+from tags.store.retired import never_users
 from tags.users import lookup, property_holders
 from tags.users.lookalikes import erased_among
 from tags.users.own_texts import ADDRESS
@@ -112,20 +111,3 @@ def _strangers(given: list[str]) -> list[str]:
         texts = list(compress(texts, ~(found - never_users(found)).holds(positions)))
     erased = erased_among(texts)
     return [text for text in texts if text not in erased]
-
-
-def never_users(found: Bitmap) -> Bitmap:
-    """A retired user still has their values, or is in the record of their retirement."""
-    strangers = found - chunks.bitmap(ALL_USERS, found.chunks)
-    if not Installation.get().has_retired:
-        return strangers
-    for number in list(strangers.chunks):
-        rows = execute(
-            "SELECT digest FROM tags_chunk WHERE number = %s AND target > 0 AND part = 0"
-            " UNION SELECT digest FROM tags_trace WHERE number = %s AND target = %s AND part = 0",
-            [number, number, ALL_USERS.target],
-        )
-        for batch in batches((digest for (digest,) in rows), 200):
-            for bits in blobs.by_digest(batch):
-                strangers -= Bitmap({number: bits})
-    return strangers

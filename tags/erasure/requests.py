@@ -18,7 +18,6 @@ from tags import changes
 from tags.bitmaps.bitmap import Bitmap
 from tags.catalogue import suppression
 from tags.erasure import finish, stored_queries
-from tags.erasure.named_users import never_users
 from tags.exports.stored_data import holding
 from tags.imports.id_lists import Seen, listed
 from tags.imports.options import Options
@@ -37,6 +36,7 @@ from tags.store import ids
 from tags.store.lock import writing
 from tags.store.match_keys import match_key, plain
 from tags.store.merging import Write
+from tags.store.retired import never_users
 from tags.store.writer import Writer
 from tags.users.own_texts import OwnTexts
 

@@ -41,6 +41,7 @@ from tags.segments import audiences
 from tags.store import ids
 from tags.store.drafts import Draft
 from tags.store.effects import Outcome
+from tags.store.retired import retired_among
 
 LANE = "imports"  # Imports that may meet take effect in the order they were asked for.
 _CONTACT = re.compile(r"[^@]*<[^@\s]+@[^@\s]+>|[^@\s]+@[^@\s]+|[+(]*\d[\d ().-]{6,}")
@@ -73,10 +74,12 @@ def applying(
     *,
     name: str = "",
     began: datetime | None = None,
+    keep_retired: bool = False,
 ) -> Iterator[Report]:
     """Import it, all or nothing. The block runs in the change's transaction, to end a job with it.
 
-    `name` is what the history calls a table. Users erased since `began` stay erased.
+    `name` is what the history calls a table. Users erased since `began` stay erased. With
+    `keep_retired`, retired users get their rows and do not return.
     """
     began, name = began or timezone.now(), origin.name if isinstance(origin, File) else name
     assign = partial(ids.assign, began=began, keep_erased=not options.allow_erased)
@@ -84,6 +87,11 @@ def applying(
     draft, report = prepare(origin, options, assign, integers, progress, rejects)
     saved_options.refuse_list_as_table(report.layout)
     draft.began = began
+    if keep_retired and (retired := retired_among(draft.named)):
+        draft.named -= retired
+        note = _("Retired users who get their rows, and stay retired: %s.") % f"{len(retired):,}"
+        notes = [*report.counts.notes, note]
+        report = replace(report, counts=replace(report.counts, notes=notes))
     with changes.applying(draft, actor, "imported", name=name) as outcome:
         saved_options.keep(report.layout)
         yield _with_outcome(report, outcome)

@@ -221,6 +221,23 @@ OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fie
 LAYOUT = ("format", "encoding", "sheet", "hidden_rows", "header")  # How to find a file's rows.
 
 
+def in_words(chosen: dict[str, Any]) -> list[str]:
+    """Each as the page names it."""
+    said = []
+    for name, value in chosen.items():
+        option = OPTIONS[name]
+        label = str(option.label or name)
+        if isinstance(value, dict):
+            said += map(" → ".join, value.items())
+            continue
+        if option.choices:
+            value = dict(option.choices.choices).get(value)
+        if value:
+            words = gettext("%(option)s: %(choice)s") % {"option": label, "choice": value}
+            said.append(label if value is True else words)
+    return said
+
+
 def matched_attribute(match: str) -> str:
     return _unless_word(match, BY_ID)
 

@@ -4,6 +4,7 @@ from datetime import date
 from typing import Any, ClassVar
 
 from django.db import models
+from django.dispatch import Signal
 from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -16,6 +17,8 @@ from tags.query.names import GIFT
 SENT, HELD_OUT = "bitsift_sent", "bitsift_held_out"  # Only deliveries write them.
 OWN_EVENTS = SENT, HELD_OUT, GIFT
 UNUSED_OWN = models.Q(kind="event", key__in=OWN_EVENTS, arrived_at=None)
+
+renaming = Signal()  # A `target` is about to get another `name`, in this transaction.
 
 
 class Kind(models.TextChoices):

@@ -125,18 +125,20 @@ def unknown(kind: str, name: str) -> str:
     key = name_key(name)
     label = _("segment") if kind == "segment" else Kind(kind).label
     said = [_("There is no %(kind)s %(name)s.") % {"kind": label, "name": quoted(name)}]
-    if near := nearest(kind, name):
-        said.append(_("The nearest name is %s.") % quoted(near))
     usages = {
-        "tag": _("For the tag of that name, write %s alone."),
-        "attribute": _("For the attribute of that name, write %s = a value."),
-        "event": _("For the event of that name, write did(%s)."),
-        "snapshot": _("For the snapshot of that name, write snapshot(%s)."),
-        "segment": _("For the segment of that name, write segment(%s)."),
+        "tag": _("For the tag of that name, write %(name)s alone."),
+        "attribute": _(
+            "For the attribute of that name, write %(name)s = a value, or %(name)s IS SET."
+        ),
+        "event": _("For the event of that name, write did(%(name)s)."),
+        "snapshot": _("For the snapshot of that name, write snapshot(%(name)s)."),
+        "segment": _("For the segment of that name, write segment(%(name)s)."),
     }
     for other, usage in usages.items():
         if other != kind and _of_kind(other).filter(key=key).exists():
-            said.append(usage % spelled(name))
+            said.append(usage % {"name": spelled(name)})
+    if not said[1:] and (near := nearest(kind, name)):
+        said.append(_("The nearest name is %s.") % quoted(near))
     return " ".join(said)
 
 

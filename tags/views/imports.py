@@ -110,7 +110,8 @@ def upload_page(request: HttpRequest, key: str) -> HttpResponse:
                 messages.warning(request, note)
         return redirect("upload", key)
     template, context = _stage(upload, actor_of(request))
-    return render(request, template, context | {"upload": upload})
+    section = reverse("sources") if upload.is_sample else ""
+    return render(request, template, context | {"upload": upload, "section": section})
 
 
 @requires(Right.EDIT)

@@ -2,14 +2,17 @@
 
 import threading
 from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import connection
+from django.urls import reverse
 from django.utils import timezone
 
 from connections import runs, scheduler, schedules
 from connections.models import Delivery, Run, Source
+from tags.models import Segment
 from tags.store import days, upkeep
 from tests.connections.helpers import run, stops
 from tests.helpers import bitsift, tag, who
@@ -140,6 +143,65 @@ def test_a_feed_that_has_stopped_holds_what_rests_on_it(api, hook, deliver, ago,
     deliver(query="NOT did(login, last 2 days)")
     assert bool(api.ok("GET", "/deliveries/welcome/preview")["hold"]) == held
     assert "arrived every day" in stops("welcome") if held else run("welcome")["sent"] == 1
+
+
+def scheduled():
+    delivery = Delivery.objects.get()
+    runs.ask(None, delivery)
+    runs.finish(delivery)
+    return Run.objects.first()
+
+
+@pytest.mark.parametrize("name", ["Unsubscribed", "email_opt_out", "do not contact", "已退订"])
+def test_a_schedule_asks_about_an_opt_out_that_does_not_suppress(api, hook, deliver, name):
+    tag("vip", 1, 2)
+    deliver()
+    tag(name, 2)
+    assert "does not suppress" in api.ok("GET", "/deliveries/welcome/preview")["warning"]
+    for _night in range(2):
+        assert (scheduled().state, hook.users()) == ("held", [])
+    api.ok("PATCH", f"/tags/{quote(name)}", {"suppress": True})
+    assert (scheduled().state, hook.users()) == ("done", ["1"])
+
+
+def test_it_asks_once_and_not_about_a_tag_that_the_segment_names(hook, deliver):
+    tag("unsubscribed", 1, 2, 3)
+    tag("vip", 1)
+    deliver(query="vip AND unsubscribed")
+    assert (scheduled().state, hook.users()) == ("done", ["1"])
+    tag("opted out", 2, 3)
+    tag("vip", 2)
+    assert scheduled().state == "held"
+    run("welcome", "--force")
+    tag("vip", 3)
+    assert (scheduled().state, hook.users()) == ("done", ["1", "2", "3"])
+
+
+def test_whoever_edits_a_segment_learns_of_its_deliveries(api, signed_in, hook, deliver):
+    tag("vip", 1)
+    api.ok("PUT", "/segments/base", {"query": "vip"})
+    deliver("greeting", "segment(base)")
+    base, operator = Segment.objects.get(name="base"), signed_in("operator")
+    assert "<p>greeting</p>" in operator.get(base.get_absolute_url()).text
+    asked = {"q": "ALL", "segment": f"{base.pk}.{base.revision}"}
+    assert "<strong>greeting</strong>" in operator.get(reverse("save-segment"), asked).text
+
+
+def test_a_page_says_when_what_held_a_run_has_passed(admin, nightly, shop):
+    run("users")
+    shop("ALTER TABLE u RENAME TO gone")
+    stops("users")
+    stops("welcome")
+    page = f"/deliveries/{Delivery.objects.get().pk}/preview/"
+    assert "has passed" not in admin.get(page).text
+    shop("ALTER TABLE gone RENAME TO u")
+    run("users")
+    assert "has passed" in admin.get(page).text
+
+
+def test_one_of_several_connections_must_be_chosen(admin, nightly):
+    select = admin.get("/deliveries/new/").text.partition('name="connection"')[2]
+    assert select.partition("<option")[2].startswith(' value="" selected')
 
 
 def test_an_erasure_reaches_what_runs_have_kept(nightly, shop):

@@ -10,7 +10,9 @@ import pytest
 from connections.models import Run, Source
 from connections.sources import cursors, files
 from connections.systems import database
+from tags.catalogue import targets
 from tags.history import undo
+from tags.models import Change, Target
 from tests.connections.helpers import run, stops
 from tests.helpers import ADMIN, bitsift, count, give, tag, who
 
@@ -240,3 +242,108 @@ def test_the_command_saves_and_shows(shop, outside):
     assert json.loads(bitsift("source", "users", path)).items() >= body.items()
     bitsift("source", "users", "--delete")
     assert bitsift("source") == ""
+
+
+@pytest.fixture
+def orders(api, shop):
+    shop("CREATE TABLE o (no, user_id, at, amount); INSERT INTO o VALUES (1, 2, '2024-03-01', 5)")
+
+    def save(**options):
+        options |= {"event": "buy", "id_column": "user_id", "date_column": "at"}
+        body = {"connection": "shop", "sql": "SELECT * FROM o", "options": options}
+        api.ok("PUT", "/sources/orders", body)
+
+    return save
+
+
+def test_an_order_does_not_bring_back_a_deleted_customer(api, shop, source, orders):
+    shop("CREATE TABLE u (id, plan); INSERT INTO u VALUES (1, 'pro'), (2, 'pro')")
+    source(options={"retire_absent": True})
+    orders(key_column="no")
+    run("users", "orders")
+    shop("DELETE FROM u WHERE id = 2")
+    shop("INSERT INTO o VALUES (2, 2, '2024-03-02', 7), (3, 3, '2024-03-02', 9)")
+    run("users", "orders")
+    assert who("ALL") == ["1", "3"]  # A new customer need not wait for the next night.
+    assert "stay retired: 1." in str(Run.objects.first().notes)
+    shop("INSERT INTO u VALUES (2, 'pro')")
+    run("users", "orders")
+    assert (who("ALL"), who("sum(buy.amount) = 12")) == (["1", "2"], ["2"])
+    api.ok("DELETE", "/sources/users")
+    run("orders")
+    assert who("ALL") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize(("key", "total"), [("no", 0), ("none", 5)])
+def test_one_changed_row_of_a_log_without_a_key_is_asked_about(shop, orders, key, total):
+    orders()
+    run("orders")
+    shop("UPDATE o SET amount = 0")
+    for _again in range(2):
+        assert "would count twice" in stops("orders")
+    assert who("times(buy) = 1") == ["2"]
+    orders(key_column=key)
+    run("orders")
+    assert who(f"did(buy) AND sum(buy.amount) = {total}") == ["2"]
+
+
+def test_a_logs_page_asks_for_its_key(admin, orders):
+    orders()
+    source = Source.objects.get()
+    form = {"connection": "shop", "sql": source.sql, "preview": 1}
+    preview = admin.post(f"/sources/{source.pk}/edit/", form, follow=True).text
+    assert "Parquet" not in preview and '"/sources/" aria-current' in preview
+    form = {"read_as": "log", "event": "buy", "id_column": "user_id", "date_column": "at"}
+    page = f"/sources/{source.pk}/options/"
+    assert "If none does, choose" in admin.post(page, form, follow=True).text
+    assert "Key column: no" in admin.post(page, form | {"key_column": "no"}, follow=True).text
+
+
+def rename(kind, old, new):
+    targets.describe(ADMIN, targets.named(kind, old), new, "", "")
+
+
+def test_a_source_follows_a_rename_and_its_undo(api, shop, source, orders):
+    shop("CREATE TABLE u (id, plan, gone); INSERT INTO u VALUES (1, 'pro', 1), (2, 'pro', 0)")
+    source(cursor="id")
+    orders(key_column="no")
+    run("users", "orders")
+    api.ok("PATCH", "/tags/gone", {"suppress": True})
+    for names in (("tag", "gone", "left"), ("attribute", "plan", "tier"), ("event", "buy", "pay")):
+        rename(*names)
+    rename("tag", "left", "no mail")
+    assert Source.objects.get(name="users").position
+    shop("UPDATE u SET gone = 1, plan = 'free'; INSERT INTO o VALUES (2, 1, '2024-03-02', 7)")
+    run("users", "orders")
+    assert who('"no mail" AND tier = free AND did(pay)') == ["1", "2"]
+    assert not Target.objects.filter(key__in=["gone", "left", "plan", "buy"])
+    for change in Change.objects.filter(action="renamed").order_by("-pk"):
+        undo.undo(ADMIN, change.pk)
+    shop("INSERT INTO u VALUES (3, 'pro', 1)")
+    run("users", "orders")
+    assert who("gone AND plan = pro") == ["3"]
+    assert not Source.objects.get(name="users").options["into"]
+
+
+def test_a_list_follows_its_tag_and_the_attribute_that_it_matches(shop, source):
+    give(1, email="ann@example.com")
+    give(2, email="bo@example.com")
+    shop("CREATE TABLE u (email); INSERT INTO u VALUES ('ann@example.com')")
+    source(options={"tag": "gone", "match": "email"})
+    run("users")
+    rename("tag", "gone", "left")
+    rename("attribute", "email", "address")
+    shop("INSERT INTO u VALUES ('bo@example.com')")
+    run("users")
+    assert who("left") == ["1", "2"]
+
+
+def test_an_old_name_in_the_rows_holds_the_run(shop, source):
+    shop("CREATE TABLE u (id, tags); INSERT INTO u VALUES (1, 'gone, vip')")
+    source()
+    run("users")
+    rename("tag", "gone", "left")
+    assert "“gone” has been renamed to “left”" in stops("users")
+    shop("UPDATE u SET tags = 'left, vip'; INSERT INTO u VALUES (2, 'left')")
+    run("users")
+    assert who("left") == ["1", "2"]

@@ -34,7 +34,7 @@ def test_what_is_no_name(name):
         ("cty = Paris", 1, "no attribute “cty”. The nearest name is “city”."),
         ("ALL OR cty IS SET", 8, "no attribute “cty”"),
         ("vip AND segment(Loyl)", 9, "no segment “Loyl”. The nearest name is “Loyal”."),
-        ("city", 1, "write city = a value"),
+        ("city", 1, "“city”. For the attribute of that name, write city = a value, or city IS SET"),
         ("loyal", 1, "write segment(loyal)"),
         ("vip = yes", 1, "write vip alone"),
     ],
