@@ -39,6 +39,8 @@ def admit(issuer: str, subject: str, name: str, groups: Collection[str], address
         if account:
             account.set_unusable_password()  # A new one ends every session.
             account.save(update_fields=["password"])
+            if not grant:  # Their deliveries rest on their role.
+                _grant(account, Role.VIEWER, False)
         actor = account.actor if account else Actor(_tidy(name), Role.VIEWER, Via.PAGE)
         audit.record(actor, "deactivated_turned_away" if grant else "no_group", address=address)
     if grant:

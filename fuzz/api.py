@@ -17,6 +17,10 @@ from ninja.responses import NinjaJSONEncoder
 from tests.site import Site
 
 _GIFT = {"type": "gift", "user": "2", "id": "g2", "amount": 1}
+_TASKS = [  # With no worker, neither ever runs.
+    ("PUT", "/sources/draw", {"connection": "db", "sql": "SELECT 1"}),
+    ("PUT", "/deliveries/best", {"connection": "hook", "segment": "best", "send": "all"}),
+]
 # By field. Most requests get some of these, or nearly all would end at an unknown name.
 _REAL: dict[str, list[Any]] = {
     "tag": ["vip", "paid"],
@@ -35,6 +39,8 @@ _REAL: dict[str, list[Any]] = {
     "group": ["status"],
     "connection": ["hook", "db"],
     "segment": ["best"],
+    "period": ["day", "week", "month"],
+    "run": [1, 2],
     "events": [[_GIFT], [{"user": "2"}]],
 }
 
@@ -59,7 +65,7 @@ def main(runs: int, seed: int) -> None:
                 continue
             for name, url in {"hook": "http://127.0.0.1:9", "db": "mysql://127.0.0.1:9/a"}.items():
                 session.put(f"{root}/connections/{name}", json={"url": url})
-            for method, route, body in installation.requests():
+            for method, route, body in (*installation.requests(), *_TASKS):
                 session.request(method, root + route, json=body)
             statuses += _exercise(found.ok(), site, session, runs, seed)
     if faults := sum(count for status, count in statuses.items() if status >= 500):

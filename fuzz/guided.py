@@ -9,7 +9,8 @@ import django
 
 
 def main(name: str, runs: str, seed: str) -> None:
-    with atheris.instrument_imports(include=["tags", "core"], enable_loader_override=False):
+    watched = ["tags", "core", "connections", "cronsim"]
+    with atheris.instrument_imports(include=watched, enable_loader_override=False):
         django.setup()
         from core.errors import Refusal
         from fuzz import installation, seeds, targets

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from pyroaring import BitMap, BitMap64
 
 from dashboard import backups
-from fuzz.targets import MEMBER
+from fuzz.targets import MEMBER, PASSWORD
 from tests.tags import formats
 from tests.tags.imports.books import formatted, workbook
 
@@ -45,6 +45,17 @@ _OBJECTS: list[dict[str, object]] = [
     {"user_id": 1, "vip": True, "spend": 0.5, "tags": ["a"], "day": "2024-03-01", "flags": 5}
     | {"home": {"city": "Köln"}},
     {"user_id": 2**53 + 1, "spend": None, "tags": [], "day": "2024-04-25T10:00:00Z"},
+]
+_URLS = [
+    f"{scheme}://me:{PASSWORD}@127.0.0.1:9/{rest}"
+    for scheme, rest in {
+        "postgresql": "shop?sslmode=disable",
+        "mysql": "shop?ssl_disabled=true",
+        "https": "hook?a=b",
+        "s3": "in?region=eu-west-1&endpoint=http://127.0.0.1:9",
+        "sftp": "~/out?host_key=SHA256:abc",
+        "redis": "0",
+    }.items()
 ]
 
 
@@ -141,6 +152,9 @@ def _tracking() -> list[bytes]:
 
 
 SEEDS: dict[str, Callable[[], list[bytes]]] = {
+    "schedule": lambda: [b"30 6 * * 1-5", b"*/15 0-23/2 1,L JAN-MAR *", b"0 8 * * MON#2"],
+    "connection": lambda: [url.encode() for url in _URLS],
+    "column": lambda: [b"age", b"vip", b"sum(buy[item.kind = shoes].amount, last 7 days)"],
     "query": lambda: [query.encode() for query in QUERIES],
     "csv": _csv,
     "aligned": lambda: _ways(_table("  ", 26).encode(), 0, 1, 3, 6, 7, 11),

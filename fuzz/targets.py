@@ -7,19 +7,24 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 from blake3 import blake3
 from django.test import Client
 
 from accounts import tokens
+from accounts.roles import Actor, Role, Via
+from connections import saved, schedules
 from core.errors import Refusal
 from dashboard import backups
+from tags.exports import columns
 from tags.imports import importing, reports
 from tags.imports.options import Options
 from tags.imports.rejects import Rejects
 from tags.query.printer import to_text
 from tags.store.catalogue import parse, program_for
 
+PASSWORD = "s3cret"
 MEMBER = b"\n--member--\n"
 _FILE = Path("input")
 _TABLE = [
@@ -91,6 +96,26 @@ def tracking(data: bytes) -> None:
         raise Refusal
 
 
+def schedule(data: bytes) -> None:
+    schedules.in_words(schedules.clean(data.decode(errors="replace")))
+
+
+def connection(data: bytes) -> None:
+    """Saving one reaches nothing, and shows no password."""
+    url, reaching = data.decode(errors="replace"), AssertionError("It used the network.")
+    with (
+        patch("socket.socket.connect", side_effect=reaching),
+        patch("socket.getaddrinfo", side_effect=reaching),
+    ):
+        made = saved.put(Actor("fuzz", Role.ADMIN, Via.API), "fuzz", url)
+    assert not (f":{PASSWORD}@" in url and f":{PASSWORD}@" in made.connection.address)
+
+
+def column(data: bytes) -> None:
+    wanted = columns.named(data.decode(errors="replace"))
+    assert columns.from_field(columns.field_of(wanted)), "It was saved, and is not found again."
+
+
 @cache
 def _write_key() -> str:
     return tokens.issue("messages", "app")
@@ -119,4 +144,7 @@ TARGETS: dict[str, Callable[[bytes], None]] = {
     ),
     "backup": backup,
     "tracking": tracking,
+    "schedule": schedule,
+    "connection": connection,
+    "column": column,
 }

@@ -22,34 +22,40 @@ from tags.store.catalogue import binding
 _RUNS_COMPARED = 10
 
 
-def reason(delivery: Delivery, plan: Plan, *, scheduled: bool = False) -> str:
+def reason(delivery: Delivery, plan: Plan, run: Run | None = None) -> str:
     """Blocking too many harms nobody, so a block list is held only for its leavers."""
     reasons = [*_too_large(delivery, plan)]
     if delivery.segment:
         targets = [*_named_by(delivery.segment), *binding(delivery.channel_key)]
         reasons += [*_failed_sources(targets), *_silent_events(delivery, targets)]
-    if scheduled:  # Whoever asks for a run has the preview, which says so.
-        reasons.append(unheeded_opt_outs(delivery, plan, only_new=True))
+    # Whoever asks for a run has been warned by the preview. But a hold lasts until it is answered.
+    before = delivery.runs.exclude(state__in=Run.ACTIVE).first()
+    if run and (not run.asked_by or (before and before.state == Run.State.HELD)):
+        reasons.append(warning(delivery, plan))
     return " ".join(filter(None, reasons))
 
 
-def unheeded_opt_outs(delivery: Delivery, plan: Plan, *, only_new: bool = False) -> str:
-    """A tag is known, and so not new, once a run has sent someone in spite of it."""
+def warning(delivery: Delivery, plan: Plan) -> str:
+    cause = _(
+        "%(name)s looks like an opt-out but does not suppress, so %(users)s of its users"
+        " would be sent. An admin can press Suppress on the tag's page."
+    )
+    found = unheeded_opt_outs(delivery, plan).items()
+    return " ".join(cause % {"name": quoted(tag.name), "users": f"{n:,}"} for tag, n in found)
+
+
+def unheeded_opt_outs(delivery: Delivery, plan: Plan) -> dict[Target, int]:
+    """The tags named like opt-outs whose users would be sent, and how many those are."""
     if not delivery.segment:
-        return ""
-    heeded, said = {target.pk for target in _named_by(delivery.segment)}, []
-    last = delivery.runs.filter(counts__sent__gt=0).exclude(planned_at=None).first()
-    for tag in suppression.seeming():
-        is_known = only_new and last and last.planned_at and tag.created_at < last.planned_at
-        with reading():
-            users = plan.sent & chunks.bitmap(program.Source(tag.pk), plan.sent.chunks)
-        if users and not is_known and tag.pk not in heeded:
-            cause = _(
-                "%(name)s looks like an opt-out but does not suppress, so %(users)s of its users"
-                " would be sent. An admin can press Suppress on the tag's page."
-            )
-            said.append(cause % {"name": quoted(tag.name), "users": f"{len(users):,}"})
-    return " ".join(said)
+        return {}
+    known = {*delivery.disregarded, *(target.pk for target in _named_by(delivery.segment))}
+    with reading():
+        found: dict[Target, int] = {
+            tag: len(plan.sent & chunks.bitmap(program.Source(tag.pk), plan.sent.chunks))
+            for tag in suppression.seeming()
+            if tag.pk not in known
+        }
+    return {tag: users for tag, users in found.items() if users}
 
 
 def _too_large(delivery: Delivery, plan: Plan) -> Iterator[str]:

@@ -44,7 +44,7 @@ def preview(delivery: Delivery) -> Preview:
     elif format.is_text:
         payloads.write(out := io.BytesIO(), delivery, batch)
         sample = out.getvalue().decode()
-    hold, warning = holds.reason(delivery, plan), holds.unheeded_opt_outs(delivery, plan)
+    hold, warning = holds.reason(delivery, plan), holds.warning(delivery, plan)
     return Preview(plan.counts, len(plan.there_before), hold, warning, sample)
 
 

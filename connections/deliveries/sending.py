@@ -73,11 +73,12 @@ def _plan(run: Run, delivery: Delivery) -> None:
     own_events.ensure()
     uncapped = planning.plan(delivery)
     plan = uncapped.under_cap(delivery)
-    if not run.force and (reason := holds.reason(delivery, plan, scheduled=not run.asked_by)):
+    if not run.force and (reason := holds.reason(delivery, plan, run)):
         with committing(run):
             run.set(counts=plan.counts)
         raise Held(reason)
     payloads.refuse_unfit(delivery, plan.sent)
+    disregarded = [tag.pk for tag in holds.unheeded_opt_outs(delivery, plan)] if run.force else []
     with ledger.recording(delivery, HELD_OUT, plan.held_out, at):
         attempts.confirm(run)
         if saved.settings_of(_current(run)) != saved.settings_of(delivery):
@@ -98,7 +99,11 @@ def _plan(run: Run, delivery: Delivery) -> None:
             Part.SENT: Bitmap(),
         }.items():
             part.put(delivery, users)
-        Delivery.objects.filter(pk=delivery.pk).update(started=True, planned=delivery.planned + 1)
+        Delivery.objects.filter(pk=delivery.pk).update(
+            started=True,
+            planned=delivery.planned + 1,
+            disregarded=delivery.disregarded + disregarded,
+        )
         texts = [*filter(None, map(contact_name, payloads.wanted(delivery)))]
         about = {"name": delivery.name, "connection": delivery.connection.name}
         if size := len(final.sent) + len(final.left):

@@ -46,10 +46,13 @@ def _pull_rows(run: Run, source: Source, folder: Path) -> None:
     start, undone = _start_of(source)
     began = timezone.now()
     answer = answers.fetch(source, start, folder, lambda answer: _is_wanted(run))
+    source.options = renames.for_columns(source, answer.names)
     file = importing.File(answer.path, source.name)
     with _importing(run, source, file, began) if answer.rows else _emptying(run, source):
         Run.objects.filter(pk__in=undone).update(rewind=None)
-        Source.objects.filter(pk=source.pk).update(position=answer.position, columns=answer.names)
+        Source.objects.filter(pk=source.pk).update(
+            position=answer.position, columns=answer.names, options=source.options
+        )
         run.set(rewind=[start] if source.cursor else None)
         attempts.end(run, Run.State.DONE)
 
@@ -233,6 +236,7 @@ def sample(actor: Actor, source: Source) -> Upload:
             answer = answers.fetch(source, None, folder, lambda answer: answer.rows < SAMPLE_ROWS)
             if not answer.rows:
                 raise Refusal(_("The query gives no rows, so there is nothing to preview."))
+            source.options = renames.for_columns(source, answer.names)
             path, name = answer.path, source.name[:200] + answer.path.suffix
         elif found := (inbox := Inbox(source)).matching():
             inbox.fetch(found[-1], path := folder / "file")

@@ -3,6 +3,7 @@
 Otherwise it would make a new one under the old name, and an opt-out there would suppress nobody.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.db.models import F
@@ -10,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from connections.attempts import Held
 from connections.models import Source
-from core.errors import quoted
+from core.errors import Conflict, quoted
 from tags.imports.options import match_option, matched_attribute
 from tags.models import Change, Kind, Target
 from tags.query.names import name_key
@@ -33,18 +34,39 @@ def _following(source: Source, target: Target, name: str) -> dict[str, Any]:
         return options | {target.kind: name}
     if target.kind != Kind.EVENT and source.targets.filter(pk=target.pk).exists():
         into = options.get("into", {})
+        # An edit leaves its columns unknown until the next run, which drops a wrong guess.
+        columns = source.columns or ([target.name] if source.sql else [])
         taken = {name_key(column) for column in (*into, options.get("id_column", ""))}
-        into = {column: column for column in source.columns if name_key(column) not in taken} | into
+        into = {column: column for column in columns if name_key(column) not in taken} | into
+        if name_key(name) != target.key and name_key(name) in map(name_key, into.values()):
+            cause = _("The source %(source)s fills it, and has another column %(name)s.")
+            raise Conflict(
+                cause % {"source": quoted(source.name), "name": quoted(name)}, field="name"
+            )
         into = {column: name if name_key(to) == target.key else to for column, to in into.items()}
         options["into"] = {column: to for column, to in into.items() if column != to}
     return options
 
 
+def for_columns(source: Source, columns: Sequence[str]) -> dict[str, Any]:
+    """Its options, without where a former column went. A mistyped one stays, and is refused."""
+    if "into" not in source.options:
+        return dict(source.options)
+    present, filled = set(map(name_key, columns)), {each.key for each in source.targets.all()}
+    into = {
+        column: to
+        for column, to in source.options["into"].items()
+        if name_key(column) in present or name_key(to) not in filled
+    }
+    return {**source.options, "into": into}
+
+
 def hold_old_names(source: Source, outcome: Outcome) -> None:
     """A name that stands in the rows, as in a column of events, cannot follow."""
-    if not (new := {(e.kind, name_key(e.name)) for e in outcome.effects if e.created}):
-        return
     filled = source.targets.exclude(key=None).in_bulk()
+    written = {(effect.kind, name_key(effect.name)) for effect in outcome.effects}
+    if not (new := written - {(target.kind, target.key) for target in filled.values()}):
+        return
     for details in Change.objects.filter(action="renamed").values_list("details", flat=True):
         target = filled.get(details.get("target"))
         if target and (target.kind, name_key(details["name"])) in new:

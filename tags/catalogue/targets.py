@@ -93,6 +93,7 @@ def delete(actor: Actor, target: Target) -> Outcome:
             names.refuse_own_event(target.name)
         lifted = changes.guard_suppression(actor, [target.pk])
         saved.refuse_if_used(target)
+        locks.guard_groups(actor, target, [target.group])
         # Its chunks stay for as long as the change record does, so that this can be undone.
         details = {"name": target.name, "target": target.pk, **lifted}
         change = changes.record(actor, f"{target.kind}_deleted", target.size, **details)

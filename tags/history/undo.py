@@ -33,7 +33,7 @@ from tags.models import (
     Trace,
 )
 from tags.query.names import name_key
-from tags.segments import ownership, saved
+from tags.segments import locks, ownership, saved
 from tags.store import blobs, folding, growth, properties, tombstones
 from tags.store.effects import Effect, Outcome, tally
 from tags.store.lock import writing
@@ -46,6 +46,7 @@ def _revive(actor: Actor, change: Change) -> None:
     target = Target.objects.get(pk=change.details["target"])
     if Target.objects.filter(kind=target.kind, key=name_key(target.name)).exists():
         raise _taken(target.name)
+    locks.guard_groups(actor, target, [target.group])
     target.key, target.deleted_at, target.converted = name_key(target.name), None, False
     target.save()
     if target.suppress:

@@ -223,7 +223,7 @@ LAYOUT = ("format", "encoding", "sheet", "hidden_rows", "header")  # How to find
 
 def in_words(chosen: dict[str, Any]) -> list[str]:
     """Each as the page names it."""
-    said = []
+    said: list[str] = []
     for name, value in chosen.items():
         option = OPTIONS[name]
         label = str(option.label or name)

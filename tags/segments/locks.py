@@ -45,7 +45,7 @@ def guard_users_of(actor: Actor, target: Target, segments: Iterable[Segment] | N
 
 
 def guard_groups(actor: Actor, tag: Target, groups: Collection[str]) -> None:
-    """Before it moves between these groups, which changes what `only(…)` means in them."""
+    """Before it joins or leaves these groups, which changes what `only(…)` means in them."""
     keys = {name_key(group) for group in groups if group}
     near = Segment.objects.filter(targets__group__in=[group for group in groups if group])
 

@@ -42,7 +42,8 @@ def change(
             same = name_key(owner) == name_key(segment.owner)
             owner = segment.owner if same else _known(owner)
         wanted = {"owner": owner, "locked": locked, "archived": archived}
-        if new := {f: v for f, v in wanted.items() if v not in (None, getattr(segment, f))}:
+        new = {f: v for f, v in wanted.items() if v not in (None, getattr(segment, f))}
+        if new and not (new == {"locked": False} and locks.is_owner(actor, segment)):
             locks.guard(actor, segment)
         for field, value in new.items():
             details: dict[str, Any] = {"field": field, "was": getattr(segment, field), "now": value}

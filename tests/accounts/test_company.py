@@ -15,6 +15,7 @@ from oidc_provider_mock._app import OpenIDCode
 
 from accounts import company, staff, tokens
 from accounts.models import Account, AuditEntry
+from accounts.roles import Right
 from core import environment
 from core.errors import Conflict, Forbidden
 from tests.helpers import ADMIN
@@ -67,6 +68,13 @@ def test_the_highest_group_gives_the_role_at_each_sign_in(admit):
     with pytest.raises(Forbidden):
         admit("2", "other")
     assert Account.objects.count() == 1
+
+
+def test_whoever_is_turned_away_may_export_no_longer(admit):
+    assert admit("1", "crm").actor.can(Right.EXPORT)
+    with pytest.raises(Forbidden):
+        admit("1")
+    assert not Account.objects.get().actor.can(Right.EXPORT)
 
 
 def test_an_identity_takes_over_no_name(admit):

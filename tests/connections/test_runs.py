@@ -154,14 +154,18 @@ def scheduled():
 
 @pytest.mark.parametrize("name", ["Unsubscribed", "email_opt_out", "do not contact", "已退订"])
 def test_a_schedule_asks_about_an_opt_out_that_does_not_suppress(api, hook, deliver, name):
-    tag("vip", 1, 2)
+    tag("vip", 1)
     deliver()
+    tag(name, 9)
+    assert scheduled().state == "done"
+    tag("vip", 2, 3)
     tag(name, 2)
     assert "does not suppress" in api.ok("GET", "/deliveries/welcome/preview")["warning"]
     for _night in range(2):
-        assert (scheduled().state, hook.users()) == ("held", [])
+        assert (scheduled().state, hook.users()) == ("held", ["1"])
+    assert "does not suppress" in stops("welcome")
     api.ok("PATCH", f"/tags/{quote(name)}", {"suppress": True})
-    assert (scheduled().state, hook.users()) == ("done", ["1"])
+    assert (scheduled().state, hook.users()) == ("done", ["1", "3"])
 
 
 def test_it_asks_once_and_not_about_a_tag_that_the_segment_names(hook, deliver):

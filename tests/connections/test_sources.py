@@ -10,6 +10,7 @@ import pytest
 from connections.models import Run, Source
 from connections.sources import cursors, files
 from connections.systems import database
+from core.errors import Conflict
 from tags.catalogue import targets
 from tags.history import undo
 from tags.models import Change, Target
@@ -347,3 +348,32 @@ def test_an_old_name_in_the_rows_holds_the_run(shop, source):
     shop("UPDATE u SET tags = 'left, vip'; INSERT INTO u VALUES (2, 'left')")
     run("users")
     assert who("left") == ["1", "2"]
+
+
+def test_an_old_name_that_exists_again_holds_it_too(shop, source):
+    shop("CREATE TABLE u (id, tags); INSERT INTO u VALUES (1, 'gone, vip')")
+    source()
+    run("users")
+    rename("tag", "gone", "left")
+    tag("gone", 7)
+    assert "has been renamed" in stops("users")
+    run("users", "--force")
+    assert run("users")["rows"] == 1
+
+
+def test_a_rename_is_followed_after_an_edit_and_the_column_may_follow_it(api, shop, source):
+    shop("CREATE TABLE u (id, plan, vip); INSERT INTO u VALUES (1, 'pro', 1)")
+    source()
+    run("users")
+    with pytest.raises(Conflict, match="has another column “plan”"):
+        rename("tag", "vip", "plan")
+    source("SELECT * FROM u WHERE id > 0")
+    rename("attribute", "plan", "tier")
+    shop("UPDATE u SET plan = 'free'")
+    run("users")
+    assert who("tier = free") == ["1"]
+    shop("ALTER TABLE u RENAME plan TO tier; UPDATE u SET tier = 'pro'")
+    assert "“plan” is missing" in stops("users")
+    api.ok("POST", "/sources/users/reset")
+    run("users")
+    assert who("tier = pro") == ["1"]

@@ -10,6 +10,7 @@ from django.test import Client
 from config.api import api
 from tests.helpers import Api, bitsift
 from tests.site import Site
+from tests.upgrades.make import SECRET_KEY
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
@@ -54,7 +55,8 @@ def test_its_installation_opens(release, tmp_path):
     (tmp_path / "data").mkdir()
     database = gzip.decompress((release / "bitsift.sqlite3.gz").read_bytes())
     (tmp_path / "data/bitsift.sqlite3").write_bytes(database)
-    with Site(tmp_path, BITSIFT_HISTORY_DAYS=str(CENTURY)).serving() as site:
+    site = Site(tmp_path, BITSIFT_HISTORY_DAYS=str(CENTURY), BITSIFT_SECRET_KEY=SECRET_KEY)
+    with site.serving():
         site.token = expected["token"]
         assert_whole(expected, site.api, site.run)
 
@@ -62,6 +64,7 @@ def test_its_installation_opens(release, tmp_path):
 @each_release
 def test_its_backup_restores(release, store, settings):
     settings.BITSIFT_TIME_ZONE, settings.BITSIFT_HISTORY_DAYS = "", CENTURY
+    settings.SECRET_KEY = SECRET_KEY
     expected = json.loads((release / "expected.json").read_text())
     bitsift("restore", release / "backup.bak")
     assert_whole(expected, Api(Client(), expected["token"]).ok, bitsift)

@@ -92,6 +92,18 @@ def test_no_tag_joins_or_leaves_a_group_whose_combination_is_locked(store):
         with pytest.raises(Forbidden):
             describe(BOB, name, group=group)
     describe(BOB, "d", group="other")
+    with pytest.raises(Forbidden):
+        targets.delete(BOB, targets.named(Kind.TAG, "b"))
+    deleted = targets.delete(ANN, targets.named(Kind.TAG, "b")).change
+    with pytest.raises(Forbidden):
+        undo.undo(BOB, deleted)
+
+
+def test_an_owner_can_unlock_what_anothers_locked_segment_uses(mailable):
+    ownership.change(BOB, saved.put(BOB, "On top", "segment(Mailable)"), locked=True)
+    assert not ownership.change(ANN, mailable, locked=False).locked
+    with pytest.raises(Forbidden):
+        saved.put(ANN, "Mailable", "ALL")
 
 
 def test_the_route_hands_a_segment_over_and_each_step_can_be_undone(mailable, api, api_as):
