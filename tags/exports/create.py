@@ -106,7 +106,7 @@ def take(
         cause = _("Only %(some)s and %(last)s can be split, into files of 1 row or more.")
         raise Refusal(cause % {"some": listing(some), "last": last})
     export.actor, export.via = actor.name, actor.via
-    export.format, export.rows_per_file = format.name, size
+    export.format, export.rows_per_file, export.channel = format.name, size, options.channel
     export.form = _form(columns)
     outcomes.settle()
     # Whom a segment's export holds is settled before the next can begin.

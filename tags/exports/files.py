@@ -88,7 +88,7 @@ def users_in(export: Export) -> Bitmap:
 def suppressed_in(export: Export) -> int:
     """How many in its file are suppressed now."""
     with reading():
-        suppressed = suppression.everyone()
+        suppressed = suppression.everyone(channel=export.channel)
         return len(suppressed & users_in(export)) if suppressed else 0
 
 

@@ -103,7 +103,8 @@ def sizes(query: Query, options: ExportOptions) -> list[Sizes]:
     """The counts of everyone and, once a segment has been exported, its entrants and leavers."""
     ways = list(Since) if options.segment and not options.is_first() else [Since.EVERYONE]
     asked = [replace(options, since=since).narrowed(query) for since in ways]
-    counts = audiences.count_each([*asked, *map(tree.exportable, asked)]).counts
+    exportable = [tree.exportable(each, options.channel) for each in asked]
+    counts = audiences.count_each([*asked, *exportable]).counts
     rows = zip(ways, counts, counts[len(ways) :], strict=False)
     return [Sizes(since, matched, matched - left, left) for since, matched, left in rows]
 

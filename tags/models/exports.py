@@ -35,6 +35,7 @@ class Export(Recorded):
     withdrawn = models.BooleanField(default=False)  # Since a user in its file was erased.
     segment = models.ForeignKey(Segment, models.SET_NULL, null=True, related_name="+")
     since = models.CharField(max_length=10, blank=True)
+    channel = models.TextField(blank=True, db_default="", default="")  # Its key.
     rows_per_file = models.BigIntegerField(null=True)
     form = models.JSONField(default=dict)  # Its columns, as the dialog's fields, to take it again.
     retake_url = models.TextField(blank=True)  # Where it is not of an audience. Without the query.

@@ -16,11 +16,13 @@ from accounts.roles import Actor, Right
 from core.errors import NotFound
 from core.web import Text, form_page, paged
 from tags import formats
+from tags.catalogue import channels
 from tags.exports import create, files, incremental, outcomes
 from tags.exports.columns import field_of, of_export, without_value
 from tags.exports.incremental import ExportOptions, Since
-from tags.models import Export, Tag, random_key
+from tags.models import Channel, Export, Tag, random_key
 from tags.query import functions, tree
+from tags.query.names import name_key
 from tags.query.printer import to_text
 from tags.segments import audiences
 from tags.store.catalogue import parse
@@ -81,6 +83,8 @@ def new_export(request: HttpRequest) -> HttpResponse:
     context |= {"text": text, "gone": gone, "last": incremental.last_of(options.segment)}
     context |= {"sizes": incremental.sizes(query, replace(options, mark_sent=False))}
     context |= {"suppressing": Tag.objects.filter(suppress=True).exists()}
+    if Channel.objects.filter(tags__suppress=True).exists():
+        context["channels"] = {name_key(name): name for name in channels.offered()}
     conditions = parse(options.segment.query) if options.segment else query
     context |= offers(fields["column"], query=conditions) | _blanks(query, options, fields)
 
@@ -93,10 +97,12 @@ def new_export(request: HttpRequest) -> HttpResponse:
 
 def _subject(request: HttpRequest) -> tuple[Export | None, tree.Query, ExportOptions]:
     """The export that is taken again, if any, and whom the dialog is about."""
+    earlier = None
     if number := request.GET.get("again", "").strip():
         earlier = incremental.find(int(number) if re.fullmatch("[0-9]{1,18}", number) else 0)
-        return earlier, *incremental.retake(earlier)
-    return None, *_asked(request)
+    query, options = incremental.retake(earlier) if earlier else _asked(request)
+    channel = request.GET.get("channel", earlier.channel if earlier else "").strip()
+    return earlier, query, replace(options, channel=channel and channels.key_of(channel))
 
 
 def _asked(request: HttpRequest) -> tuple[tree.Query, ExportOptions]:
@@ -130,7 +136,7 @@ def blanks(request: HttpRequest) -> HttpResponse:
 def _blanks(query: tree.Query, options: ExportOptions, fields: dict[str, Any]) -> dict[str, Any]:
     since = fields["since"] if options.segment else Since.EVERYONE
     taken = replace(options, since=since, mark_sent=False).narrowed(query)
-    lacking = without_value(taken, [*filter(None, fields["column"])])
+    lacking = without_value(taken, [*filter(None, fields["column"])], options.channel)
     counts = audiences.count_each([*lacking.values()]).counts if lacking else []
     return {"blanks": list(zip(lacking, counts, strict=True))}
 

@@ -44,7 +44,7 @@ def segment_list(request: HttpRequest) -> HttpResponse:
         }
         show = show if show in lists else ""
         found = search.matching(
-            lists.get(show, Segment.current()).prefetch_related("segments"), term
+            lists.get(show, Segment.current()).prefetch_related("segments", "deliveries"), term
         )
         shown = paged(request, found, 25)
         counts = {segment.pk: audiences.count(parse(segment.query)) for segment in shown}

@@ -18,6 +18,7 @@ from tags.events import sendings
 from tags.store import days
 from tests.connections.helpers import lines, run, stops, untag
 from tests.helpers import bitsift, count, give, tag, who, write_texts
+from tests.tags.exports import pages
 
 SENT = "times(bitsift_sent[delivery = welcome])"
 
@@ -300,12 +301,17 @@ def test_an_opt_out_of_one_channel(api, hook, deliver):
     assert api.ok("GET", "/deliveries/by sms/users/1")["suppressed_by"] == ["no_email"]
 
 
-def test_an_export_for_a_channel(api, outside):
+def test_an_export_for_a_channel(api, admin, outside):
     tag("no_email", 1)
     api.ok("PATCH", "/tags/no_email", {"suppress": True, "channels": ["email"]})
     for channel, users in (("email", "2 3"), ("sms", "1 2 3"), ("", "2 3")):
         bitsift("export", "vip", "--channel", channel, "--output", outside / "a.txt")
         assert lines(outside / "a.txt") == users.split()
+        dialog = pages.Dialog(admin, f"q=vip&channel={channel}")
+        assert "channel=push" in dialog.page.text
+        assert dialog.page.context["sizes"][0].exportable == len(users.split())
+        export = dialog.export(format="txt")
+        assert pages.lines(export) == pages.again(admin, export) == users.split()
 
 
 def test_a_block_list_gets_the_suppressed(api, api_as, hook, outside):
