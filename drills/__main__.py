@@ -105,8 +105,12 @@ def main() -> None:
     parser = ArgumentParser(prog="make drills ARGS=", description=__doc__)
     parser.add_argument("--short", action="store_true", help="each kind of fault")
     parser.add_argument("--only", choices=["writes", "runs"])
+    databases = {"SQLite": faults.ON_SQLITE, "PostgreSQL": faults.ON_POSTGRESQL}
+    parser.add_argument("--on", choices=databases, help="only this database")
     asked = parser.parse_args()
-    for name, kinds in {"SQLite": faults.ON_SQLITE, "PostgreSQL": faults.ON_POSTGRESQL}.items():
+    for name, kinds in databases.items():
+        if asked.on not in (None, name):
+            continue
         if asked.only != "runs":
             planned = list(islice(cycle(kinds), len(kinds) if asked.short else 105))
             random.shuffle(planned)

@@ -281,15 +281,19 @@ class Imports:
             self._check_one(call, number)
 
     def conclude(self, call: Caller) -> str:
-        deadline = time.monotonic() + 180
+        began = time.monotonic()
         for number in range(len(self.jobs)):
+            deadline = time.monotonic() + 120  # For each, since a busy machine leaves a long queue.
             while not self._ended(call, number):
                 assert time.monotonic() < deadline, f"This job never ended: {self.jobs[number]}"
                 time.sleep(0.5)
             self._check_one(call, number)
         states = Counter(job["state"] for job in self.jobs)
         assert states["done"] and all(job["error"] for job in self.jobs if job["state"] != "done")
-        return f"{states['done']:,} imports done and {states['failed']:,} failed with a message"
+        return (
+            f"{states['done']:,} imports done and {states['failed']:,} failed with a message,"
+            f" the last {time.monotonic() - began:.0f} s after the faults"
+        )
 
     def _ended(self, call: Caller, number: int) -> bool:
         self.jobs[number] = call("GET", f"/imports/{self.jobs[number]['id']}")
