@@ -1,7 +1,7 @@
 """Lock files, which show that a process has died: the system then releases its locks."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from django.conf import settings
@@ -9,13 +9,16 @@ from filelock import FileLock, Timeout
 
 
 @contextmanager
-def held(name: str) -> Iterator[None]:
-    """Waits for any other holder. The file stays only if this process is killed."""
-    try:
-        with FileLock(_path(name)):
-            yield
-    finally:
-        remove(name)
+def held(name: str, *abandoning: type[Exception]) -> Iterator[None]:
+    """Waits for any other holder. The file stays if this process is killed, or at those errors."""
+    with ExitStack() as afterwards:
+        afterwards.callback(remove, name)
+        try:
+            with FileLock(_path(name)):
+                yield
+        except abandoning:
+            afterwards.pop_all()
+            raise
 
 
 def is_held(name: str) -> bool:

@@ -138,7 +138,8 @@ def run_job(job_id: int) -> None:
             ):
                 return  # Another worker was quicker.
             attempt = Attempt(Job.objects.get(pk=job_id))
-            stack.enter_context(locks.held(_lock_name(attempt.job)))
+            # Without the database it cannot say that it has failed, so it must be taken over.
+            stack.enter_context(locks.held(_lock_name(attempt.job), DatabaseError))
         with translation.override(attempt.job.language):
             _run(attempt)
     _queue_ready()

@@ -75,7 +75,8 @@ def _likeliest(candidates: list[str], lines: list[str]) -> str:
         return candidates[0]
     import clevercsv  # Slow to load, and seldom needed.
 
-    dialect = clevercsv.Detector().detect("".join(lines)[:20_000], delimiters=candidates)
+    sample = "".join(lines)[:20_000].replace("\0", "")  # It would raise at a NUL.
+    dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
     if dialect is None or not dialect.delimiter:
         cause = _("It is unclear what separates the columns. Add a first line such as: sep=;")
         raise Refusal(cause)

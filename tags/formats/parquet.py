@@ -1,8 +1,9 @@
 """Parquet files, which are read and written a part of a row group at a time."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import BinaryIO
@@ -39,6 +40,8 @@ def _read(source: Source) -> Table:
         _refuse_joined(stream, source)
         file = pq.ParquetFile(stream, **_READING)
         metadata, stored = file.metadata, file.schema_arrow
+        headers.check_width(metadata.num_columns)
+        _check_footer(stream, metadata)
         _refuse_oversized(metadata, source)
         ranges = _named_ranges(stored, metadata.num_rows)
         instants = {leaf.path for leaf in file.schema if leaf.physical_type == "INT96"}
@@ -135,8 +138,40 @@ def _named_ranges(schema: pa.Schema, rows: int) -> dict[str, range]:
     return {name: numbers for name, numbers in ranges.items() if len(numbers) == rows}
 
 
+class _Unread(io.RawIOBase):
+    """As long as a stream, but it stops whoever begins to read."""
+
+    class Reached(Exception):
+        pass
+
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self._stream.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        raise self.Reached
+
+
+def _check_footer(stream: BinaryIO, metadata: pq.FileMetaData) -> None:
+    """pyarrow's `group.column` aborts the process if that column's entry is damaged.
+
+    Setting out to read a group decodes the same entries, and raises instead.
+    """
+    file = pq.ParquetFile(_Unread(stream), metadata=metadata, **_READING)
+    for number in range(metadata.num_row_groups):
+        with suppress(_Unread.Reached):
+            file.read_row_group(number, use_threads=False)
+
+
 def _refuse_oversized(metadata: pq.FileMetaData, source: Source) -> None:
-    headers.check_width(metadata.num_columns)
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
     if not metadata.num_columns or sum(group.num_rows for group in groups) != metadata.num_rows:
         raise _damaged(source)

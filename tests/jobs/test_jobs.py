@@ -1,4 +1,7 @@
+from unittest.mock import patch
+
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -58,6 +61,19 @@ def test_jobs_end_with_a_result_or_a_reason(store):
 def test_a_dead_workers_job_is_run_again(store):
     running.start("tagging", user=7)
     abandon(attempts=1)
+    running.requeue_abandoned()
+    run_jobs()
+    assert count("done") == 1
+
+
+def test_a_job_that_lost_the_database_is_taken_over_in_seconds(store):
+    job = running.start("tagging", user=7)
+    with (
+        patch.object(running, "_run", side_effect=OperationalError),
+        pytest.raises(OperationalError),
+    ):
+        running.run_job.call(job.pk)
+    Job.objects.update(beat_at=timezone.now() - running.SILENCE / 5)
     running.requeue_abandoned()
     run_jobs()
     assert count("done") == 1

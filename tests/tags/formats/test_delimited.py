@@ -91,3 +91,9 @@ def test_a_quote_left_open_is_refused(refused, blocks, rest):
 def test_tags_printed_as_an_array(load, cell):
     report = load(f'id,tags\n1,"{cell}"\n2,[]\n3,[b]\n')
     assert {effect["name"] for effect in report["effects"]} == {"a", "会", "[b]"}
+
+
+def test_a_nul_does_not_stop_the_search_for_the_separator(load):
+    rows = "".join(f"{user},Rome,x\n" for user in range(1, 50))
+    load(f"user_id,city,a;id\n{rows}50,Oslo,\0\n", "--column", "a;id=skip")
+    assert who("city = Oslo") == ["50"]

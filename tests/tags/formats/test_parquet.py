@@ -104,6 +104,12 @@ def test_a_damaged_file_changes_nothing(refused):
     assert "cut off, damaged" in refused(unchecked)
 
 
+def test_a_footer_that_contradicts_itself_ends_no_process(refused):
+    whole = written({"id": [1], "vip": [True]})
+    optional = b"%\x02\x18\x03vip"
+    assert "cut off, damaged" in refused(whole.replace(optional, b"%\x00" + optional[2:]))
+
+
 def test_limits(refused, monkeypatch):
     assert "5,000 columns" in refused(written({f"c{n}": [1] for n in range(5001)}))
     nested = 1
