@@ -173,7 +173,9 @@ def _check_footer(stream: BinaryIO, metadata: pq.FileMetaData) -> None:
 
 def _refuse_oversized(metadata: pq.FileMetaData, source: Source) -> None:
     groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
-    if not metadata.num_columns or sum(group.num_rows for group in groups) != metadata.num_rows:
+    if not metadata.num_columns or any(g.num_columns != metadata.num_columns for g in groups):
+        raise _damaged(source)
+    if sum(group.num_rows for group in groups) != metadata.num_rows:
         raise _damaged(source)
     chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
     unpacked = sum(chunk.total_uncompressed_size for chunk in chunks)
