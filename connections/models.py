@@ -112,7 +112,7 @@ class Delivery(Task):
     token = models.ForeignKey(Token, models.PROTECT, null=True, related_name="+")
     started = models.BooleanField(default=False)  # A run has applied `backfill`.
     planned = models.IntegerField(default=0)  # How many runs have got so far.
-    # The keys of the tags, named like opt-outs, in spite of which a run was released.
+    # The primary keys of the tags, named like opt-outs, in spite of which a run was released.
     disregarded = models.JSONField(default=list)
 
     @property

@@ -28,9 +28,10 @@ def reason(delivery: Delivery, plan: Plan, run: Run | None = None) -> str:
     if delivery.segment:
         targets = [*_named_by(delivery.segment), *binding(delivery.channel_key)]
         reasons += [*_failed_sources(targets), *_silent_events(delivery, targets)]
-    # Whoever asks for a run has been warned by the preview. But a hold lasts until it is answered.
+    # Whoever asks for a run has been warned by the preview. But a hold lasts until it is answered,
+    # and one for another reason must name this too, since releasing it answers both.
     before = delivery.runs.exclude(state__in=Run.ACTIVE).first()
-    if run and (not run.asked_by or (before and before.state == Run.State.HELD)):
+    if run and (reasons or not run.asked_by or (before and before.state == Run.State.HELD)):
         reasons.append(warning(delivery, plan))
     return " ".join(filter(None, reasons))
 

@@ -1,5 +1,6 @@
 """Schedules, holds, alerts, and runs that meet or are cut short."""
 
+import re
 import threading
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
@@ -179,6 +180,13 @@ def test_it_asks_once_and_not_about_a_tag_that_the_segment_names(hook, deliver):
     run("welcome", "--force")
     tag("vip", 3)
     assert (scheduled().state, hook.users()) == ("done", ["1", "2", "3"])
+
+
+def test_a_hold_for_another_reason_names_the_opt_out_too(nightly):
+    run("welcome")
+    tag("vip", *range(10, 1011))
+    tag("unsubscribed", 10)
+    assert re.search("1,001 users.*does not suppress", stops("welcome"))
 
 
 def test_whoever_edits_a_segment_learns_of_its_deliveries(api, signed_in, hook, deliver):
