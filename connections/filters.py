@@ -12,15 +12,17 @@ register = template.Library()
 @register.filter
 def deliveries(target: Target) -> QuerySet[Delivery]:
     """Those whose audience rests on it."""
-    near = list(target.segments.all())
-    segments = {*near, *(further for each in near for further in each.dependants())}
-    return Delivery.objects.filter(Q(segment__in=segments) | Q(tag=target))
+    return Delivery.objects.filter(_resting_on(*target.segments.all()) | Q(tag=target))
 
 
 @register.filter
 def sending(segment: Segment) -> QuerySet[Delivery]:
     """Those whose audience changes with it."""
-    return Delivery.objects.filter(segment__in=[segment, *segment.dependants()])
+    return Delivery.objects.filter(_resting_on(segment))
+
+
+def _resting_on(*near: Segment) -> Q:
+    return Q(segment__in={*near, *(further for each in near for further in each.dependants())})
 
 
 @register.filter

@@ -9,7 +9,8 @@ from tags.store import blobs, chunks
 
 def retired_among(found: Bitmap) -> Bitmap:
     with reading():
-        return found - chunks.bitmap(ALL_USERS, found.chunks) - never_users(found)
+        absent = found - chunks.bitmap(ALL_USERS, found.chunks)
+        return absent - never_users(absent)
 
 
 def never_users(found: Bitmap) -> Bitmap:
