@@ -49,6 +49,13 @@ def write_texts(user_id, **attributes):
     return records.edit(ADMIN, [edit], new_holds="text")
 
 
+def retire_all_but(*user_ids):
+    draft = Draft()
+    draft.name_users(ids.found(user_ids))
+    draft.retires_others = True
+    changes.apply(draft, ADMIN, "imported", name="today")
+
+
 def who(query):
     """The audience's IDs, in the product's order."""
     return ids.ids_at(audiences.members(parse(query)).positions())

@@ -32,8 +32,10 @@ class MembersEdited(BaseModel):
 @grouped
 def edit_members(request: WriteRequest, tag: str, body: MembersEdit) -> MembersEdited:
     """Add users to a tag and remove others. The answer counts those who really changed."""
-    joining = [*body.add, *contact_signs.also_opting_out(tag, body.add)]
-    outcome = tagging.edit_members(request.auth, tag, joining, body.remove, began=request.began)
+    owners = contact_signs.also_opting_out(tag, body.add)
+    outcome = tagging.edit_members(
+        request.auth, tag, body.add, body.remove, also=owners, began=request.began
+    )
     [effect] = outcome.effects
     return MembersEdited(added=effect.added, removed=effect.removed, change=outcome.change)
 

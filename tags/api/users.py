@@ -51,7 +51,8 @@ def post_users(request: WriteRequest, body: UsersRequest) -> UsersAdded:
         for tag in edit.add_tags:
             joining[tag].append(edit.id)
     for tag, user_ids in joining.items():
-        edits += [records.Edit(id, [tag]) for id in contact_signs.also_opting_out(tag, user_ids)]
+        owners = contact_signs.also_opting_out(tag, user_ids)
+        edits += [records.Edit(id, [tag], stays_retired=True) for id in owners]
     outcome = records.edit(request.auth, edits, began=request.began)
     return UsersAdded(added=outcome.new_users, change=outcome.change)
 

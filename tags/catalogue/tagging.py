@@ -29,10 +29,11 @@ def edit_members(
     add: Sequence[str] = (),
     remove: Sequence[str] = (),
     *,
+    also: Sequence[str] = (),
     keep_erased: bool = False,
     began: datetime | None = None,
 ) -> Outcome:
-    """The IDs are clean. The tag is created if need be."""
+    """The IDs are clean. The tag is created if need be. `also` join, and if retired stay so."""
     tag = clean_name(tag)
     spelled = ids.as_stored([*add, *remove]) if add and remove else []
     if both := set(spelled[: len(add)]) & set(spelled[len(add) :]):
@@ -41,7 +42,7 @@ def edit_members(
     draft.keeps_erased = keep_erased
     joining = ids.assigned(add, draft.began, keep_erased=keep_erased)
     draft.name_users(joining)
-    draft.tag(tag, add=joining, remove=ids.found(remove))
+    draft.tag(tag, add=joining | ids.found(also) if also else joining, remove=ids.found(remove))
     return changes.apply(draft, actor, "tag_edited", name=tag)
 
 

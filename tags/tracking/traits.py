@@ -64,6 +64,7 @@ class Traits:
         )
         taken = self._deliverable(owners)
         self._tally.add(Fate.IDENTIFIED, count=len(taken))
+        named = [message.user for message, _traits in taken]
         taken += [
             (message._replace(user=owner), [trait._replace(user=owner, message=None)])
             for message, traits in self._given
@@ -77,7 +78,7 @@ class Traits:
         pasts = ordering.pasts_of(set(positions.values()))
         draft = Draft(began=began)
         draft.keeps_suppression = True
-        draft.name_users(Bitmap.of(list(positions.values())))
+        draft.name_users(Bitmap.of([positions[user] for user in named]))
         every = self._fitting([trait for _message, traits in taken for trait in traits])
         for (kind, key), latest in self._standing(every, positions, pasts).items():
             write = self._tag if kind == Kind.TAG else self._attribute

@@ -161,14 +161,16 @@ def refuse_as_opt_outs(tag: str, given: Sequence[str]) -> None:
 def owners(opt_outs: Sequence[str]) -> dict[str, list[str]]:
     """For each "ID" that is an address or a phone number, the IDs of the other users who have it.
 
-    They opt out too. A user whose ID it is may have been made by one stray message.
+    They opt out too. A user whose ID it is may have been made by one stray message. The retired
+    are among them, since they may return, so tag them without naming them.
     """
     found = defaultdict[str, list[str]](list)
     for kind, (pattern, _like) in _AS_IDS.items():
         such = list(filter(pattern.fullmatch, opt_outs))
         for attribute in lookup.text_attributes() if such else ():
             if contacts.kind_of(attribute.name) == kind:
-                for value, having in zip(such, lookup.ids_having(attribute, such), strict=True):
+                listed = lookup.ids_having(attribute, such, retired=True)
+                for value, having in zip(such, listed, strict=True):
                     found[value] += [each for each in having if each != value]
     return found
 

@@ -134,17 +134,19 @@ def matches(attribute: TextAttribute, values: pa.Array) -> Matches:
     return by_key.of(asked.indices.to_numpy())
 
 
-def ids_having(attribute: TextAttribute, values: Sequence[str]) -> list[list[str]]:
-    """For each value, the IDs of the users who have it."""
+def ids_having(
+    attribute: TextAttribute, values: Sequence[str], *, retired: bool = False
+) -> list[list[str]]:
+    """For each value, the IDs of the users who have it. With `retired`, those too."""
     with reading():
         found = matches(attribute, as_array(values))
         if found.counts.sum() > MAX_IDS:
             cause = _("These values match over %s users. Send fewer, or export an audience.")
             raise TooLarge(cause % f"{MAX_IDS:,}")
         which, positions = found.pairs()
-        current = are_current(positions)
+        wanted = are_current(positions) | retired
         listed: list[list[str]] = [[] for _value in values]
-        for at, id in zip(compress(which, current), ids.ids_at(positions[current]), strict=True):
+        for at, id in zip(compress(which, wanted), ids.ids_at(positions[wanted]), strict=True):
             listed[at].append(id)
     return listed
 

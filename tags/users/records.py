@@ -46,11 +46,13 @@ class Edit:
     add_tags: Sequence[str] = ()
     remove_tags: Sequence[str] = ()
     attributes: Mapping[str, Value] = field(default_factory=dict)
+    stays_retired: bool = False
 
     @property
-    def only_removes(self) -> bool:
+    def makes_user(self) -> bool:
         """Taking a tag from an unknown ID makes no user of it."""
-        return bool(self.remove_tags) and not self.add_tags and not self.attributes
+        only_removes = self.remove_tags and not self.add_tags and not self.attributes
+        return not (only_removes or self.stays_retired)
 
 
 def unknown(user_id: str) -> NotFound:
@@ -106,7 +108,7 @@ def edit(
     spelled = ids.as_stored([one.id for one in edits])
     edits = [replace(one, id=user_id) for one, user_id in zip(edits, spelled, strict=True)]
     # Such an edit brings no erased user back, so it must not store their ID.
-    named = {one.id for one in edits if not one.only_removes}
+    named = {one.id for one in edits if one.makes_user}
     erased = erased_among({one.id for one in edits} - named)
     edits = [one for one in edits if one.id not in erased]
     tags: dict[str, dict[str, bool]] = defaultdict(dict)
@@ -126,7 +128,7 @@ def edit(
 
     user_ids = [one.id for one in edits]
     positions = dict(zip(user_ids, ids.assign(user_ids, draft.began).tolist(), strict=True))
-    draft.name_users(Bitmap.of([positions[one.id] for one in edits if not one.only_removes]))
+    draft.name_users(Bitmap.of([positions[one.id] for one in edits if one.makes_user]))
     for name, wanted in tags.items():
         added = Bitmap.of([positions[user] for user, adding in wanted.items() if adding])
         removed = Bitmap.of([positions[user] for user, adding in wanted.items() if not adding])

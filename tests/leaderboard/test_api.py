@@ -2,10 +2,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tags import changes
-from tags.store import ids
-from tags.store.drafts import Draft
-from tests.helpers import ADMIN, tag, who
+from tests.helpers import retire_all_but, tag, who
 from tests.leaderboard.helpers import at, enter, gift, leave, send
 
 
@@ -112,9 +109,6 @@ def test_roles(api_as, room, role, expected):
 def test_a_retired_viewer_still_wins(api):
     gifts = [{"type": "gift", "id": f"w{n}", "user": n, "amount": 10 - n} for n in (1, 2, 3)]
     api.ok("POST", "/rooms/late/events", {"events": gifts})
-    draft = Draft()
-    draft.name_users(ids.found(["2", "3"]))
-    draft.retires_others = True
-    changes.apply(draft, ADMIN, "imported", name="today")
+    retire_all_but("2", "3")
     api.ok("POST", "/rooms/late/tag", {"tag": "won", "top": 2})
     assert who("won") == ["1", "2"]

@@ -9,7 +9,7 @@ from tags.history import undo
 from tags.imports import match_signs, matching
 from tags.models import Attribute, Identifier, Tag
 from tags.users import records
-from tests.helpers import ADMIN, bitsift, count, give, tag, who
+from tests.helpers import ADMIN, bitsift, count, give, retire_all_but, tag, who
 from tests.tags.imports.books import workbook
 from tests.tags.imports.test_api import finished, send
 from tests.tags.imports.test_pages import Visit
@@ -341,3 +341,19 @@ def test_an_application_cannot_take_a_contact_for_the_id_of_an_opt_out(
         change = app.ok("POST", path, body)["change"]
         assert count("optout") == 3  # Also the user who has it.
         undo.undo(ADMIN, change)
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/tags/optout/members", {"add": ["bo@example.com"]}),
+        ("/users", {"users": [{"id": "bo@example.com", "add_tags": ["optout"]}]}),
+    ],
+)
+def test_an_opt_out_by_address_waits_for_its_retired_owner(api_as, load, optout, path, body):
+    retire_all_but("1")
+    tag("vip", "x@example.com")
+    api_as("app").ok("POST", path, body)
+    assert who("ALL") == ["1", "x@example.com", "bo@example.com"]
+    load(PEOPLE)
+    assert who("optout") == ["2", "bo@example.com"]

@@ -12,7 +12,7 @@ from tags.history import undo
 from tags.models import Attribute, Change, Identified, Installation, Tag
 from tags.tracking import traits
 from tags.users import records
-from tests.helpers import ADMIN, count, declare, tag, who, write_texts
+from tests.helpers import ADMIN, count, declare, retire_all_but, tag, who, write_texts
 from tests.tags.tracking.conftest import Sender
 
 
@@ -144,6 +144,16 @@ def test_an_opt_out_by_address_reaches_its_owners(send, opt_outs, stray):
     assert who("unsubscribed") == ["u1", "u2", *["Ann@example.org"] * bool(stray)]
     assert send.faults() == ({} if stray else {("by_contact", "unsubscribed"): 1})
     assert not stray or who("plan IS SET") == ["Ann@example.org"]
+
+
+def test_an_opt_out_by_address_waits_for_its_retired_owner(send, opt_outs):
+    write_texts("u1", email="ann@example.org")
+    write_texts("u2", email="bo@example.org")
+    retire_all_but("u2")
+    send(identify("ann@example.org", unsubscribed=True))
+    assert who("ALL") == ["u2"]
+    tag("back", "u1")
+    assert who("unsubscribed") == ["u1"]
 
 
 @pytest.mark.parametrize("user", ["7", "ann", "9000000000"])

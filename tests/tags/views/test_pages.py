@@ -1,11 +1,8 @@
 import pytest
 
-from tags import changes
 from tags.models import Attribute, Export, Segment, Tag
 from tags.segments import saved
-from tags.store import ids
-from tags.store.drafts import Draft
-from tests.helpers import ADMIN, count, give, tag, who
+from tests.helpers import ADMIN, count, give, retire_all_but, tag, who
 
 MARKUP = "<script>x</script>"
 
@@ -114,10 +111,7 @@ def test_the_admin_action_exports_anyone_in_the_chosen_segments(admin):
 
 def test_sizes_on_pages_leave_out_the_retired(admin):
     give(2, city="Paris")
-    draft = Draft()
-    draft.name_users(ids.found(["2", "3"]))
-    draft.retires_others = True
-    changes.apply(draft, ADMIN, "imported", name="today")
+    retire_all_but("2", "3")
     city = Attribute.objects.get().get_absolute_url()
     for path, sizes in {"/tags/": [2, 1], "/attributes/": [1], city: [1]}.items():
         assert [thing.size for thing in admin.get(path).context["page"]] == sizes

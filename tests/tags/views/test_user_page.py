@@ -3,14 +3,11 @@
 import pytest
 from django.utils.html import escape
 
-from tags import changes
 from tags.catalogue import conversions, targets
 from tags.erasure import requests
 from tags.models import Attribute, Change, Choice, Event, Tag
-from tags.store import ids
-from tags.store.drafts import Draft
 from tags.users import records, values
-from tests.helpers import ADMIN, give, tag, who
+from tests.helpers import ADMIN, give, retire_all_but, tag, who
 
 URL = "/users/?id=ann"
 
@@ -28,10 +25,7 @@ def held():
 
 
 def retire():
-    draft = Draft()
-    draft.name_users(ids.found(["bob"]))
-    draft.retires_others = True
-    changes.apply(draft, ADMIN, "imported", name="today")
+    retire_all_but("bob")
 
 
 @pytest.mark.parametrize("remove", [retire, lambda: requests.erase(ADMIN, ["ann"])])
