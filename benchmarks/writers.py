@@ -31,6 +31,10 @@ KINDS: dict[str, tuple[Callable[[], object], bool]] = {
     "known integers": (lambda: random.randrange(USERS), False),
     "new text IDs, with keys": (lambda: secrets.token_hex(16), True),
 }
+# An editable install would lend an older tree today's modules for those that it lacks.
+_HIDE_CHECKOUT = """import sys
+sys.meta_path[:] = [each for each in sys.meta_path if "__editable__" not in each.__module__]
+"""
 
 
 class Feed:
@@ -83,6 +87,8 @@ def baseline(commit: str = BASELINE) -> Iterator[Site]:
     with tempfile.TemporaryDirectory(prefix="bitsift-bench-") as folder:
         tree, own = Path(folder, "tree"), Path(folder, "packages")
         tree.mkdir()
+        own.mkdir()
+        (own / "sitecustomize.py").write_text(_HIDE_CHECKOUT)
         archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         subprocess.run(["tar", "-x"], input=archive, cwd=tree, check=True)
         lines = (tree / "requirements.txt").read_text().splitlines()
